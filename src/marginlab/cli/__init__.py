@@ -1,0 +1,10 @@
+"""The `marginlab` command. Commands import their libraries when they run, so that `--help` is quick."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _main() -> None:
+    """Large-margin learning studies."""

@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data sets beside the checkout."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data sets in ../shared")
+    return SHARED
