@@ -1,0 +1,18 @@
+"""Errors that a user can mend, and how entry points show them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A setting or file is at fault. The message names the cause and is shown without a traceback."""
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"marginlab: {error}", file=sys.stderr)
+        raise SystemExit(1) from None

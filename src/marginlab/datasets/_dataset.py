@@ -1,0 +1,67 @@
+"""The one form in which every data set reaches training, and its file."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab._files import replacing
+
+
+@dataclass(frozen=True)
+class Part:
+    """`X` holds uint8 images (n, C, H, W) or float32 rows, dense or CSR; `y` holds class indices."""
+
+    X: Any
+    y: np.ndarray
+
+    def take(self, rows: np.ndarray | None) -> "Part":
+        return self if rows is None else Part(self.X[rows], self.y[rows])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`test` is None for a set without an official test part. `origin` describes the files that were read."""
+
+    train: Part
+    test: Part | None
+    origin: list[dict[str, str]] = field(default_factory=list)
+
+
+_CSR_FIELDS = ("data", "indices", "indptr", "shape")
+
+
+def save_dataset(dataset: Dataset, path: Path) -> None:
+    arrays: dict[str, Any] = {"origin": np.array(json.dumps(dataset.origin))}
+    for name, part in (("train", dataset.train), ("test", dataset.test)):
+        if part is None:
+            continue
+        arrays[f"{name}_y"] = part.y
+        if isinstance(part.X, np.ndarray):
+            arrays[f"{name}_X"] = part.X
+        else:
+            arrays |= {f"{name}_{key}": np.asarray(getattr(part.X, key)) for key in _CSR_FIELDS}
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load_dataset(path: Path) -> Dataset:
+    with np.load(path) as arrays:
+        test = _load_part(arrays, "test") if "test_y" in arrays else None
+        return Dataset(_load_part(arrays, "train"), test, json.loads(arrays["origin"].item()))
+
+
+def load_training_labels(path: Path) -> np.ndarray:
+    with np.load(path) as arrays:
+        return arrays["train_y"]
+
+
+def _load_part(arrays: Any, name: str) -> Part:
+    if f"{name}_X" in arrays:
+        return Part(arrays[f"{name}_X"], arrays[f"{name}_y"])
+    from scipy.sparse import csr_matrix
+
+    data, indices, indptr, shape = (arrays[f"{name}_{key}"] for key in _CSR_FIELDS)
+    return Part(csr_matrix((data, indices, indptr), shape=tuple(shape)), arrays[f"{name}_y"])

@@ -1,0 +1,74 @@
+"""Rough time and memory of jobs, for `marginlab plan` and for cluster requests.
+
+The rates are seconds on one core of the reference machine, on which `relative_speed` gives 1.
+"""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from marginlab.datasets._sources import SOURCES
+from marginlab.study.plan import DataTask, Needs, Run
+
+_START_SECONDS = 4
+_NET_SECONDS_PER_ROW = {"lenet": 1e-4, "vgg19": 4e-2, "mlp": 1e-5}
+_OWN_NET_SECONDS_PER_ROW = 1e-2
+# Weights, gradients, both moments and a checkpoint's copy.
+_NET_MEGABYTES = {"lenet": 20, "vgg19": 1_400, "mlp": 20}
+_OWN_NET_MEGABYTES = 1_000
+_PLANES_PER_CLASS = {"linear-svm": 1, "mm": 10, "amm": 10, "gamm": 60}
+_STEP_SECONDS, _SECONDS_PER_WEIGHT = 1e-7, 2e-10
+# Tuning and one fit, on 15,000 rows of 20 features.
+_BASELINE_SECONDS = {
+    "rbf-svm": (30, 6),
+    "one-layer-net": (20, 12),
+    "logitboost": (15, 2),
+    "random-forest": (20, 8),
+    "lvq": (5, 1),
+}
+_REFERENCE_PROBE_SECONDS = 0.0020
+
+
+def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
+    source = SOURCES[data.source]
+    megabytes = 2_000 + 4 * source.megabytes
+    if runs[0].family == "nets":
+        network = runs[0].settings["network"]
+        per_epoch = rows * _NET_SECONDS_PER_ROW.get(network, _OWN_NET_SECONDS_PER_ROW)
+        seconds = len(runs) * runs[0].settings["epochs"] * per_epoch
+        megabytes += len(runs) * _NET_MEGABYTES.get(network, _OWN_NET_MEGABYTES)
+        return Needs(_START_SECONDS + seconds, megabytes)
+    values = source.nonzeros or data.features
+    seconds, tuned = 0.0, set()
+    for run in runs:
+        tuning, fit = _classical_seconds(run, rows, values, source.classes)
+        seconds += fit if (run.method, run.split) in tuned else tuning + fit
+        tuned.add((run.method, run.split))
+    return Needs(_START_SECONDS + seconds, megabytes)
+
+
+def _classical_seconds(run: Run, rows: int, values: int, classes: int) -> tuple[float, float]:
+    if run.family == "baselines":
+        tuning, fit = _BASELINE_SECONDS[run.method]
+        width = max(1, values / 20) ** 0.5
+        growth = (rows / 15_000) ** (2 if run.method == "rbf-svm" else 1)
+        return tuning * width * min(rows, run.settings["tuning_rows"]) / 5_000, fit * width * growth
+    weights = _PLANES_PER_CLASS[run.method] * classes * (values + 1)
+    fit = run.settings["epochs"] * rows * (_STEP_SECONDS + _SECONDS_PER_WEIGHT * weights)
+    # Each fold trains on all the others, so a candidate costs folds - 1 whole fits.
+    return fit * len(run.settings["alpha"]) * (run.settings.get("folds", 1) - 1), fit
+
+
+def relative_speed() -> float:
+    """This machine's speed on one core against the reference, from a fraction of a second of arithmetic."""
+    from threadpoolctl import threadpool_limits
+
+    matrix = np.random.default_rng(0).random((400, 400), dtype=np.float32)
+    best = float("inf")
+    with threadpool_limits(1):
+        for _ in range(30):
+            start = time.perf_counter()
+            np.tanh(matrix @ matrix).sum()
+            best = min(best, time.perf_counter() - start)
+    return _REFERENCE_PROBE_SECONDS / best

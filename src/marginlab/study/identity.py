@@ -1,0 +1,72 @@
+"""Names that change whenever the settings, the data or the code behind a result change."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Iterable
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from marginlab._errors import InputError
+from marginlab._files import json_digest
+from marginlab.datasets._sources import SOURCES
+
+_PACKAGE = Path(__file__).parents[1]
+_RUNNER = ("study/runners/common.py",)
+_CODE = {
+    "nets": ("nn/**/*.py", "study/runners/nets.py", *_RUNNER),
+    "svm": ("svm/**/*.py", "study/runners/svm.py", *_RUNNER),
+    "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", *_RUNNER),
+    "splits": ("datasets/_splits.py",),
+    "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),
+}
+_READERS_USED_BY = {"_collection": ("datasets/_libsvm*.py",)}
+
+
+def hashed_name(words: Iterable[object], content: Any) -> str:
+    """A readable prefix, then a hash of `content`."""
+    prefix = "_".join(re.sub(r"[^A-Za-z0-9.+-]+", "-", str(word))[:40] for word in words if word != "")
+    return f"{prefix}_{json_digest(content)[:12]}"
+
+
+def code_digest(part: str, network: str = "") -> str:
+    """The source of a part of the package, and of the module that defines the user's own `network`."""
+    own_module = (_module_file(network.split(":")[0]),) if ":" in network else ()
+    return _digest(_CODE[part], own_module)
+
+
+def loader_digest(source: str) -> str:
+    module = SOURCES[source].load.__module__.rsplit(".", 1)[1]
+    return _digest((f"datasets/{module}.py", "datasets/_dataset.py", *_READERS_USED_BY.get(module, ())))
+
+
+def require_unchanged(planned: str, current: str, what: str) -> None:
+    if planned != current:
+        raise InputError(f"{what} changed after the study started. Start the study again.")
+
+
+@cache
+def _digest(patterns: tuple[str, ...], others: tuple[Path, ...] = ()) -> str:
+    digest = hashlib.sha256()
+    for file in (*sorted({file for pattern in patterns for file in _PACKAGE.glob(pattern)}), *others):
+        # Line endings differ between checkouts of one commit.
+        digest.update(file.name.encode() + b"\0" + file.read_bytes().replace(b"\r\n", b"\n") + b"\0")
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _module_file(module: str) -> Path:
+    """Found without importing it, since it imports torch."""
+    search: list[str] | None = [str(Path.cwd()), *sys.path]
+    origin = None
+    for name in module.split("."):
+        spec = PathFinder.find_spec(name, search) if search else None
+        origin = spec.origin if spec else None
+        # A namespace package's own list recomputes itself from sys.path when it is iterated.
+        locations = spec.submodule_search_locations if spec else None
+        search = list(getattr(locations, "_path", locations) or [])
+    if origin is None:
+        raise InputError(f"network: cannot find the module '{module}' in {Path.cwd()} or on Python's path.")
+    return Path(origin)

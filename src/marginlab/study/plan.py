@@ -1,0 +1,100 @@
+"""What a study will do: the tasks that jobs run, and the table cells that the runs fill."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from marginlab.datasets._locate import Located
+from marginlab.study.methods import Family
+
+
+@dataclass(frozen=True)
+class DataTask:
+    """One prepared data set. `rows` are the expected counts of its training and test parts."""
+
+    id: str
+    source: str
+    parameters: dict[str, Any]
+    files: list[Located]
+    rows: tuple[int, int]
+    features: int
+    code: str
+
+
+@dataclass(frozen=True)
+class SplitTask:
+    id: str
+    data: str
+    kind: str
+    percent: float | None
+    count: int | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training. Its id is a hash of all its other fields."""
+
+    id: str
+    family: Family
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    data: str
+    split: str | None
+    code: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Rough needs of a job on the CPU."""
+
+    seconds: float
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class TrainTask:
+    """The runs of one job: a stack of nets, or all the fits of a family on one training set."""
+
+    id: str
+    label: str
+    runs: list[Run]
+    threads: int
+    wants_gpu: bool
+    needs: Needs
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One number of a table. `not_run` is the reason why it has no runs."""
+
+    dataset: str
+    method: str
+    setting: str
+    runs: list[str]
+    not_run: str | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`axis` is the swept key, and `varies` says in words what differs between the repeats."""
+
+    name: str
+    title: str
+    metric: Literal["accuracy", "error"]
+    axis: str | None
+    varies: str
+    regions: str | None
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: str
+    title: str
+    settings: dict[str, Any]
+    experiments: list[Experiment]
+    data: dict[str, DataTask]
+    splits: dict[str, SplitTask]
+    runs: dict[str, Run]
+    jobs: dict[str, TrainTask]

@@ -1,0 +1,175 @@
+"""Expand a study's settings into its plan. Nothing here depends on the machine or on finished runs."""
+
+from pathlib import Path
+from typing import Any
+
+from marginlab._errors import InputError
+from marginlab.datasets._locate import Located, Locator
+from marginlab.datasets._sources import SOURCES
+from marginlab.datasets._splits import rows_for_percent
+from marginlab.study import paths
+from marginlab.study.identity import code_digest, hashed_name, loader_digest
+from marginlab.study.jobs import PlannedRun, group_into_jobs
+from marginlab.study.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
+from marginlab.study.resolve import Method, resolve_method
+from marginlab.study.settings import ExperimentSettings, Settings
+
+MOST_RUNS = 1_000_000
+
+
+def make_plan(settings: Settings) -> Plan:
+    return _Planner(settings).plan()
+
+
+class _Planner:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        data_dir = Path(settings.data_dir).expanduser() if settings.data_dir else None
+        self.locator = Locator(data_dir, paths.DOWNLOADS, paths.CHECKSUMS)
+        self.files: dict[str, list[Located]] = {}
+        self.data: dict[str, DataTask] = {}
+        self.splits: dict[str, SplitTask] = {}
+        self.runs: dict[str, Run] = {}
+        self.planned: list[PlannedRun] = []
+        self.owners: dict[tuple[str, str, str], str] = {}
+
+    def plan(self) -> Plan:
+        name = self.settings.study
+        study = self.settings.studies[name]
+        if (total := sum(map(_run_count, study.experiments.values()))) > MOST_RUNS:
+            raise InputError(f"studies.{name} asks for {total:,} runs; the limit is {MOST_RUNS:,}.")
+        experiments = []
+        for key, experiment in study.experiments.items():
+            try:
+                experiments.append(self._experiment(key, experiment))
+            except InputError as error:
+                raise InputError(f"studies.{name}.experiments.{key}: {error}") from None
+        used = {dataset for experiment in study.experiments.values() for dataset in experiment.datasets}
+        written = {
+            "datasets": {key: self.settings.dataset(key).given() for key in sorted(used)},
+            **study.model_dump(exclude_unset=True, include={"experiments"}),
+        }
+        jobs = group_into_jobs(self.planned)
+        return Plan(name, study.title or name, written, experiments, self.data, self.splits, self.runs, jobs)
+
+    def _experiment(self, name: str, experiment: ExperimentSettings) -> Experiment:
+        methods = [resolve_method(entry, experiment) for entry in experiment.methods]
+        axis, values = experiment.sweep.axis() if experiment.sweep else (None, [None])
+        cells = [
+            self._cell(name, experiment, dataset, method, {axis: value} if axis else {})
+            for dataset in experiment.datasets
+            for value in values
+            for method in methods
+        ]
+        return Experiment(
+            name,
+            experiment.title or name,
+            "accuracy" if all(method.family == "nets" for method in methods) else "error",
+            axis,
+            "the training seed and the data drawn" if experiment.resample else "the training seed alone",
+            experiment.regions,
+            cells,
+        )
+
+    def _cell(
+        self, owner: str, experiment: ExperimentSettings, dataset: str, method: Method, swept: dict[str, Any]
+    ) -> Cell:
+        setting = "".join(f"{value:.12g}" if isinstance(value, float) else str(value) for value in swept.values())
+        self._claim_row(owner, dataset, method.name, setting)
+        runs = []
+        for seed in range(method.repeats):
+            if seed == 0 or experiment.resample:
+                data = self._data(dataset, swept, seed)
+                split, rows = self._split(data, experiment, swept, seed)
+            if method.max_rows and rows > method.max_rows:
+                reason = f"{rows:,} training rows are more than the baselines' limit of {method.max_rows:,}"
+                return Cell(dataset, method.name, setting, [], reason)
+            if seed == 0:
+                _check_method_suits(method, data)
+                if experiment.resample and not data.parameters and not (split and split.kind == "stratified"):
+                    raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
+            self.data[data.id] = data
+            if split:
+                self.splits[split.id] = split
+            run = _run(method, data, split, seed)
+            runs.append(run.id)
+            if run.id not in self.runs:
+                self.runs[run.id] = run
+                place = " ".join(filter(None, (dataset, setting)))
+                self.planned.append(PlannedRun(run, method, place, data, rows, experiment.threads))
+        return Cell(dataset, method.name, setting, runs)
+
+    def _claim_row(self, owner: str, dataset: str, method: str, setting: str) -> None:
+        if (row := (dataset, method, setting)) in self.owners:
+            raise InputError(
+                f"the result '{', '.join(filter(None, row))}' is already in the experiment "
+                f"'{self.owners[row]}'. Give the method a name, or the dataset a second one, to tell them apart."
+            )
+        self.owners[row] = owner
+
+    def _data(self, dataset: str, swept: dict[str, Any], draw: int) -> DataTask:
+        settings = self.settings.dataset(dataset)
+        name, source = settings.source, SOURCES[settings.source]
+        parameters: dict[str, Any] = {**source.parameters, **settings.parameters()}
+        parameters |= {key: value for key, value in swept.items() if key in parameters}
+        if parameters:
+            parameters["seed"] += draw
+        if name not in self.files:
+            self.files[name] = [self.locator.locate(name, file) for file in source.files]
+        files, code = self.files[name], loader_digest(name)
+        content = [parameters, [file.identity for file in files], code]
+        return DataTask(
+            hashed_name([name, parameters.get("pattern", "")], content),
+            name,
+            parameters,
+            files,
+            (parameters["train"], parameters["test"]) if parameters else source.rows,
+            parameters.get("features", source.features),
+            code,
+        )
+
+    def _split(
+        self, data: DataTask, experiment: ExperimentSettings, swept: dict[str, Any], draw: int
+    ) -> tuple[SplitTask | None, int]:
+        """The split, None where the whole training file is used, and the expected number of training rows."""
+        settings = experiment.split
+        percent, count = swept.get("percent", settings.percent), swept.get("count", settings.count)
+        available, test_rows = data.rows
+        rows = count or rows_for_percent(percent or 100, available)
+        if rows > available and not any(file.listed for file in data.files):
+            raise InputError(f"count is {rows:,}, but '{data.source}' has {available:,} training rows.")
+        if rows == available and not test_rows:
+            raise InputError(f"'{data.source}' has no test file, so a split must leave some rows out.")
+        if count is None and percent in (None, 100):
+            return None, rows
+        seed = settings.seed + draw if settings.kind == "stratified" else 0
+        content = [data.id, settings.kind, percent, count, seed, code_digest("splits")]
+        name = hashed_name([data.source, settings.kind, _size(percent, count)], content)
+        return SplitTask(name, data.id, settings.kind, percent, count, seed), rows
+
+
+def _run_count(experiment: ExperimentSettings) -> int:
+    settings = len(experiment.sweep.axis()[1]) if experiment.sweep else 1
+    repeats = sum(entry.repeats or experiment.repeats for entry in experiment.methods)
+    return len(experiment.datasets) * settings * repeats
+
+
+def _size(percent: float | None, count: int | None) -> str:
+    return str(count) if count else f"{percent:g}pc"
+
+
+def _run(method: Method, data: DataTask, split: SplitTask | None, seed: int) -> Run:
+    code = code_digest(method.family, method.settings.get("network", ""))
+    content = (method.family, method.method, method.settings, seed, data.id, split and split.id, code)
+    size = _size(split.percent, split.count) if split else data.parameters.get("pattern", "")
+    return Run(hashed_name([data.source, method.method, size, f"s{seed}"], content), *content)  # type: ignore[arg-type]
+
+
+def _check_method_suits(method: Method, data: DataTask) -> None:
+    source = SOURCES[data.source]
+    if method.family != "nets":
+        return
+    if method.settings["network"] in ("lenet", "vgg19") and not source.images:
+        raise InputError(f"{method.settings['network']} needs images. For '{data.source}', set network: mlp.")
+    if method.settings["augment"] and not source.images:
+        raise InputError(f"'{method.name}' augments images, and '{data.source}' has none.")

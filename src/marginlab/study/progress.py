@@ -1,0 +1,17 @@
+"""What jobs tell the terminal. Their standard error goes to their log."""
+
+import sys
+
+
+def say(message: str) -> None:
+    # One write, so that lines from concurrent jobs do not mix.
+    sys.stdout.write(f"  {message}\n")
+    sys.stdout.flush()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7_200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3_600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.0f} days"

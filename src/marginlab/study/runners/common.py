@@ -1,0 +1,90 @@
+"""What every runner receives and returns."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab.datasets._dataset import Dataset, Part
+from marginlab.study.plan import Run
+
+_REGION_PIXELS = 240
+
+
+@dataclass(frozen=True)
+class Work:
+    """`splits` holds the training rows and the rest, by split id."""
+
+    label: str
+    dataset: Dataset
+    splits: dict[str, tuple[np.ndarray, np.ndarray]]
+    threads: int
+    gpu_name: str | None
+    checkpoint: Path | None
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpu_name else "cpu"
+
+    @property
+    def test_part(self) -> Part:
+        return self.dataset.test or self.dataset.train
+
+    def rows(self, run: Run) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The run's rows of the training part and of `test_part`. None is all."""
+        train, rest = self.splits[run.split] if run.split else (None, None)
+        return train, None if self.dataset.test else rest
+
+    def tables(self, run: Run) -> tuple[Part, Part]:
+        """The run's training and test rows, with images flattened to [0, 1]."""
+        train, test = self.rows(run)
+        return _flat(self.dataset.train.take(train)), _flat(self.test_part.take(test))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them."""
+
+    metrics: dict[str, float | None]
+    seconds: float
+    diverged: bool = False
+    tuning_seconds: float = 0.0
+    chosen: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, Any] = field(default_factory=dict)
+    details: Any = field(default_factory=dict)
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+
+
+def repeats_of_one_problem(runs: Iterable[Run]) -> Iterator[list[Run]]:
+    """Runs that differ only in their seed, and so share one tuning."""
+    for _, group in groupby(runs, key=lambda run: (run.method, run.settings, run.split)):
+        yield list(group)
+
+
+def score(model: Any, test: Part) -> dict[str, float | None]:
+    correct = int(np.sum(model.predict(test.X) == test.y))
+    return {"accuracy": 100 * correct / len(test.y), "error": 100 * (len(test.y) - correct) / len(test.y)}
+
+
+def decision_regions(model: Any, run: Run, train: Part) -> dict[str, Callable[[Path], None]]:
+    """For the first repeat on two features, the predictions on a grid, so that reports need no model."""
+    if run.seed != 0 or train.X.shape[1] != 2:
+        return {}
+    low, high = train.X.min(axis=0), train.X.max(axis=0)
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _REGION_PIXELS).T), axis=-1).astype(np.float32)
+    classes = model.predict(grid.reshape(-1, 2)).reshape(grid.shape[:2])
+
+    def write(path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez_compressed(file, classes=classes.astype(np.int16), low=low, high=high)
+
+    return {"regions.npz": write}
+
+
+def _flat(part: Part) -> Part:
+    if part.X.ndim == 2:
+        return part
+    return Part(part.X.reshape(len(part.y), -1).astype(np.float32) / 255, part.y)

@@ -1,0 +1,77 @@
+"""Train one stack of nets."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from marginlab.nn import Member, Recipe, train_stack
+from marginlab.study.plan import Run
+from marginlab.study.progress import duration, say
+from marginlab.study.runners.common import Outcome, Work
+
+_SECONDS_BETWEEN_REPORTS = 60
+
+
+def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
+    torch.set_num_threads(work.threads)
+    recipe = Recipe(**_arguments_of(Recipe, runs[0]))
+    if ":" in recipe.network:
+        # The user's own network may lie beside params.yaml.
+        sys.path.insert(0, str(Path.cwd()))
+    members = []
+    for run in runs:
+        rows, test_rows = work.rows(run)
+        members.append(Member(run.seed, rows=rows, test_rows=test_rows, **_arguments_of(Member, run)))
+    if work.checkpoint:
+        work.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    train_part, test_part = work.dataset.train, work.test_part
+    start = time.perf_counter()
+    results = train_stack(
+        recipe,
+        members,
+        _dense(train_part.X),
+        train_part.y,
+        _dense(test_part.X),
+        test_part.y,
+        device=work.device,
+        checkpoint=work.checkpoint,
+        on_epoch=_reporter(work.label, recipe.epochs),
+    )
+    seconds = (time.perf_counter() - start) / len(runs)
+    for run, result in zip(runs, results, strict=True):
+        accuracy = None if result.diverged else result.metrics["accuracy"]
+        metrics = {**result.metrics, "accuracy": accuracy, "error": None if accuracy is None else 100 - accuracy}
+        keep = run.settings["save_weights"] and not result.diverged
+        files: dict[str, Callable[[Path], None]] = {"weights.npz": result.model.save} if keep else {}
+        yield run, Outcome(metrics, seconds, result.diverged, curves=result.curves, details=result.details, files=files)
+
+
+def _arguments_of(kind: type, run: Run) -> dict[str, Any]:
+    return {field.name: run.settings[field.name] for field in fields(kind) if field.name in run.settings}
+
+
+def _dense(X: Any) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def _reporter(label: str, epochs: int) -> Callable[[int], None]:
+    last_time = time.monotonic()
+    first: tuple[int, float] | None = None
+
+    def report(epoch: int) -> None:
+        nonlocal last_time, first
+        now = time.monotonic()
+        # Counted from the first epoch seen, since a resumed stack does not start at zero.
+        first = first or (epoch, now)
+        if now - last_time > _SECONDS_BETWEEN_REPORTS and epoch > first[0]:
+            last_time = now
+            left = (now - first[1]) / (epoch - first[0]) * (epochs - epoch)
+            say(f"{label}: epoch {epoch} of {epochs}, about {duration(left)} left")
+
+    return report

@@ -1,0 +1,83 @@
+"""Train the linear SVM and the multi-hyperplane machines."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from marginlab import svm
+from marginlab.datasets._dataset import Part
+from marginlab.study.plan import Run
+from marginlab.study.runners.common import Outcome, Work, decision_regions, repeats_of_one_problem, score
+
+_ESTIMATORS = {
+    "linear-svm": svm.PegasosClassifier,
+    "mm": svm.MMClassifier,
+    "amm": svm.AMMClassifier,
+    "gamm": svm.GAMMClassifier,
+}
+# Fixed, so that the chosen λ does not depend on which repeats are trained.
+_TUNING_SEED = 2**31 - 1
+
+
+def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
+    for repeats in repeats_of_one_problem(runs):
+        first = repeats[0]
+        train_part, test_part = work.tables(first)
+        _load_kernels(first, train_part)
+        start = time.perf_counter()
+        alpha = _choose_alpha(first, train_part, work)
+        tuning_seconds = time.perf_counter() - start
+        for run, model, seconds in _fit(repeats, alpha, train_part, work.device):
+            bounds = asdict(svm.bounds(model, train_part.X, train_part.y))
+            metrics = score(model, test_part) | {"planes": model.n_planes_}
+            yield (
+                run,
+                Outcome(
+                    metrics,
+                    seconds,
+                    tuning_seconds=tuning_seconds,
+                    chosen={"alpha": alpha},
+                    details={"bounds": {key: _finite(value) for key, value in bounds.items()}},
+                    files=decision_regions(model, run, train_part),
+                ),
+            )
+
+
+def _estimator(run: Run, **changes: Any) -> Any:
+    settings = {key: value for key, value in run.settings.items() if key != "folds"}
+    return _ESTIMATORS[run.method](**settings | {"alpha": settings["alpha"][0]} | changes)
+
+
+def _load_kernels(run: Run, part: Part) -> None:
+    """A tiny fit, so that compiling or loading the kernels is not counted as training time."""
+    rows = np.unique(part.y, return_index=True)[1]
+    _estimator(run, random_state=0).fit(part.X[rows], part.y[rows])
+
+
+def _choose_alpha(run: Run, part: Part, work: Work) -> float:
+    candidates = run.settings["alpha"]
+    if len(candidates) == 1:
+        return candidates[0]
+    estimator = _estimator(run, random_state=_TUNING_SEED, device=work.device)
+    search = svm.select_alpha(
+        estimator, part.X, part.y, alphas=candidates, cv=run.settings["folds"], n_jobs=work.threads
+    )
+    return float(search.alpha)
+
+
+def _fit(runs: list[Run], alpha: float, part: Part, device: str) -> Iterator[tuple[Run, Any, float]]:
+    # A GPU trains the repeats side by side. The CPU takes them in turn, so that each has its own time.
+    for batch in [runs] if device == "cuda" else [[run] for run in runs]:
+        estimators = [_estimator(run, alpha=alpha, random_state=run.seed, device=device) for run in batch]
+        start = time.perf_counter()
+        models = svm.fit_many(estimators, part.X, part.y, n_jobs=1)
+        seconds = (time.perf_counter() - start) / len(batch)
+        for run, model in zip(batch, models, strict=True):
+            yield run, model, seconds
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and np.isfinite(value) else None

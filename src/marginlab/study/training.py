@@ -1,0 +1,121 @@
+"""The job that trains runs and stores their records."""
+
+import importlib
+import os
+import shutil
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+
+from marginlab._files import file_digest, replacing
+from marginlab.datasets._dataset import load_dataset
+from marginlab.datasets._splits import load_split
+from marginlab.study import environment, gpus, paths
+from marginlab.study.identity import code_digest, require_unchanged
+from marginlab.study.locks import lock
+from marginlab.study.plan import Run, TrainTask
+from marginlab.study.progress import duration, say
+from marginlab.study.records import survey, write_record
+from marginlab.study.runners.common import Outcome, Work
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def train(task: TrainTask, *, threads: int, gpu: str) -> None:
+    """`gpu` is `none`, `lease` (take a free one of this host's) or `given` (a scheduler has chosen)."""
+    with ExitStack() as held:
+        # A job that outlived a killed driver may still be at work: wait for it and use its results.
+        if own := lock(paths.LOCKS / task.id, wait=True):
+            held.enter_context(own)
+        finished = survey(run.id for run in task.runs).finished
+        wanted = [run for run in task.runs if run.id not in finished]
+        if not wanted:
+            return
+        if gpu == "lease":
+            os.environ["CUDA_VISIBLE_DEVICES"] = held.enter_context(gpus.lease(gpus.visible_gpus()))
+        _train_and_store(task, wanted, threads, gpu != "none")
+
+
+def outcomes(task: TrainTask, wanted: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
+    first = task.runs[0]
+    current = code_digest(first.family, first.settings.get("network", ""))
+    require_unchanged(first.code, current, f"the code that trains the {first.family}")
+    runner = importlib.import_module(f"marginlab.study.runners.{first.family}")
+    # Imported after the runner, whose libraries bring the thread pools to limit.
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(work.threads):
+        # Nets replay their whole stack, since its width can change their last bits.
+        for run, outcome in runner.train(task.runs if first.family == "nets" else wanted, work):
+            if run in wanted:
+                yield run, outcome
+
+
+def load_work(task: TrainTask, threads: int, use_gpu: bool, checkpoints: bool = True) -> Work:
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    return Work(
+        label=task.label,
+        dataset=load_dataset(paths.prepared(task.runs[0].data)),
+        splits={run.split: load_split(paths.split(run.split)) for run in task.runs if run.split},
+        threads=threads,
+        gpu_name=_gpu_name(task.label) if use_gpu else None,
+        checkpoint=paths.CHECKPOINTS / task.id / "state.npz" if checkpoints else None,
+    )
+
+
+def _gpu_name(label: str) -> str | None:
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    say(f"warning: {label} was given a GPU that torch {torch.__version__} cannot use, so it takes the CPU")
+    return None
+
+
+def _train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> None:
+    started = time.time()
+    work = load_work(task, threads, use_gpu)
+    context = {
+        "stack": [run.id for run in task.runs] if task.runs[0].family == "nets" else None,
+        "device": work.device,
+        "gpu_id": os.environ.get("CUDA_VISIBLE_DEVICES") if use_gpu else None,
+        "hardware": work.gpu_name or environment.processor(),
+        "threads": threads,
+        "versions": environment.library_versions(),
+        "commit": environment.commit(),
+        "job": task.id,
+        "started": started,
+    }
+    scores: dict[str, list[float | None]] = {}
+    for run, outcome in outcomes(task, wanted, work):
+        _store(run, outcome, work, context | {"finished": time.time()})
+        scores.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
+    shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
+    summary = ", ".join(map(_mean_accuracy, scores.values())) if len(scores) <= 3 else "see the report"
+    say(f"{task.label}: trained {len(wanted)} in {duration(time.time() - started)}; accuracy {summary}")
+
+
+def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -> None:
+    files = {}
+    for name, write in outcome.files.items():
+        path = paths.record(run.id).with_name(name)
+        with replacing(path) as temporary:
+            write(temporary)
+        files[name] = file_digest(path)
+    result = {
+        "status": "diverged" if outcome.diverged else "finished",
+        "metrics": outcome.metrics,
+        "chosen": outcome.chosen,
+        "curves": outcome.curves,
+        "details": outcome.details,
+        "seconds": outcome.seconds,
+        "tuning_seconds": outcome.tuning_seconds,
+    }
+    write_record(asdict(run) | result | {"files": files, "origin": work.dataset.origin, "context": context})
+
+
+def _mean_accuracy(scores: list[float | None]) -> str:
+    numbers = [score for score in scores if score is not None]
+    return f"{statistics.fmean(numbers):.1f}%" if len(numbers) == len(scores) else "diverged"
