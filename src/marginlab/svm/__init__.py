@@ -1,0 +1,18 @@
+"""Multi-hyperplane machines (Pegasos, MM, AMM and GAMM) as scikit-learn classifiers."""
+
+from marginlab.svm._bounds import Bounds, bounds
+from marginlab.svm._estimators import AMMClassifier, GAMMClassifier, MMClassifier, PegasosClassifier
+from marginlab.svm._many import fit_many
+from marginlab.svm._selection import AlphaSelection, select_alpha
+
+__all__ = [
+    "AMMClassifier",
+    "AlphaSelection",
+    "Bounds",
+    "GAMMClassifier",
+    "MMClassifier",
+    "PegasosClassifier",
+    "bounds",
+    "fit_many",
+    "select_alpha",
+]
