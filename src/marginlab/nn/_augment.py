@@ -1,0 +1,51 @@
+"""The paper's augmentation, for many images at once and with a draw for each."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+DEGREES, SHIFT, SCALE, JITTER = 20.0, 0.1, 0.1, 0.2
+_LUMA = (0.2989, 0.587, 0.114)
+
+
+def draw(rng: np.random.Generator, count: int, height: int, width: int) -> np.ndarray:
+    """Per image: degrees, x shift, y shift, scale, brightness, contrast, and 1 if brightness comes first.
+
+    The distributions are those of torchvision's RandomAffine and ColorJitter, which shift by whole
+    pixels and apply their two adjustments in a random order.
+    """
+    draws = 2 * rng.random((count, 7), dtype=np.float32) - 1
+    draws *= np.array([DEGREES, SHIFT * width, SHIFT * height, SCALE, JITTER, JITTER, 1], dtype=np.float32)
+    draws[:, 1:3] = draws[:, 1:3].round()
+    draws[:, 3:6] += 1
+    draws[:, 6] = draws[:, 6] >= 0
+    return draws
+
+
+def augment(images: Tensor, draws: Tensor) -> Tensor:
+    """Apply `draws` to (n, C, H, W) images with values in [0, 1]."""
+    degrees, shift_x, shift_y, scale, brightness, contrast, brightness_first = draws.T[..., None, None]
+    images = _warp(images, degrees, shift_x, shift_y, scale)
+
+    # A factor of 1 changes nothing, so brightness is applied on both sides of the contrast.
+    first = brightness_first.bool()
+    images.mul_(brightness.where(first, 1.0)[:, None]).clamp_(max=1)
+    means = images.mean((2, 3), keepdim=True).unbind(1)
+    weights = _LUMA if len(means) == 3 else (1 / len(means),) * len(means)
+    grey = sum(weight * mean for weight, mean in zip(weights, means, strict=True))
+    images.mul_(contrast[:, None]).add_(((1 - contrast) * grey)[:, None]).clamp_(0, 1)
+    return images.mul_(brightness.where(~first, 1.0)[:, None]).clamp_(max=1)
+
+
+def _warp(images: Tensor, degrees: Tensor, shift_x: Tensor, shift_y: Tensor, scale: Tensor) -> Tensor:
+    count, _, height, width = images.shape
+    angle = degrees.deg2rad()
+    cos, sin = angle.cos() / scale, angle.sin() / scale
+    x = torch.arange(width, device=images.device) - (width - 1) / 2 - shift_x
+    y = torch.arange(height, device=images.device)[:, None] - (height - 1) / 2 - shift_y
+    # Where each output pixel comes from. It is a row term plus a column term, so one pass fills it.
+    grid = images.new_empty(count, 2, height, width)
+    torch.add(cos * x * (2 / width), sin * y * (2 / width), out=grid[:, 0])
+    torch.sub(cos * y * (2 / height), sin * x * (2 / height), out=grid[:, 1])
+    return F.grid_sample(images, grid.permute(0, 2, 3, 1), mode="nearest", align_corners=False)

@@ -1,0 +1,67 @@
+"""The device, and the process-wide torch settings that training needs while it runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+
+def resolve(name: str | torch.device) -> torch.device:
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+    if device.type == "cpu":
+        return torch.device("cpu")
+    if (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"device is '{device}', but torch finds {torch.cuda.device_count()} CUDA devices")
+    return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+
+
+@contextmanager
+def arithmetic(device: torch.device, precision: str = "full") -> Iterator[None]:
+    """Repeatable arithmetic at the given precision. The caller's settings come back afterwards."""
+    with ExitStack() as undo:
+        if device.type == "cuda":
+            undo.enter_context(torch.cuda.device(device))
+            undo.enter_context(cuda_flags(precision))
+        else:
+            # Adam's averages for dead units decay into denormal numbers, on which a CPU is very slow.
+            was_flushing = (torch.tensor(1e-30, dtype=torch.float32) * 1e-10).item() == 0
+            torch.set_flush_denormal(True)
+            undo.callback(torch.set_flush_denormal, was_flushing)
+        yield
+
+
+@contextmanager
+def cuda_flags(precision: str) -> Iterator[None]:
+    # cuDNN convolutions use TensorFloat-32 unless told not to.
+    products = "ieee" if precision == "full" else precision
+    with ExitStack() as undo:
+        for owner, flag, value in (
+            (torch.backends.cuda.matmul, "fp32_precision", products),
+            (torch.backends.cudnn.conv, "fp32_precision", products),
+            (torch.backends.cudnn, "deterministic", True),
+            (torch.backends.cudnn, "benchmark", False),
+        ):
+            undo.callback(setattr, owner, flag, getattr(owner, flag))
+            setattr(owner, flag, value)
+        yield
+
+
+@contextmanager
+def memory_advice(width: int, device: torch.device) -> Iterator[None]:
+    """Turn an allocator's failure into a MemoryError that says what to change."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # The CPU allocator raises a plain RuntimeError.
+        signs = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc", "ALLOC_FAILED")
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and not any(
+            s in str(error) for s in signs
+        ):
+            raise
+        advice = "lower the `stack` setting" if width > 1 else "`stack` is already 1, so lower `batch_size`"
+        raise MemoryError(f"a stack of {width} does not fit in the memory of {device}: {advice}") from error

@@ -1,0 +1,90 @@
+"""The margin-bound loss, for one net and for a stack."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ._settings import LOSSES, Member, check_choice, check_number
+
+
+def _cross_entropy(scores: Tensor, one_hot: Tensor) -> Tensor:
+    return -(scores.log_softmax(-1) * one_hot).sum(-1)
+
+
+def _modified_huber(scores: Tensor, one_hot: Tensor) -> Tensor:
+    # With u = max(1 − m, 0) the loss is u² up to u = 2 and 4(u − 1) beyond: twice Huber's.
+    shortfall = (1 - scores * (2 * one_hot - 1)).relu()
+    return 2 * F.huber_loss(shortfall, torch.zeros_like(shortfall), reduction="none", delta=2.0).sum(-1)
+
+
+_PER_EXAMPLE = {"ce": _cross_entropy, "mh": _modified_huber}
+
+
+class MarginBoundLoss(nn.Module):
+    """mean L(scores, targets) + alpha·‖weight‖² + beta·Σ‖features‖².
+
+    The last term is a sum over the batch, as in the paper, so its strength grows with the batch size.
+
+    Args:
+        loss: "ce" is cross-entropy; "mh" is the modified Huber loss, one class against the rest,
+            summed over the classes.
+        alpha: Factor of the last linear layer's squared weights, without its bias.
+        beta: Factor of the squared features that enter that layer.
+    """
+
+    def __init__(self, loss: str = "ce", alpha: float = 0.0, beta: float = 0.0) -> None:
+        super().__init__()
+        check_choice("loss", loss, LOSSES)
+        check_number("alpha", alpha)
+        check_number("beta", beta)
+        self.loss, self.alpha, self.beta = loss, alpha, beta
+
+    def forward(self, scores: Tensor, targets: Tensor, features: Tensor, weight: Tensor) -> Tensor:
+        """Shapes: scores (batch, classes), targets (batch,), features (batch, n), weight (classes, n)."""
+        if scores.ndim != 2 or targets.shape != scores.shape[:1] or targets.is_floating_point():
+            raise ValueError(
+                "scores must be (batch, classes) and targets (batch,) class indices, "
+                f"not {tuple(scores.shape)} and {tuple(targets.shape)} of {targets.dtype}"
+            )
+        if features.ndim != 2 or (len(features), *weight.shape) != (*scores.shape, features.shape[1]):
+            raise ValueError(
+                f"for scores {tuple(scores.shape)}, features must be ({len(scores)}, n) and weight "
+                f"({scores.shape[1]}, n), not {tuple(features.shape)} and {tuple(weight.shape)}"
+            )
+        # Sums of squares overflow half precision.
+        dtype = torch.promote_types(scores.dtype, torch.float32)
+        one_hot = F.one_hot(targets.long(), scores.shape[1]).to(dtype)
+        total = _PER_EXAMPLE[self.loss](scores.to(dtype), one_hot).mean()
+        for factor, values in ((self.alpha, weight), (self.beta, features)):
+            if factor:
+                total = total + factor * values.to(dtype).square().sum()
+        return total
+
+    def extra_repr(self) -> str:
+        return f"loss={self.loss!r}, alpha={self.alpha}, beta={self.beta}"
+
+
+class StackLoss:
+    """Each member's own loss, for tensors whose first axis is the stack."""
+
+    def __init__(self, members: Sequence[Member], device: torch.device) -> None:
+        def factors(values: list[float]) -> Tensor | None:
+            return torch.tensor(values, dtype=torch.float32, device=device) if any(values) else None
+
+        self._losses = {member.loss for member in members}
+        self._is_mh = torch.tensor([[member.loss == "mh"] for member in members], device=device)
+        self._alpha = factors([member.alpha for member in members])
+        self._beta = factors([member.beta for member in members])
+
+    def __call__(self, scores: Tensor, one_hot: Tensor, features: Tensor, weight: Tensor) -> Tensor:
+        if len(self._losses) == 1:
+            losses = _PER_EXAMPLE[min(self._losses)](scores, one_hot)
+        else:
+            losses = _modified_huber(scores, one_hot).where(self._is_mh, _cross_entropy(scores, one_hot))
+        total = losses.mean(1)
+        for factor, values in ((self._alpha, weight), (self._beta, features)):
+            if factor is not None:
+                total = total.addcmul(factor, (values * values).sum((1, 2)))
+        return total

@@ -1,0 +1,65 @@
+"""What the training loop asks of a network."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+Shape = tuple[int, ...]
+Masks = Sequence[Tensor]
+Weights = Mapping[str, Tensor]
+
+
+class Network(nn.Module):
+    """A feature map z and a last linear layer, called `head`.
+
+    Dropout comes as masks, already scaled, so that a forward pass draws no random number. Without
+    masks there is no dropout.
+    """
+
+    head: nn.Linear
+    dropout_widths: tuple[int, ...] = ()  # one (batch, width) mask for each
+    rate_scales: Mapping[str, float] = {}  # learning rate × and weight decay ÷, by parameter name
+    foreign = False  # if so it may draw from torch's global generator, and may not be capturable
+
+    def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        """Scores (batch, classes) and features z (batch, n) of normalised inputs."""
+        raise NotImplementedError
+
+    def head_weight(self) -> Tensor:
+        return self.head.weight
+
+    def set_dropout(self, probability: float) -> None:
+        """For a network that does its own dropout."""
+
+
+class StackableNetwork(Network):
+    """A network small enough to gain from computing many copies in each operation."""
+
+    def forward_stack(self, weights: Weights, x: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
+        """As `forward`, with the stack as an extra first axis of every tensor."""
+        raise NotImplementedError
+
+    def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        weights = {name: parameter[None] for name, parameter in self.named_parameters()}
+        scores, features = self.forward_stack(weights, x[None], [mask[None] for mask in masks])
+        return scores[0], features[0]
+
+
+def drop(x: Tensor, masks: Masks, index: int) -> Tensor:
+    return x * masks[index] if masks else x
+
+
+def linear(weights: Weights, layer: str, x: Tensor) -> Tensor:
+    """A stack of linear layers on (stack, batch, inputs)."""
+    # As W·xᵀ, so that the weight's gradient comes out in the weight's own layout.
+    weight, bias = weights[f"{layer}.weight"], weights.get(f"{layer}.bias")
+    return (torch.bmm(weight, x.mT) if bias is None else torch.baddbmm(bias[..., None], weight, x.mT)).mT
+
+
+def check_images(network: str, shape: Shape, smallest: int, largest: int | None = None) -> None:
+    if len(shape) != 3:
+        raise ValueError(f"{network} takes images of shape (n, C, H, W); for rows of numbers use 'mlp'")
+    if min(shape[1:]) < smallest or (largest is not None and max(shape[1:]) > largest):
+        sides = f"at least {smallest}" if largest is None else f"{smallest} to {largest}"
+        raise ValueError(f"{network} takes images of {sides} pixels a side, not {shape[1]}×{shape[2]}")

@@ -1,0 +1,54 @@
+"""A user's own network, named by import path."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._head import FeatureTap
+from ._base import Masks, Network, Shape
+
+
+class Imported(Network):
+    """Wraps what ``factory(input_shape, n_classes, **network_args)`` returns."""
+
+    foreign = True
+
+    def __init__(self, path: str, args: Mapping[str, Any], shape: Shape, classes: int) -> None:
+        super().__init__()
+        try:
+            factory = pkgutil.resolve_name(path)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ValueError(f"cannot import the network {path!r}: {error}") from error
+        self._path = path
+        self.model = factory(shape, classes, **args)
+        if not isinstance(self.model, nn.Module):
+            raise ValueError(f"{path} must return a torch.nn.Module, not {type(self.model).__name__}")
+        self._tap = FeatureTap(self.model)
+        # A trial pass finds the last layer, and gives lazy layers their shapes.
+        with torch.no_grad():
+            scores, features = self.eval()(torch.zeros(2, *shape))
+        self.train()
+        if not (
+            isinstance(scores, Tensor)
+            and scores.shape == (2, classes)
+            and features.ndim == 2
+            and len(self.head_weight()) == classes
+        ):
+            raise ValueError(f"{path} must end in an nn.Linear that gives (batch, {classes}) scores")
+
+    def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        return self.model(x), self._tap.features
+
+    def head_weight(self) -> Tensor:
+        return self._tap.weight
+
+    def set_dropout(self, probability: float) -> None:
+        kinds = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
+        layers = [layer for layer in self.model.modules() if isinstance(layer, kinds)]
+        if probability and not layers:
+            raise ValueError(f"dropout is {probability}, but {self._path} has no nn.Dropout layer to set")
+        for layer in layers:
+            layer.p = probability

@@ -1,0 +1,106 @@
+"""What to train: the settings that a stack shares, and those of each net in it."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+LOSSES = ("ce", "mh")
+PRECISIONS = ("full", "tf32")
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_number(name: str, value: Any, *, positive: bool = False) -> None:
+    if not isinstance(value, Real) or not math.isfinite(value) or value < 0 or (positive and value == 0):
+        raise ValueError(f"{name} must be a number {'above' if positive else 'of at least'} 0, not {value!r}")
+
+
+def _check_integer(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the nets of one stack share. The defaults are the paper's protocol for LeNet.
+
+    Attributes:
+        network: "lenet", "vgg19", "mlp", or "package.module:factory" for your own.
+        network_args: Keyword arguments of the network, such as ``{"hidden": [50]}`` for "mlp".
+        decay_every: The learning rate is multiplied by `decay_factor` after every so many epochs.
+        mean, std: Normalisation, after pixels are scaled to [0, 1]. None takes it from each net's
+            training rows, per channel or column.
+        eval_every: Record the test accuracy every so many epochs; 0 is after the last only.
+        precision: "full", or "tf32" to allow TensorFloat-32 products on CUDA.
+    """
+
+    network: str = "lenet"
+    network_args: Mapping[str, Any] = field(default_factory=dict)
+    epochs: int = 201
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.1
+    decay_every: int = 50
+    decay_factor: float = 0.1
+    mean: float | None = None
+    std: float | None = None
+    eval_every: int = 0
+    precision: str = "full"
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "decay_every"):
+            _check_integer(name, getattr(self, name), 1)
+        _check_integer("eval_every", self.eval_every, 0)
+        check_number("learning_rate", self.learning_rate, positive=True)
+        check_number("decay_factor", self.decay_factor, positive=True)
+        check_number("weight_decay", self.weight_decay)
+        check_choice("precision", self.precision, PRECISIONS)
+        if self.std is not None:
+            check_number("std", self.std, positive=True)
+        if self.mean is not None and not (isinstance(self.mean, Real) and math.isfinite(self.mean)):
+            raise ValueError(f"mean must be a number or None, not {self.mean!r}")
+        try:
+            json.dumps(dict(self.network_args))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"network_args must be a mapping that JSON can hold: {error}") from None
+
+
+@dataclass(frozen=True)
+class Member:
+    """One net of a stack.
+
+    Attributes:
+        seed: Decides its initial weights, order, augmentation and dropout.
+        loss: "ce" (cross-entropy) or "mh" (modified Huber).
+        alpha: Factor of ‖w‖².
+        beta: Factor of the batch's sum of ‖z‖².
+        dropout: Probability that a unit is dropped.
+        augment: Rotate, shift and scale each image, and vary its brightness and contrast.
+        rows: Its training rows in X, as many for every net of the stack. None is all.
+        test_rows: Its rows in X_test. None is all.
+    """
+
+    seed: int
+    loss: str = "ce"
+    alpha: float = 0.0
+    beta: float = 0.0
+    dropout: float = 0.0
+    augment: bool = False
+    rows: np.ndarray | None = None
+    test_rows: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        _check_integer("seed", self.seed, 0)
+        check_choice("loss", self.loss, LOSSES)
+        for name in ("alpha", "beta", "dropout"):
+            check_number(name, getattr(self, name))
+        if self.dropout >= 1:
+            raise ValueError(f"dropout must be below 1, not {self.dropout!r}")

@@ -1,0 +1,83 @@
+"""Several independent nets behind one forward pass."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ._networks import Network, StackableNetwork, build
+from ._random import Stream, generator, torch_seed
+from ._settings import Member, Recipe
+
+
+class Stack:
+    """Holds one network for each member. Small networks run as one; the others run in turn.
+
+    Both building and running seed torch's global generator, which the caller restores.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        members: Sequence[Member],
+        shape: tuple[int, ...],
+        classes: int,
+        device: torch.device,
+    ) -> None:
+        self._members, self._device = members, device
+        self._streams: list[np.random.Generator] = []
+        self.networks: list[Network] = []
+        for member in members:
+            torch.default_generator.manual_seed(torch_seed(member.seed, Stream.WEIGHTS))
+            network = build(recipe.network, recipe.network_args, shape, classes)
+            network.set_dropout(member.dropout)
+            self.networks.append(network.to(device))
+
+        self._weights: dict[str, Tensor] = {}
+        if isinstance(self.networks[0], StackableNetwork):
+            for name, _ in self.networks[0].named_parameters():
+                parameters = [network.get_parameter(name) for network in self.networks]
+                stacked = torch.stack(parameters).detach()
+                # Each network becomes a view of its slice, and so stays up to date.
+                for parameter, view in zip(parameters, stacked, strict=True):
+                    parameter.data = view
+                self._weights[name] = stacked.requires_grad_()
+
+    def parameters(self) -> list[tuple[Tensor, float]]:
+        """What the optimiser updates, each with its factor on the learning rate."""
+        named = list(self._weights.items()) or [p for net in self.networks for p in net.named_parameters()]
+        scales = self.networks[0].rate_scales
+        return [(parameter, scales.get(name, 1)) for name, parameter in named if parameter.requires_grad]
+
+    def state(self) -> dict[str, Tensor]:
+        """Every weight and buffer, sharing its memory."""
+        return {
+            f"net{index}.{name}": tensor
+            for index, network in enumerate(self.networks)
+            for name, tensor in network.state_dict().items()
+        }
+
+    def start_epoch(self, epoch: int) -> None:
+        if self.networks[0].foreign:
+            self._streams = [generator(member.seed, Stream.DROPOUT, epoch) for member in self._members]
+            for network in self.networks:
+                network.train()
+
+    def __call__(self, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Scores, features z and last-layer weights w, each with the stack as its first axis."""
+        first = self.networks[0]
+        if isinstance(first, StackableNetwork):
+            return *first.forward_stack(self._weights, x, masks), self._weights["head.weight"]
+        outputs = []
+        for index, network in enumerate(self.networks):
+            if network.foreign:
+                self._seed_global_generator(int(self._streams[index].integers(2**62)))
+            outputs.append((*network(x[index], [mask[index] for mask in masks]), network.head_weight()))
+        scores, features, weights = (torch.stack(parts) for parts in zip(*outputs, strict=True))
+        return scores, features, weights
+
+    def _seed_global_generator(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed(seed)

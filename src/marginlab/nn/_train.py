@@ -1,0 +1,190 @@
+"""Train a stack of independent nets."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from ._batches import TrainingSet
+from ._checkpoint import Checkpoint, Curves
+from ._device import arithmetic, memory_advice, resolve
+from ._evaluate import accuracy, evaluate, no_metrics
+from ._graph import CudaRecorder, Replayed
+from ._inputs import check_inputs, check_labels, check_rows
+from ._loss import StackLoss
+from ._model import TrainedNetwork
+from ._optimizer import AdamW
+from ._settings import Member, Recipe, check_number
+from ._stack import Stack
+
+
+@dataclass(frozen=True)
+class Result:
+    """One trained net. Everything but `model` is ready for JSON, with None in place of NaN.
+
+    Attributes:
+        diverged: Its loss or its outputs stopped being finite. Every metric is then None.
+        metrics: Accuracies and rates in percent, and the bounds as means over the classes.
+        curves: "epoch" (from 1), "loss" and "accuracy", all of one length. The accuracy is None
+            for an epoch after which it was not measured.
+        details: Each class's bounds, and the tolerance and confidence behind them.
+        model: Predicts, and saves itself.
+    """
+
+    diverged: bool
+    metrics: dict[str, float | None]
+    curves: dict[str, list[Any]]
+    details: dict[str, Any]
+    model: TrainedNetwork
+
+
+def train_stack(
+    recipe: Recipe,
+    members: Sequence[Member],
+    X: ArrayLike,
+    y: ArrayLike,
+    X_test: ArrayLike,
+    y_test: ArrayLike,
+    *,
+    device: str | torch.device = "cpu",
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_seconds: float = 60.0,
+    on_epoch: Callable[[int], None] | None = None,
+) -> list[Result]:
+    """Train one net for each member, all in one pass over the epochs, and evaluate them.
+
+    Args:
+        recipe: What the nets share.
+        members: What differs between them.
+        X, X_test: uint8 images (n, C, H, W), or rows of numbers (n, d).
+        y, y_test: Class indices. The largest in either decides the number of classes.
+        device: "cpu", "cuda" or "cuda:N".
+        checkpoint: A file to resume from and to save to. It is left in place at the end.
+        checkpoint_seconds: The least time between two saves; 0 saves after every epoch.
+        on_epoch: Called after each epoch with the number of epochs done.
+
+    Returns:
+        A result for each member, in their order.
+
+    Raises:
+        MemoryError: The stack does not fit on the device.
+    """
+    X, X_test = check_inputs("X", X), check_inputs("X_test", X_test)
+    y, y_test = check_labels("y", y, len(X)), check_labels("y_test", y_test, len(X_test))
+    if X.shape[1:] != X_test.shape[1:]:
+        raise ValueError(f"X holds inputs of shape {X.shape[1:]}, but X_test of shape {X_test.shape[1:]}")
+    if y.min() == y.max():
+        raise ValueError("y must hold at least two classes")
+    if not members:
+        raise ValueError("members is empty: a stack needs at least one net")
+    check_number("checkpoint_seconds", checkpoint_seconds)
+    device = resolve(device)
+
+    with (
+        memory_advice(len(members), device),
+        torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
+        torch.enable_grad(),
+        arithmetic(device, recipe.precision),
+    ):
+        run = _Run(recipe, members, X, y, X_test, y_test, device)
+        saved = None if checkpoint is None else run.resume(Path(checkpoint), checkpoint_seconds)
+        for epoch in range(len(run.curves[0]["epoch"]), recipe.epochs):
+            if all(run.diverged()):
+                break
+            run.train_epoch(epoch)
+            if saved is not None:
+                saved.save_if_due(run.curves)
+            if on_epoch is not None:
+                on_epoch(epoch + 1)
+        return run.results()
+
+
+class _Run:
+    """The state of one call of `train_stack`."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        members: Sequence[Member],
+        X: np.ndarray,
+        y: np.ndarray,
+        X_test: np.ndarray,
+        y_test: np.ndarray,
+        device: torch.device,
+    ) -> None:
+        classes = int(max(y.max(), y_test.max())) + 1
+        self.recipe, self.members, self.X_test, self.y_test = recipe, members, X_test, y_test
+        self.test_rows = [check_rows("test_rows", member.test_rows, len(X_test)) for member in members]
+        self.data = TrainingSet(recipe, members, X, y, classes, device)
+        self.stack = Stack(recipe, members, X.shape[1:], classes, device)
+        self.optimizer = AdamW(self.stack.parameters(), recipe.weight_decay)
+        self.loss_sums = torch.zeros(len(members), device=device)
+        self.step = _make_step(self.stack, StackLoss(members, device), self.optimizer, self.loss_sums)
+        self.curves: Curves = [{"epoch": [], "loss": [], "accuracy": []} for _ in members]
+        self.description = {
+            "network": recipe.network,
+            "network_args": dict(recipe.network_args),
+            "input_shape": X.shape[1:],
+            "n_classes": classes,
+        }
+
+    def train_epoch(self, epoch: int) -> None:
+        recipe = self.recipe
+        self.optimizer.set_rate(recipe.learning_rate * recipe.decay_factor ** (epoch // recipe.decay_every))
+        self.stack.start_epoch(epoch)
+        self.loss_sums.zero_()
+        for batch in self.data.batches(epoch, self.stack.networks[0].dropout_widths):
+            self.step(*batch)
+
+        done = epoch + 1
+        measure = recipe.eval_every and done % recipe.eval_every == 0 and done < recipe.epochs
+        losses = (self.loss_sums / self.data.rows.shape[1]).tolist()
+        for index, (curves, loss, rows) in enumerate(zip(self.curves, losses, self.test_rows, strict=True)):
+            alive = math.isfinite(loss) and None not in curves["loss"][-1:]
+            scores = self.model(index).scores(self.X_test[rows]) if alive and measure else None
+            curves["epoch"].append(done)
+            curves["loss"].append(loss if alive else None)
+            curves["accuracy"].append(None if scores is None else accuracy(scores, self.y_test[rows]))
+
+    def diverged(self) -> list[bool]:
+        return [None in curves["loss"][-1:] for curves in self.curves]
+
+    def model(self, index: int) -> TrainedNetwork:
+        return TrainedNetwork(self.stack.networks[index], self.description, self.data.moments[index])
+
+    def resume(self, path: Path, seconds: float) -> Checkpoint:
+        state = self.stack.state() | self.optimizer.state()
+        arrays = [self.data.X, self.data.y, self.data.rows, self.X_test, self.y_test, *self.test_rows]
+        saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays)
+        self.curves = saved.restore() or self.curves
+        return saved
+
+    def results(self) -> list[Result]:
+        results = []
+        for index, (member, diverged) in enumerate(zip(self.members, self.diverged(), strict=True)):
+            model, curves = self.model(index), self.curves[index]
+            rows, test_rows = self.data.rows[index], self.test_rows[index]
+            sets = self.data.X[rows], self.data.y[rows], self.X_test[test_rows], self.y_test[test_rows]
+            outcome = None if diverged else evaluate(model, member.loss, *sets)
+            metrics, details = outcome or (no_metrics(member.loss), {})
+            curves["accuracy"][-1] = metrics["accuracy"]
+            results.append(Result(outcome is None, metrics, curves, details, model))
+        return results
+
+
+def _make_step(stack: Stack, loss: StackLoss, optimizer: AdamW, loss_sums: Tensor) -> Callable[..., None]:
+    def step(x: Tensor, one_hot: Tensor, *masks: Tensor) -> None:
+        scores, features, weight = stack(x, masks)
+        losses = loss(scores, one_hot, features, weight)
+        # The nets share no parameter, so the gradient of the sum is each net's own.
+        optimizer.step(torch.autograd.grad(losses.sum(), optimizer.parameters, allow_unused=True))
+        loss_sums.add_(losses.detach(), alpha=x.shape[1])
+
+    return Replayed(step, CudaRecorder()) if loss_sums.is_cuda and not stack.networks[0].foreign else step
