@@ -2,8 +2,6 @@
 
 import glob
 import json
-import os
-import uuid
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from marginlab._errors import InputError
+from marginlab._files import PARTIAL_SUFFIX, replacing
 
 _HEADER = "__header__"
 # What zipfile and NumPy raise, depending on which bytes are wrong.
@@ -28,26 +29,18 @@ _DAMAGE = (
 
 def write(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     text = json.dumps({"format": kind, "version": version, **header})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            np.savez(file, **{_HEADER: np.array(text), **arrays})
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **{_HEADER: np.array(text), **arrays})
 
 
 def remove_leftovers(path: Path) -> None:
     """Delete the temporary files of unfinished writes to `path`."""
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.????????.tmp"):
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.????????{PARTIAL_SUFFIX}"):
         leftover.unlink(missing_ok=True)
 
 
 def read(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays. Raises ValueError for a damaged, foreign or newer file."""
+    """The header and the arrays. Raises InputError for a damaged, foreign or newer file."""
     with path.open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -55,11 +48,11 @@ def read(path: Path, kind: str, version: int) -> tuple[dict[str, Any], dict[str,
             header = json.loads(str(arrays.pop(_HEADER)))
             found_kind, found_version = header["format"], int(header["version"])
         except _DAMAGE as error:
-            raise ValueError(f"{path} is damaged, or is not a {kind} file ({error})") from error
+            raise InputError(f"{path} is damaged, or is not a {kind} file ({error})") from error
     if found_kind != kind:
-        raise ValueError(f"{path} is a {found_kind} file, not a {kind} file")
+        raise InputError(f"{path} is a {found_kind} file, not a {kind} file")
     if found_version > version:
-        raise ValueError(
+        raise InputError(
             f"{path} has format version {found_version}, and this release reads up to {version}: "
             "upgrade marginlab"
         )

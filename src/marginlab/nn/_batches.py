@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from marginlab._errors import InputError
+
 from ._augment import augment, draw
 from ._inputs import check_rows, moments, to_float, to_tensor
 from ._random import Stream, generator, torch_seed
@@ -31,10 +33,10 @@ class TrainingSet:
     ) -> None:
         rows = [check_rows("rows", member.rows, len(X)) for member in members]
         if len(counts := sorted({len(own) for own in rows})) > 1:
-            raise ValueError(f"the nets of one stack need equally many training rows, not {counts}")
+            raise InputError(f"the nets of one stack need equally many training rows, not {counts}")
         self._augmented = [index for index, member in enumerate(members) if member.augment]
         if self._augmented and X.ndim != 4:
-            raise ValueError("augment needs images, but X holds rows of numbers")
+            raise InputError("augment needs images, but X holds rows of numbers")
         self._members, self._batch_size, self._classes, self._device = (
             members,
             recipe.batch_size,

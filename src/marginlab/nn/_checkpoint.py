@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from marginlab._errors import InputError
+
 from . import _archive
 from ._settings import Member, Recipe
 
@@ -46,8 +48,8 @@ class Checkpoint:
         try:
             header, arrays = _archive.read(self._path, _KIND, _VERSION)
             if header.get("fingerprint") != self._fingerprint or arrays.keys() != self._state.keys():
-                raise ValueError(f"{self._path} comes from other settings, data, hardware or torch version")
-        except ValueError as error:
+                raise InputError(f"{self._path} comes from other settings, data, hardware or torch version")
+        except InputError as error:
             warnings.warn(f"training from the start: {error}", stacklevel=2)
             return None
         for name, tensor in self._state.items():

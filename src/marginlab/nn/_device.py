@@ -6,17 +6,19 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 
+from marginlab._errors import InputError
+
 def resolve(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
+        raise InputError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {name!r}")
     if device.type == "cpu":
         return torch.device("cpu")
     if (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(f"device is '{device}', but torch finds {torch.cuda.device_count()} CUDA devices")
+        raise InputError(f"device is '{device}', but torch finds {torch.cuda.device_count()} CUDA devices")
     return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
 
 

@@ -5,6 +5,8 @@ from typing import Any, Self
 from torch import Tensor, nn
 
 
+from marginlab._errors import InputError
+
 class FeatureTap:
     """Watches a model's forward passes and keeps the features z and the weights w of its last layer.
 
@@ -20,9 +22,9 @@ class FeatureTap:
     def __init__(self, model: nn.Module, head: str | None = None) -> None:
         linears = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
         if not linears:
-            raise ValueError(f"{type(model).__name__} has no nn.Linear layer to take z and w from")
+            raise InputError(f"{type(model).__name__} has no nn.Linear layer to take z and w from")
         if head is not None and head not in linears:
-            raise ValueError(f"{head!r} is not one of the model's linear layers: {', '.join(linears)}")
+            raise InputError(f"{head!r} is not one of the model's linear layers: {', '.join(linears)}")
         self._seen: tuple[nn.Linear, Tensor] | None = None
         self._dropped: tuple[Tensor, Tensor] | None = None
         self._undropped: Tensor | None = None

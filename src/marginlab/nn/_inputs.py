@@ -6,33 +6,35 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 
+from marginlab._errors import InputError
+
 def check_inputs(name: str, values: ArrayLike) -> np.ndarray:
     """uint8 images (n, C, H, W), or finite rows (n, d) as float32."""
     X = np.asarray(values)
     if X.ndim not in (2, 4) or 0 in X.shape[1:]:
-        raise ValueError(f"{name} must be images (n, C, H, W) or rows (n, d), not of shape {X.shape}")
+        raise InputError(f"{name} must be images (n, C, H, W) or rows (n, d), not of shape {X.shape}")
     if X.ndim == 4:
         if X.dtype != np.uint8:
-            raise ValueError(f"the images in {name} must be uint8, from 0 to 255, not {X.dtype}")
+            raise InputError(f"the images in {name} must be uint8, from 0 to 255, not {X.dtype}")
         return X
     if X.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers, not {X.dtype}")
+        raise InputError(f"{name} must hold numbers, not {X.dtype}")
     with np.errstate(over="ignore"):
         X = X.astype(np.float32, copy=False)
     if not np.isfinite(X).all():
         row, column = np.argwhere(~np.isfinite(X))[0]
-        raise ValueError(f"{name}[{row}, {column}] is NaN, infinite or too large for float32")
+        raise InputError(f"{name}[{row}, {column}] is NaN, infinite or too large for float32")
     return X
 
 
 def check_labels(name: str, values: ArrayLike, count: int) -> np.ndarray:
     y = np.asarray(values)
     if y.shape != (count,):
-        raise ValueError(f"{name} must have one label for each of the {count} inputs, not shape {y.shape}")
+        raise InputError(f"{name} must have one label for each of the {count} inputs, not shape {y.shape}")
     if count == 0:
-        raise ValueError(f"{name} is empty")
+        raise InputError(f"{name} is empty")
     if y.dtype.kind not in "iu" or y.min() < 0:
-        raise ValueError(f"{name} must hold class indices: integers from 0")
+        raise InputError(f"{name} must hold class indices: integers from 0")
     return y.astype(np.int64, copy=False)
 
 
@@ -41,15 +43,15 @@ def check_rows(name: str, values: ArrayLike | None, count: int) -> np.ndarray:
         return np.arange(count)
     rows = np.asarray(values)
     if rows.ndim != 1 or rows.size == 0 or rows.dtype.kind not in "iu":
-        raise ValueError(f"{name} must be a non-empty list of integer indices")
+        raise InputError(f"{name} must be a non-empty list of integer indices")
     if rows.min() < 0 or rows.max() >= count:
-        raise ValueError(f"{name} must lie from 0 to {count - 1}, not from {rows.min()} to {rows.max()}")
+        raise InputError(f"{name} must lie from 0 to {count - 1}, not from {rows.min()} to {rows.max()}")
     return rows.astype(np.int64, copy=False)
 
 
 def to_tensor(X: np.ndarray, device: torch.device) -> Tensor:
     # torch refuses negative strides and warns of read-only arrays, such as memory maps.
-    return torch.from_numpy(np.require(X, requirements="CW")).to(device)
+    return torch.from_numpy(np.require(X, requirements=["C", "W"])).to(device)
 
 
 def to_float(x: Tensor) -> Tensor:

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from marginlab._errors import InputError
+
 from ._settings import LOSSES, Member, check_choice, check_number
 
 
@@ -44,12 +46,12 @@ class MarginBoundLoss(nn.Module):
     def forward(self, scores: Tensor, targets: Tensor, features: Tensor, weight: Tensor) -> Tensor:
         """Shapes: scores (batch, classes), targets (batch,), features (batch, n), weight (classes, n)."""
         if scores.ndim != 2 or targets.shape != scores.shape[:1] or targets.is_floating_point():
-            raise ValueError(
+            raise InputError(
                 "scores must be (batch, classes) and targets (batch,) class indices, "
                 f"not {tuple(scores.shape)} and {tuple(targets.shape)} of {targets.dtype}"
             )
         if features.ndim != 2 or (len(features), *weight.shape) != (*scores.shape, features.shape[1]):
-            raise ValueError(
+            raise InputError(
                 f"for scores {tuple(scores.shape)}, features must be ({len(scores)}, n) and weight "
                 f"({scores.shape[1]}, n), not {tuple(features.shape)} and {tuple(weight.shape)}"
             )
@@ -77,12 +79,19 @@ class StackLoss:
         self._is_mh = torch.tensor([[member.loss == "mh"] for member in members], device=device)
         self._alpha = factors([member.alpha for member in members])
         self._beta = factors([member.beta for member in members])
+        self._smoothing = factors([member.label_smoothing for member in members])
+        self._logit_penalty = factors([member.logit_penalty for member in members])
 
     def __call__(self, scores: Tensor, one_hot: Tensor, features: Tensor, weight: Tensor) -> Tensor:
+        if self._smoothing is not None:
+            share = self._smoothing[:, None, None]
+            one_hot = one_hot * (1 - share) + share / scores.shape[2]
         if len(self._losses) == 1:
             losses = _PER_EXAMPLE[min(self._losses)](scores, one_hot)
         else:
             losses = _modified_huber(scores, one_hot).where(self._is_mh, _cross_entropy(scores, one_hot))
+        if self._logit_penalty is not None:
+            losses = losses.addcmul(self._logit_penalty[:, None], (scores * scores).sum(2))
         total = losses.mean(1)
         for factor, values in ((self._alpha, weight), (self._beta, features)):
             if factor is not None:

@@ -10,6 +10,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from marginlab._errors import InputError
+
 from . import _archive
 from ._device import arithmetic, resolve
 from ._inputs import check_inputs, to_float, to_tensor
@@ -41,7 +43,7 @@ class TrainedNetwork:
         """The index of the best-scoring class, for each input."""
         scores = self.scores(X)
         if not np.isfinite(scores).all():
-            raise ValueError("the scores are not finite: this net diverged, or the inputs are far too large")
+            raise InputError("the scores are not finite: this net diverged, or the inputs are far too large")
         return scores.argmax(axis=1)
 
     def scores(self, X: ArrayLike) -> np.ndarray:
@@ -67,7 +69,7 @@ class TrainedNetwork:
         """Scores and features, a batch at a time."""
         X = check_inputs("X", X)
         if X.shape[1:] != self.input_shape:
-            raise ValueError(f"this net takes inputs of shape {self.input_shape}, not {X.shape[1:]}")
+            raise InputError(f"this net takes inputs of shape {self.input_shape}, not {X.shape[1:]}")
         device = next(self._network.parameters()).device
         mean, std = to_tensor(self._moments, device)
         self._network.eval()
@@ -98,7 +100,7 @@ def load_network(
         description = {key: header[key] for key in ("network", "network_args", "input_shape", "n_classes")}
         name, args, shape, classes = description.values()
         if ":" in name and name != trust:
-            raise ValueError(f"{path} needs the code {name!r}; if you trust it, pass trust={name!r}")
+            raise InputError(f"{path} needs the code {name!r}; if you trust it, pass trust={name!r}")
         with torch.random.fork_rng(devices=[]):
             network = build(name, args, tuple(shape), classes)
         moments = arrays.pop("moments")
@@ -106,5 +108,5 @@ def load_network(
             {key.removeprefix("weights."): torch.from_numpy(a) for key, a in arrays.items()}
         )
     except (KeyError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{path} does not fit the network that it names: {error}") from error
+        raise InputError(f"{path} does not fit the network that it names: {error}") from error
     return TrainedNetwork(network.to(target), description, moments)

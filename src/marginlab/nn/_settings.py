@@ -9,23 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from marginlab._errors import InputError
+
 LOSSES = ("ce", "mh")
 PRECISIONS = ("full", "tf32")
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
 def check_number(name: str, value: Any, *, positive: bool = False) -> None:
     if not isinstance(value, Real) or not math.isfinite(value) or value < 0 or (positive and value == 0):
-        raise ValueError(f"{name} must be a number {'above' if positive else 'of at least'} 0, not {value!r}")
+        raise InputError(f"{name} must be a number {'above' if positive else 'of at least'} 0, not {value!r}")
 
 
 def _check_integer(name: str, value: Any, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+        raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,14 @@ class Recipe:
         if self.std is not None:
             check_number("std", self.std, positive=True)
         if self.mean is not None and not (isinstance(self.mean, Real) and math.isfinite(self.mean)):
-            raise ValueError(f"mean must be a number or None, not {self.mean!r}")
+            raise InputError(f"mean must be a number or None, not {self.mean!r}")
         try:
             json.dumps(dict(self.network_args))
         except (TypeError, ValueError) as error:
-            raise ValueError(f"network_args must be a mapping that JSON can hold: {error}") from None
+            raise InputError(f"network_args must be a mapping that JSON can hold: {error}") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # arrays have no single truth value
 class Member:
     """One net of a stack.
 
@@ -86,6 +88,8 @@ class Member:
         augment: Rotate, shift and scale each image, and vary its brightness and contrast.
         rows: Its training rows in X, as many for every net of the stack. None is all.
         test_rows: Its rows in X_test. None is all.
+        label_smoothing: For "ce", the share of each target that is spread evenly over all classes.
+        logit_penalty: Factor of the batch's mean of ‖scores‖².
     """
 
     seed: int
@@ -96,11 +100,16 @@ class Member:
     augment: bool = False
     rows: np.ndarray | None = None
     test_rows: np.ndarray | None = None
+    label_smoothing: float = 0.0
+    logit_penalty: float = 0.0
 
     def __post_init__(self) -> None:
         _check_integer("seed", self.seed, 0)
         check_choice("loss", self.loss, LOSSES)
-        for name in ("alpha", "beta", "dropout"):
+        for name in ("alpha", "beta", "dropout", "label_smoothing", "logit_penalty"):
             check_number(name, getattr(self, name))
-        if self.dropout >= 1:
-            raise ValueError(f"dropout must be below 1, not {self.dropout!r}")
+        for name in ("dropout", "label_smoothing"):
+            if getattr(self, name) >= 1:
+                raise InputError(f"{name} must be below 1, not {getattr(self, name)!r}")
+        if self.label_smoothing and self.loss != "ce":
+            raise InputError(f"label_smoothing needs the loss 'ce', not {self.loss!r}")

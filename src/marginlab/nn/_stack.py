@@ -38,7 +38,7 @@ class Stack:
         if isinstance(self.networks[0], StackableNetwork):
             for name, _ in self.networks[0].named_parameters():
                 parameters = [network.get_parameter(name) for network in self.networks]
-                stacked = torch.stack(parameters).detach()
+                stacked = torch.stack([parameter.detach() for parameter in parameters])
                 # Each network becomes a view of its slice, and so stays up to date.
                 for parameter, view in zip(parameters, stacked, strict=True):
                     parameter.data = view

@@ -12,6 +12,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from marginlab._errors import InputError
+
 from ._batches import TrainingSet
 from ._checkpoint import Checkpoint, Curves
 from ._device import arithmetic, memory_advice, resolve
@@ -79,11 +81,11 @@ def train_stack(
     X, X_test = check_inputs("X", X), check_inputs("X_test", X_test)
     y, y_test = check_labels("y", y, len(X)), check_labels("y_test", y_test, len(X_test))
     if X.shape[1:] != X_test.shape[1:]:
-        raise ValueError(f"X holds inputs of shape {X.shape[1:]}, but X_test of shape {X_test.shape[1:]}")
+        raise InputError(f"X holds inputs of shape {X.shape[1:]}, but X_test of shape {X_test.shape[1:]}")
     if y.min() == y.max():
-        raise ValueError("y must hold at least two classes")
+        raise InputError("y must hold at least two classes")
     if not members:
-        raise ValueError("members is empty: a stack needs at least one net")
+        raise InputError("members is empty: a stack needs at least one net")
     check_number("checkpoint_seconds", checkpoint_seconds)
     device = resolve(device)
 

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from marginlab._errors import InputError
+
 from ._base import Network, Shape, StackableNetwork
 from ._imported import Imported
 from ._lenet import LeNet
@@ -24,8 +26,8 @@ def build(name: str, args: Mapping[str, Any], shape: Shape, classes: int) -> Net
     if ":" in name:
         return Imported(name, args, shape, classes)
     if name not in NETWORKS:
-        raise ValueError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or 'package.module:factory'")
+        raise InputError(f"unknown network {name!r}: use {', '.join(NETWORKS)} or 'package.module:factory'")
     known = list(inspect.signature(NETWORKS[name]).parameters)[2:]
     if unknown := sorted(set(args) - set(known)):
-        raise ValueError(f"{name} has no network_args {unknown}; it takes {', '.join(known) or 'none'}")
+        raise InputError(f"{name} has no network_args {unknown}; it takes {', '.join(known) or 'none'}")
     return NETWORKS[name](shape, classes, **args)

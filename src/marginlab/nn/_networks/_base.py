@@ -10,6 +10,8 @@ Masks = Sequence[Tensor]
 Weights = Mapping[str, Tensor]
 
 
+from marginlab._errors import InputError
+
 class Network(nn.Module):
     """A feature map z and a last linear layer, called `head`.
 
@@ -59,7 +61,7 @@ def linear(weights: Weights, layer: str, x: Tensor) -> Tensor:
 
 def check_images(network: str, shape: Shape, smallest: int, largest: int | None = None) -> None:
     if len(shape) != 3:
-        raise ValueError(f"{network} takes images of shape (n, C, H, W); for rows of numbers use 'mlp'")
+        raise InputError(f"{network} takes images of shape (n, C, H, W); for rows of numbers use 'mlp'")
     if min(shape[1:]) < smallest or (largest is not None and max(shape[1:]) > largest):
         sides = f"at least {smallest}" if largest is None else f"{smallest} to {largest}"
-        raise ValueError(f"{network} takes images of {sides} pixels a side, not {shape[1]}×{shape[2]}")
+        raise InputError(f"{network} takes images of {sides} pixels a side, not {shape[1]}×{shape[2]}")

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from marginlab._errors import InputError
+
 from .._head import FeatureTap
 from ._base import Masks, Network, Shape
 
@@ -21,11 +23,11 @@ class Imported(Network):
         try:
             factory = pkgutil.resolve_name(path)
         except (ImportError, AttributeError, ValueError) as error:
-            raise ValueError(f"cannot import the network {path!r}: {error}") from error
+            raise InputError(f"cannot import the network {path!r}: {error}") from error
         self._path = path
         self.model = factory(shape, classes, **args)
         if not isinstance(self.model, nn.Module):
-            raise ValueError(f"{path} must return a torch.nn.Module, not {type(self.model).__name__}")
+            raise InputError(f"{path} must return a torch.nn.Module, not {type(self.model).__name__}")
         self._tap = FeatureTap(self.model)
         # A trial pass finds the last layer, and gives lazy layers their shapes.
         with torch.no_grad():
@@ -37,7 +39,7 @@ class Imported(Network):
             and features.ndim == 2
             and len(self.head_weight()) == classes
         ):
-            raise ValueError(f"{path} must end in an nn.Linear that gives (batch, {classes}) scores")
+            raise InputError(f"{path} must end in an nn.Linear that gives (batch, {classes}) scores")
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
         return self.model(x), self._tap.features
@@ -49,6 +51,6 @@ class Imported(Network):
         kinds = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d)
         layers = [layer for layer in self.model.modules() if isinstance(layer, kinds)]
         if probability and not layers:
-            raise ValueError(f"dropout is {probability}, but {self._path} has no nn.Dropout layer to set")
+            raise InputError(f"dropout is {probability}, but {self._path} has no nn.Dropout layer to set")
         for layer in layers:
             layer.p = probability

@@ -1,10 +1,10 @@
 """The paper's LeNet."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ._base import Masks, Shape, StackableNetwork, Weights, check_images, drop, linear
+from ._conv_pool import conv_relu_pool
 
 
 class LeNet(StackableNetwork):
@@ -23,12 +23,10 @@ class LeNet(StackableNetwork):
         self.dropout_widths = (flat, 120, 84)
 
     def forward_stack(self, weights: Weights, x: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
-        stack, batch = x.shape[:2]
-        x = x.transpose(0, 1).flatten(1, 2).contiguous(memory_format=torch.channels_last)
-        for layer, padding in (("conv1", 2), ("conv2", 0)):
-            weight, bias = weights[f"{layer}.weight"].flatten(0, 1), weights[f"{layer}.bias"].flatten()
-            x = F.max_pool2d(F.conv2d(x, weight, bias, padding=padding, groups=stack), 2).relu()
-        x = x.reshape(batch, stack, -1).transpose(0, 1)
+        x = F.pad(x.permute(0, 2, 3, 4, 1), (0, 0, 2, 2, 2, 2))
+        x = conv_relu_pool(x, weights["conv1.weight"], weights["conv1.bias"])
+        x = conv_relu_pool(x, weights["conv2.weight"], weights["conv2.bias"])
+        x = x.flatten(1, 3).mT
         x = linear(weights, "fc1", drop(x, masks, 0)).relu()
         z = linear(weights, "fc2", drop(x, masks, 1)).relu()
         return linear(weights, "head", drop(z, masks, 2)), z

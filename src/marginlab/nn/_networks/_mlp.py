@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from marginlab._errors import InputError
+
 from ._base import Masks, Shape, StackableNetwork, Weights, drop, linear
 
 
@@ -16,7 +18,7 @@ class MLP(StackableNetwork):
         super().__init__()
         widths = tuple(hidden) if isinstance(hidden, Sequence) else ()
         if not widths or not all(isinstance(width, int) and width > 0 for width in widths):
-            raise ValueError(f"hidden must be a list of positive integers, such as [50], not {hidden!r}")
+            raise InputError(f"hidden must be a list of positive integers, such as [50], not {hidden!r}")
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise((math.prod(shape), *widths)))
         self.head = nn.Linear(widths[-1], classes)
         self.dropout_widths = widths
