@@ -37,12 +37,8 @@ class TrainingSet:
         self._augmented = [index for index, member in enumerate(members) if member.augment]
         if self._augmented and X.ndim != 4:
             raise InputError("augment needs images, but X holds rows of numbers")
-        self._members, self._batch_size, self._classes, self._device = (
-            members,
-            recipe.batch_size,
-            classes,
-            device,
-        )
+        self._members, self._batch_size = members, recipe.batch_size
+        self._classes, self._device = classes, device
 
         used = np.unique(rows)
         self.X, self.y = X[used], y[used]
@@ -95,8 +91,10 @@ class TrainingSet:
             x[index] = images
 
     def _masks(self, droppers: dict[int, torch.Generator], count: int, widths: Sequence[int]) -> list[Tensor]:
-        masks = torch.ones(len(self._members), count, sum(widths), device=self._device)
+        # The batch is the innermost axis, as in the stacked layers' outputs.
+        masks = torch.ones(len(self._members), sum(widths), count, device=self._device)
         for index, dropper in droppers.items():
             keep = 1 - self._members[index].dropout
-            masks[index].bernoulli_(keep, generator=dropper).div_(keep)
-        return list(masks.split(list(widths), dim=2))
+            # On a CPU this is much faster than bernoulli_.
+            masks[index].uniform_(generator=dropper).lt_(keep).div_(keep)
+        return list(masks.mT.split(list(widths), dim=2))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import uuid
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -50,7 +51,9 @@ class Checkpoint:
             if header.get("fingerprint") != self._fingerprint or arrays.keys() != self._state.keys():
                 raise InputError(f"{self._path} comes from other settings, data, hardware or torch version")
         except InputError as error:
-            warnings.warn(f"training from the start: {error}", stacklevel=2)
+            # The next save would overwrite it, and it may be of use to someone.
+            kept = self._path.replace(self._path.with_name(f"{self._path.name}.{uuid.uuid4().hex[:8]}.old"))
+            warnings.warn(f"training from the start: {error}; it is kept as {kept.name}", stacklevel=2)
             return None
         for name, tensor in self._state.items():
             tensor.copy_(torch.from_numpy(arrays[name]))

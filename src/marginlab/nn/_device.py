@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import torch
 
-
 from marginlab._errors import InputError
+
 
 def resolve(name: str | torch.device) -> torch.device:
     try:
@@ -34,7 +35,15 @@ def arithmetic(device: torch.device, precision: str = "full") -> Iterator[None]:
             was_flushing = (torch.tensor(1e-30, dtype=torch.float32) * 1e-10).item() == 0
             torch.set_flush_denormal(True)
             undo.callback(torch.set_flush_denormal, was_flushing)
+            _keep_freed_memory()
         yield
+
+
+@cache
+def _keep_freed_memory() -> None:
+    # glibc returns each step's buffers to the system, and pays page faults to get them back, until
+    # it has seen a larger block freed. It stops adapting at 32 MiB.
+    torch.empty(31 << 20, dtype=torch.uint8)
 
 
 @contextmanager
@@ -44,7 +53,7 @@ def cuda_flags(precision: str) -> Iterator[None]:
     with ExitStack() as undo:
         for owner, flag, value in (
             (torch.backends.cuda.matmul, "fp32_precision", products),
-            (torch.backends.cudnn.conv, "fp32_precision", products),
+            (torch.backends.cudnn.conv, "fp32_precision", products),  # type: ignore[attr-defined]
             (torch.backends.cudnn, "deterministic", True),
             (torch.backends.cudnn, "benchmark", False),
         ):

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from torch import Tensor, nn
 
-
 from marginlab._errors import InputError
+
 
 class FeatureTap:
     """Watches a model's forward passes and keeps the features z and the weights w of its last layer.

@@ -5,8 +5,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-
 from marginlab._errors import InputError
+
 
 def check_inputs(name: str, values: ArrayLike) -> np.ndarray:
     """uint8 images (n, C, H, W), or finite rows (n, d) as float32."""

@@ -19,8 +19,11 @@ class AdamW:
         self._scales = [scale for _, scale in parameters]
         self._weight_decay = weight_decay
         device = self.parameters[0].device
-        self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        # The fused kernels walk raw memory, so they get every tensor with its axes in storage order.
+        self._axes = [_storage_order(parameter) for parameter in self.parameters]
+        self._values = [p.detach().permute(axes) for p, axes in zip(self.parameters, self._axes, strict=True)]
+        self._means = [values.new_zeros(values.shape) for values in self._values]
+        self._squares = [values.new_zeros(values.shape) for values in self._values]
         self._steps = [torch.zeros((), device=device) for _ in self.parameters]
         # A CUDA graph would freeze a Python number, so the rates are tensors.
         self._rates = {scale: torch.zeros((), device=device) for scale in self._scales}
@@ -36,23 +39,18 @@ class AdamW:
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor | None]) -> None:
         for scale, rate in self._rates.items():
-            rows = [
-                (parameter, _laid_out_like(parameter, gradient), mean, square, step)
-                for parameter, gradient, mean, square, step, own_scale in zip(
-                    self.parameters,
-                    gradients,
-                    self._means,
-                    self._squares,
-                    self._steps,
-                    self._scales,
-                    strict=True,
-                )
-                if own_scale == scale and gradient is not None
-            ]
-            parameters, grads, means, squares, steps = map(list, zip(*rows, strict=True))
+            used = {
+                index: gradient.permute(self._axes[index]).contiguous()
+                for index, gradient in enumerate(gradients)
+                if self._scales[index] == scale and gradient is not None
+            }
+            values, means, squares, steps = (
+                [group[index] for index in used]
+                for group in (self._values, self._means, self._squares, self._steps)
+            )
             adamw(
-                parameters,
-                grads,
+                values,
+                list(used.values()),
                 means,
                 squares,
                 [],
@@ -69,8 +67,10 @@ class AdamW:
             )
 
 
-def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:
-    # The fused kernels walk raw memory, and autograd.grad promises no layout.
-    return (
-        gradient if gradient.stride() == parameter.stride() else torch.empty_like(parameter).copy_(gradient)
-    )
+def _storage_order(parameter: Tensor) -> list[int]:
+    """Its axes from the outermost. A parameter that is a view with gaps first gets memory of its own."""
+    axes = sorted(range(parameter.ndim), key=parameter.stride, reverse=True)
+    if parameter.permute(axes).is_contiguous():
+        return axes
+    parameter.data = parameter.data.contiguous()
+    return list(range(parameter.ndim))

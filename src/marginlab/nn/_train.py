@@ -76,6 +76,7 @@ def train_stack(
         A result for each member, in their order.
 
     Raises:
+        ValueError: A setting or an array is at fault.
         MemoryError: The stack does not fit on the device.
     """
     X, X_test = check_inputs("X", X), check_inputs("X_test", X_test)

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from marginlab._errors import InputError
+
 Shape = tuple[int, ...]
 Masks = Sequence[Tensor]
 Weights = Mapping[str, Tensor]
 
-
-from marginlab._errors import InputError
 
 class Network(nn.Module):
     """A feature map z and a last linear layer, called `head`.

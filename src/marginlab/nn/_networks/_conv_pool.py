@@ -46,9 +46,7 @@ class _ConvReluPool(torch.autograd.Function):
         winners = torch.eq(corners, best[:, None], out=torch.empty_like(corners))
         grad = winners.mul_(grad.div_(winners.sum(1))[:, None]).flatten(1, 2)
 
-        # For few outputs, a CPU's BLAS gains more from an untransposed operand than the copy costs.
-        columns = grad.mT.contiguous() if grad.is_cpu and outputs < 16 else grad.mT
-        shifted = torch.bmm(patches, columns).view(stack, -1, 6, 6, 2, 2, outputs).permute(4, 5, 0, 6, 1, 2, 3)
+        shifted = torch.bmm(grad, patches.mT).view(stack, 2, 2, outputs, -1, 6, 6).movedim(0, 2)
         grad_weight = shifted[0, 0, ..., 1:, 1:] + shifted[0, 1, ..., 1:, :5]
         grad_weight.add_(shifted[1, 0, ..., :5, 1:]).add_(shifted[1, 1, ..., :5, :5])
         if not ctx.needs_input_grad[0]:

@@ -1,5 +1,6 @@
 """A user's own network, named by import path."""
 
+import inspect
 import pkgutil
 from collections.abc import Mapping
 from typing import Any
@@ -24,6 +25,10 @@ class Imported(Network):
             factory = pkgutil.resolve_name(path)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"cannot import the network {path!r}: {error}") from error
+        try:
+            inspect.signature(factory).bind(shape, classes, **args)
+        except TypeError as error:
+            raise InputError(f"{path} must take (input_shape, n_classes, **network_args): {error}") from error
         self._path = path
         self.model = factory(shape, classes, **args)
         if not isinstance(self.model, nn.Module):

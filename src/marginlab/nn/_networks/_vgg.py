@@ -1,11 +1,13 @@
 """torchvision's VGG19, folded for small images."""
 
 import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from . import _winograd
 from ._base import Masks, Network, Shape, check_images, drop
 
 _BLOCKS = ((64, 2), (128, 2), (256, 4), (512, 4), (512, 4))  # channels, convolutions
@@ -46,15 +48,20 @@ class FoldedVGG19(Network):
             if name.endswith("bias"):
                 nn.init.zeros_(parameter)
             elif parameter.ndim == 4:
-                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+                parameter.data = _winograd.lay_out(parameter.data)
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
-        x = x.contiguous(memory_format=torch.channels_last)
         convs = iter(self.convs)
         for _, count in _BLOCKS:
             for _ in range(count):
-                x = next(convs)(x).relu_()
+                x = _convolve(next(convs), x).relu_()
             x = F.max_pool2d(x, 2)
         x = self.fc1(x.flatten(1)).relu_()
         z = self.fc2(drop(x, masks, 0)).relu_()
         return self.head(drop(z, masks, 1)), z
+
+
+def _convolve(layer: Any, x: Tensor) -> Tensor:
+    if x.is_cpu and x.shape[2] * x.shape[3] <= _winograd.LARGEST_MAP:
+        return _winograd.conv3x3(x, layer.weight, layer.bias)
+    return layer(x.contiguous(memory_format=torch.channels_last))

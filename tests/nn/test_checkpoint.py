@@ -1,0 +1,69 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from marginlab.nn import Member, Recipe, train_stack
+from tests.nn.support import MIXED, OWN, assert_same_bits, images, table
+
+KILLED_RUN = """
+import os, sys, torch
+from marginlab.nn import Recipe, train_stack
+from tests.nn.support import MIXED, images
+torch.set_num_threads(1)
+train_stack(Recipe(epochs=4, decay_every=3, eval_every=1), MIXED, *images(), checkpoint=sys.argv[1],
+            checkpoint_seconds=0, on_epoch=lambda done: done == 2 and os._exit(9))
+"""
+
+
+def interrupt_after_two(done):
+    if done == 2:
+        raise KeyboardInterrupt
+
+
+def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
+    path = tmp_path / "new folder" / "stack.npz"
+    killed = subprocess.run([sys.executable, "-c", KILLED_RUN, path], cwd=Path(__file__).parents[2])
+    assert killed.returncode == 9
+    (path.parent / ".stack.npz.0123abcd.partial").write_bytes(b"half a write")
+
+    recipe, data, epochs = Recipe(epochs=4, decay_every=3, eval_every=1), images(), []
+    resumed = train_stack(recipe, MIXED, *data, checkpoint=path, on_epoch=epochs.append)
+    whole = train_stack(recipe, MIXED, *data)
+    assert epochs == [3, 4]
+    assert_same_bits(resumed, whole, data[2])
+    assert [result.curves for result in resumed] == [result.curves for result in whole]
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("epochs", [2, 4], ids=["after the last epoch", "midway"])
+def test_an_imported_network_resumes_with_its_buffers_and_dropout(tmp_path, epochs):
+    arguments = Recipe(OWN, epochs=epochs), [Member(0, dropout=0.3), Member(1)], *table()
+    path, seen = tmp_path / "stack.npz", []
+    with pytest.raises(KeyboardInterrupt):
+        train_stack(*arguments, checkpoint=path, checkpoint_seconds=0, on_epoch=interrupt_after_two)
+    resumed = train_stack(*arguments, checkpoint=path, on_epoch=seen.append)
+    assert len(seen) == epochs - 2
+    assert_same_bits(resumed, train_stack(*arguments), table()[2])
+
+
+@pytest.mark.parametrize("fault", ["recipe", "member", "data", "cut short"])
+def test_an_unusable_checkpoint_is_set_aside(tmp_path, fault):
+    path, recipe, member, data = tmp_path / "stack.npz", Recipe("mlp", epochs=2), Member(0), table()
+    train_stack(recipe, [member], *data, checkpoint=path, checkpoint_seconds=0)
+    if fault == "recipe":
+        recipe = replace(recipe, learning_rate=0.01)
+    elif fault == "member":
+        member = replace(member, logit_penalty=0.1)
+    elif fault == "data":
+        data[0][5, 0] += 1
+    else:
+        path.write_bytes(path.read_bytes()[:-100])
+    content = path.read_bytes()
+
+    with pytest.warns(UserWarning, match="training from the start"):
+        results = train_stack(recipe, [member], *data, checkpoint=path, checkpoint_seconds=0)
+    assert_same_bits(results, train_stack(recipe, [member], *data), data[2])
+    assert [kept.read_bytes() for kept in tmp_path.glob("*.old")] == [content]

@@ -1,0 +1,54 @@
+import pytest
+import torch
+import torchvision
+from torch import nn
+
+from marginlab.nn import FeatureTap
+
+
+def test_it_finds_a_resnets_features_and_weights():
+    model, x = torchvision.models.resnet18(num_classes=7), torch.randn(2, 3, 32, 32)
+    untapped = model(x)
+    with FeatureTap(model) as tap:
+        assert torch.equal(model(x), untapped)
+        assert tap.weight is model.fc.weight
+        assert torch.equal(model.fc(tap.features), untapped)
+        tap.features.square().sum().backward()
+    assert model.conv1.weight.grad.any()
+    model(x)
+    with pytest.raises(RuntimeError, match="call the model"):
+        _ = tap.features
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_features_come_from_before_the_dropout(inplace):
+    model, x = (
+        nn.Sequential(nn.Linear(3, 20), nn.Dropout(inplace=inplace), nn.Linear(20, 2)),
+        torch.randn(4, 3),
+    )
+    tap = FeatureTap(model)
+    model(x)
+    assert torch.equal(tap.features, model[0](x))
+
+
+def test_the_head_is_the_last_layer_to_run_unless_named():
+    class Reordered(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.last, self.first = nn.Linear(4, 2), nn.Linear(3, 4)
+
+        def forward(self, x):
+            return self.last(self.first(x))
+
+    model = Reordered()
+    found, named = FeatureTap(model), FeatureTap(model, "first")
+    model(torch.randn(1, 3))
+    assert found.weight is model.last.weight
+    assert named.weight is model.first.weight
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match=r"ReLU has no nn\.Linear"):
+        FeatureTap(nn.ReLU())
+    with pytest.raises(ValueError, match="'fc' is not one of the model's linear layers: 0"):
+        FeatureTap(nn.Sequential(nn.Linear(1, 1)), "fc")
