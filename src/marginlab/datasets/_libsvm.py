@@ -18,7 +18,7 @@ __all__ = ["FormatError", "LibsvmData", "read_libsvm", "stream_libsvm"]
 
 @dataclass(frozen=True)
 class LibsvmData:
-    """Rows as float32 CSR. Labels are integers if all are whole, else floats or text; None if there are none."""
+    """Rows as float32 CSR. Labels are integers if all are whole, else floats or text; None if absent."""
 
     X: sparse.csr_array
     y: NDArray[Any] | None
@@ -38,7 +38,11 @@ def read_libsvm(path: StrPath, *, n_features: int | None = None, index_base: int
 
 
 def stream_libsvm(
-    path: StrPath, *, n_features: int | None = None, index_base: int | None = None, chunk_bytes: int = CHUNK_BYTES
+    path: StrPath,
+    *,
+    n_features: int | None = None,
+    index_base: int | None = None,
+    chunk_bytes: int = CHUNK_BYTES,
 ) -> Iterator[LibsvmData]:
     """`read_libsvm` for about `chunk_bytes` of text at a time.
 
@@ -73,7 +77,9 @@ class Columns:
     @property
     def n_features(self) -> int:
         if self._n_features is None and self._highest < 0:
-            raise FormatError(self._path, None, "no line has an index:value pair, so this is not LIBSVM data.")
+            raise FormatError(
+                self._path, None, "no line has an index:value pair, so this is not LIBSVM data."
+            )
         return self._n_features or self._highest + 1 - self.index_base
 
     def data(self, chunk: Chunk) -> LibsvmData:
@@ -90,7 +96,9 @@ class Columns:
             if not self._warned:
                 self._warned = True
                 last = width - 1 + self.index_base
-                warnings.warn(f"{os.fspath(self._path)}: features above index {last} are dropped.", stacklevel=3)
+                warnings.warn(
+                    f"{os.fspath(self._path)}: features above index {last} are dropped.", stacklevel=3
+                )
         return LibsvmData(X, None if chunk.y is None else tidy_labels(chunk.y), self.index_base)
 
 

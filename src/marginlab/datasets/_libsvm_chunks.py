@@ -95,8 +95,8 @@ class _Reader:
         for row in np.flatnonzero(kinds != self.label_kind)[:1]:
             raise self._error(
                 starts[row],
-                f"this row has {_LABEL_KINDS[kinds[row]]} ({_quote(self._token(starts[row]))}), but the first "
-                f"row has {_LABEL_KINDS[self.label_kind]}. A title or a note must start with #.",
+                f"this row has {_LABEL_KINDS[kinds[row]]} ({_quote(self._token(starts[row]))}), but the "
+                f"first row has {_LABEL_KINDS[self.label_kind]}. A title or a note must start with #.",
             )
         return {NUMBER: numbers.copy(), OTHER: np.array(words), ABSENT: None}[self.label_kind]
 

@@ -12,6 +12,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from marginlab._errors import InputError
+
 StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 2**28
@@ -26,7 +28,7 @@ _ARCHIVES = {b"PK\x03\x04": "a zip archive or a spreadsheet", b"\x28\xb5\x2f\xfd
 _LOOKALIKES = {"\ufeff": b"", "\u00a0": b" ", "\u2212": b"-"}
 
 
-class FormatError(ValueError):
+class FormatError(InputError):
     """A file that cannot be read without guessing. `line` is None when the fault has no one place."""
 
     def __init__(self, path: StrPath, line: int | None, cause: str) -> None:

@@ -2,6 +2,8 @@
 
 from marginlab.svm._bounds import Bounds, bounds
 from marginlab.svm._estimators import AMMClassifier, GAMMClassifier, MMClassifier, PegasosClassifier
+from marginlab.svm._io.models import load_model
+from marginlab.svm._io.streaming import fit_file
 from marginlab.svm._many import fit_many
 from marginlab.svm._selection import AlphaSelection, select_alpha
 
@@ -13,6 +15,8 @@ __all__ = [
     "MMClassifier",
     "PegasosClassifier",
     "bounds",
+    "fit_file",
     "fit_many",
+    "load_model",
     "select_alpha",
 ]

@@ -39,6 +39,8 @@ class Machine(ClassifierMixin, BaseEstimator):
     _grows: ClassVar[bool]
     _model: Model
     _trainer: Trainer | None
+    feature_names_in_: NDArray[Any]
+    index_base_: int
 
     def __init__(
         self,
@@ -69,10 +71,11 @@ class Machine(ClassifierMixin, BaseEstimator):
             if job.settings.device == "cpu":
                 model = train(job)
             else:
-                from marginlab.svm._torch import train_together
+                from marginlab.svm._gpu import train_together
 
                 (model,) = train_together([job])
             self._adopt(model)
+        self.__dict__.pop("index_base_", None)  # it described an earlier fit's file
         job.warn_if_constant(model)
         return self
 
@@ -116,7 +119,7 @@ class Machine(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Matrix) -> NDArray[np.float64]:
-        """Each class's score, in the order of `classes_`. With two classes, the second's minus the first's."""
+        """Each class's score, in the order of `classes_`. With two, the second's minus the first's."""
         X = self._prediction_data(X)
         scores = self._model.class_scores(X)[:, np.argsort(self._model.coding.class_order)]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
@@ -128,7 +131,7 @@ class Machine(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, format: str = "marginlab") -> None:
         """Write the model for `load_model`, or with `format="budgetedsvm"` for that tool."""
-        from marginlab.svm._files import save_model
+        from marginlab.svm._io.models import save_model
 
         check_is_fitted(self)
         save_model(self, path, format)

@@ -1,4 +1,4 @@
-"""The four machines. They differ only in their parameters: how many planes a class has, and how it gets them."""
+"""The four machines. They differ only in how many planes a class has, and how it gets them."""
 
 from marginlab.svm._base import ClassWeight, Machine, Seed
 
@@ -144,6 +144,8 @@ class GAMMClassifier(Machine):
         Plane i gives class `plane_labels_[i]` the score `coef_[i] @ x + intercept_[i]`.
     n_steps_ : int
         SGD steps taken.
+    index_base_ : int
+        The number of the first feature in data files, if the model came from `fit_file` or BudgetedSVM.
     n_features_in_, feature_names_in_
         As everywhere in scikit-learn.
     """

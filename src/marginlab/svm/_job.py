@@ -1,12 +1,12 @@
 """One fit, checked and ready for either back end."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
@@ -41,26 +41,30 @@ class Job:
             for c in np.unique(self.examples.target).tolist():
                 rows = self.take(random.permutation(np.flatnonzero(self.examples.target == c))[:per_class])
                 slots = slice(c * per_class, c * per_class + rows.shape[0])
-                v[:-1, slots] = np.transpose(
-                    coding.scaling.rows(rows.toarray() if sparse.issparse(rows) else rows)
-                )
+                v[:-1, slots] = coding.scaling.dense_rows(rows).T
                 v[-1, slots] = coding.bias
         counts = np.full(len(coding.classes), per_class)
         return Model.of(coding, v, counts, 1 / self.settings.alpha, 0, self.settings.clone_prob)
 
     def warn_if_constant(self, model: Model) -> None:
-        n_rows = len(self.examples.target)
         # A small sample nearly always settles it, and costs far less than an epoch.
-        for sample in (slice(None, None, max(1, n_rows // 64)), slice(None)):
-            predicted = model.predict(self.take(sample))
-            if (predicted != predicted[0]).any():
-                return
-        warnings.warn(
-            f"The model predicts class {predicted[:1].tolist()[0]!r} for every training row. "
-            "Try a smaller alpha, scale=True or class_weight='balanced'.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
+        sample = slice(None, None, max(1, len(self.examples.target) // 64))
+        warn_of_constant(model, map(self.take, (sample, slice(None))))
+
+
+def warn_of_constant(model: Model, parts: Iterable[Matrix]) -> None:
+    """Warn if the model gives every row of every part the same class."""
+    predicted: set[Any] = set()
+    for X in parts:
+        predicted.update(model.predict(X).tolist())
+        if len(predicted) > 1:
+            return
+    warnings.warn(
+        f"The model predicts class {predicted.pop()!r} for every training row. "
+        "Try a smaller alpha, a larger max_planes, scale=True or class_weight='balanced'.",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
 
 
 def new_job(
@@ -128,9 +132,8 @@ def row_weights(
             raise ValueError(f"sample_weight has shape {given.shape}, but there are {len(weight)} rows.")
         weight *= given
     if class_weight is not None and weight.any():
-        weight *= class_weights(class_weight, classes, np.bincount(positions, weight, len(classes)))[
-            positions
-        ]
+        totals = np.bincount(positions, weight, len(classes))
+        weight *= class_weights(class_weight, classes, totals)[positions]
     rounded = weight.astype(np.float32)
     if not rounded.any():
         raise ValueError("Every row has a weight of zero: there is nothing to train on.")

@@ -78,7 +78,7 @@ def run_fits(
         try:
             futures = {i: pool.submit(fit_on_cpu, i) for i in by_device.pop("cpu", [])}
             for members in by_device.values():
-                from marginlab.svm._torch import train_together
+                from marginlab.svm._gpu import train_together
 
                 jobs = [job_for(i) for i in members]
                 for i, job, model in zip(members, jobs, train_together(jobs), strict=True):

@@ -45,6 +45,10 @@ class Model:
         matrix[:, : v.shape[1]] = v
         return cls(coding, matrix, counts, unit, steps, clone_prob)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The matrix's padding suits this processor's vectors, so a pickle leaves it out.
+        return Model.of, (self.coding, self.v, self.counts, self.unit, self.steps, self.clone_prob)
+
     @property
     def v(self) -> Floats:
         return self.matrix[:, : self.counts.sum()]
@@ -83,5 +87,5 @@ class Model:
 
 
 def finished_unit(alpha: float, steps: int, average_after: int) -> float:
-    """The factor from v to w. The mean of v stands for the mean of w with each iterate weighted by its step."""
+    """The factor from v to w. The mean of v is a mean of w in which each iterate is weighted by its step."""
     return 1 / (alpha * ((average_after + steps + 1) / 2 if steps > average_after else steps + 1))

@@ -20,7 +20,7 @@ def _bits(seed: int, counter: int) -> np.uint64:
 @inlined
 def clone_draw(seed: int, step: int) -> float:
     """The uniform number that decides whether a plane is duplicated at this step."""
-    return np.int64(_bits(seed, 2 * step) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(_bits(seed, 2 * step) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

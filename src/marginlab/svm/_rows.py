@@ -68,22 +68,27 @@ class Scaling:
 
     def rows(self, X: Matrix) -> Rows:
         """X scaled, without a copy where it already has the kernels' form."""
-        # A value beyond float32 becomes infinite, and is reported when it reaches a score.
-        with np.errstate(over="ignore"):
-            if self.mean is None and not is_dense(X):
-                data = X.data if self.std is None else X.data / self.std[X.indices]
-                return SparseRows(
-                    frozen(X.indptr, np.int64), frozen(X.indices, np.int32), frozen(data, np.float32)
-                )
+        if self.mean is not None or is_dense(X):
+            return self.dense_rows(X)
+        with _overflow_allowed():
+            data = frozen(X.data if self.std is None else X.data / self.std[X.indices], np.float32)
+        return SparseRows(frozen(X.indptr, np.int64), frozen(X.indices, np.int32), data)
+
+    def dense_rows(self, X: Matrix) -> Floats:
+        with _overflow_allowed():
             if self.std is None:
                 return frozen(X.toarray() if sparse.issparse(X) else X, np.float32)
             scaled, start = np.empty(X.shape, np.float32), 0
             for part in slices(X, dense=True):
-                scaled[start : start + len(part)] = (
-                    part if self.mean is None else part - self.mean
-                ) / self.std
+                centred = part if self.mean is None else part - self.mean
+                scaled[start : start + len(part)] = centred / self.std
                 start += len(part)
-            return frozen(scaled, np.float32)
+        return frozen(scaled, np.float32)
+
+
+def _overflow_allowed() -> np.errstate:
+    """A value beyond float32 becomes infinite, and is reported when it reaches a score."""
+    return np.errstate(over="ignore")
 
 
 def values_per_row(rows: Rows) -> int:

@@ -61,8 +61,6 @@ def select_alpha(
 
     machines = [clone(template).set_params(alpha=a, random_state=seed) for a in candidates for seed in seeds]
     rows = [training for training, _ in folds] * len(candidates)
-    means = np.reshape(run_fits(machines, X, labels, rows, n_jobs, held_out_error), (-1, len(folds))).mean(
-        axis=1
-    )
-    errors = dict(zip(candidates, means.tolist(), strict=True))
+    by_fold = np.reshape(run_fits(machines, X, labels, rows, n_jobs, held_out_error), (-1, len(folds)))
+    errors = dict(zip(candidates, by_fold.mean(axis=1).tolist(), strict=True))
     return AlphaSelection(min(errors, key=lambda alpha: (errors[alpha], -alpha)), errors)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import CancelledError
 from threading import Event
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,12 @@ class Trainer:
         self._resize(n_planes + GROUP)
         if start.steps:
             self.planes.v[:] *= np.float32(start.unit * settings.alpha * (start.steps + 1))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle's arrays may be read-only, or padded for another processor's vectors.
+        vars(self).update(state)
+        self.planes = Planes(*map(np.array, self.planes))
+        self._resize(int(self.planes.first[-1]) + GROUP)
 
     def plan_average(self, steps_to_come: int) -> None:
         """Forget any average so far, and place the next one."""
@@ -112,7 +119,7 @@ class Trainer:
         old, n_planes = self.planes, self.planes.first[-1]
         self._scores = plane_matrix(GROUP, n_slots)
         n_slots = self._scores.shape[1]
-        wider = {
+        wider: dict[str, Any] = {
             "v": plane_matrix(len(old.v), n_slots),
             "shadow": plane_matrix(len(old.shadow), n_slots),
             "floor": np.full(n_slots, -np.inf, np.float32),
