@@ -2,7 +2,10 @@
 
 import typer
 
+from marginlab.cli import budgetedsvm
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(budgetedsvm.app, name="budgetedsvm")
 
 
 @app.callback()
