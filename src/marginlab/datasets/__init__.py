@@ -1,5 +1,6 @@
-"""Data sets: their sources, synthetic generators and splits."""
+"""Data sets: a reader for your own files, and the synthetic generators."""
 
+from marginlab.datasets._reading import Data, read
 from marginlab.datasets._synthetic import make_checkerboard, make_weights
 
-__all__ = ["make_checkerboard", "make_weights"]
+__all__ = ["Data", "make_checkerboard", "make_weights", "read"]
