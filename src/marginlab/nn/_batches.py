@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from marginlab._errors import InputError
+
 from ._augment import augment, draw
 from ._inputs import check_rows, moments, to_float, to_tensor
 from ._random import Stream, generator, torch_seed
@@ -31,16 +33,12 @@ class TrainingSet:
     ) -> None:
         rows = [check_rows("rows", member.rows, len(X)) for member in members]
         if len(counts := sorted({len(own) for own in rows})) > 1:
-            raise ValueError(f"the nets of one stack need equally many training rows, not {counts}")
+            raise InputError(f"the nets of one stack need equally many training rows, not {counts}")
         self._augmented = [index for index, member in enumerate(members) if member.augment]
         if self._augmented and X.ndim != 4:
-            raise ValueError("augment needs images, but X holds rows of numbers")
-        self._members, self._batch_size, self._classes, self._device = (
-            members,
-            recipe.batch_size,
-            classes,
-            device,
-        )
+            raise InputError("augment needs images, but X holds rows of numbers")
+        self._members, self._batch_size = members, recipe.batch_size
+        self._classes, self._device = classes, device
 
         used = np.unique(rows)
         self.X, self.y = X[used], y[used]
@@ -93,8 +91,10 @@ class TrainingSet:
             x[index] = images
 
     def _masks(self, droppers: dict[int, torch.Generator], count: int, widths: Sequence[int]) -> list[Tensor]:
-        masks = torch.ones(len(self._members), count, sum(widths), device=self._device)
+        # The batch is the innermost axis, as in the stacked layers' outputs.
+        masks = torch.ones(len(self._members), sum(widths), count, device=self._device)
         for index, dropper in droppers.items():
             keep = 1 - self._members[index].dropout
-            masks[index].bernoulli_(keep, generator=dropper).div_(keep)
-        return list(masks.split(list(widths), dim=2))
+            # On a CPU this is much faster than bernoulli_.
+            masks[index].uniform_(generator=dropper).lt_(keep).div_(keep)
+        return list(masks.mT.split(list(widths), dim=2))
