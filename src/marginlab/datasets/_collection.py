@@ -27,7 +27,7 @@ def libsvm_pair(train_file: Path, test_file: Path) -> Dataset:
 
 
 def mnist8m(file: Path) -> Dataset:
-    """Round digits against the rest. The file has no test part, so its last 100,000 rows in 8,100,000 serve."""
+    """Round digits against the rest. With no test file, the last 100,000 rows of 8,100,000 serve."""
     from marginlab.datasets._libsvm import read_libsvm
 
     rows = read_libsvm(file, n_features=784)

@@ -1,12 +1,16 @@
 """The one form in which every data set reaches training, and its file."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
+from marginlab._errors import InputError
 from marginlab._files import replacing
 
 
@@ -47,14 +51,24 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
         np.savez(file, **arrays)
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The arrays of a prepared data set or a split."""
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            yield arrays
+    except (BadZipFile, EOFError, KeyError, ValueError):
+        raise InputError(f"{path} is damaged. Delete it, and it will be made again.") from None
+
+
 def load_dataset(path: Path) -> Dataset:
-    with np.load(path) as arrays:
+    with opened(path) as arrays:
         test = _load_part(arrays, "test") if "test_y" in arrays else None
         return Dataset(_load_part(arrays, "train"), test, json.loads(arrays["origin"].item()))
 
 
 def load_training_labels(path: Path) -> np.ndarray:
-    with np.load(path) as arrays:
+    with opened(path) as arrays:
         return arrays["train_y"]
 
 

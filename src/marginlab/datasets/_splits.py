@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from marginlab._files import replacing
+from marginlab.datasets._dataset import opened
 
 
 def rows_for_percent(percent: float, available: int) -> int:
@@ -12,7 +13,7 @@ def rows_for_percent(percent: float, available: int) -> int:
 
 
 def training_rows(y: np.ndarray, *, kind: str, count: int, seed: int) -> np.ndarray:
-    """The ascending indices of `count` rows. With one `kind` and `seed`, a larger subset contains a smaller."""
+    """The ascending indices of `count` rows. With one `kind` and `seed`, subsets are nested."""
     if kind == "first":
         return np.arange(count)
     return np.sort(_stratified_order(y, seed)[:count])
@@ -37,5 +38,5 @@ def save_split(path: Path, train: np.ndarray, available: int) -> None:
 
 def load_split(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The training rows, and the rest."""
-    with np.load(path) as arrays:
+    with opened(path) as arrays:
         return arrays["train"], arrays["rest"]

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marginlab.datasets._sources import SOURCES
-from marginlab.study.plan import DataTask, Needs, Run
+from marginlab.study.plan import DataTask, Needs, Run, TrainTask
 
 _START_SECONDS = 4
 _NET_SECONDS_PER_ROW = {"lenet": 1e-4, "vgg19": 4e-2, "mlp": 1e-5}
@@ -27,22 +26,33 @@ _BASELINE_SECONDS = {
     "random-forest": (20, 8),
     "lvq": (5, 1),
 }
+# Not measured. It only sizes cluster requests, which grow on retry.
+_ASSUMED_GPU_SPEEDUP = 30
 _REFERENCE_PROBE_SECONDS = 0.0020
 
 
+def preparing_needs(data: DataTask) -> Needs:
+    return Needs(_START_SECONDS + data.shape.megabytes / 4, 1_000 + 4 * data.shape.megabytes)
+
+
+def job_seconds(task: TrainTask, *, on_gpu: bool) -> float:
+    faster = on_gpu and task.runs[0].family == "nets"
+    return task.needs.seconds / (_ASSUMED_GPU_SPEEDUP if faster else 1)
+
+
 def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
-    source = SOURCES[data.source]
-    megabytes = 2_000 + 4 * source.megabytes
+    shape = data.shape
+    megabytes = 2_000 + 4 * shape.megabytes
     if runs[0].family == "nets":
         network = runs[0].settings["network"]
         per_epoch = rows * _NET_SECONDS_PER_ROW.get(network, _OWN_NET_SECONDS_PER_ROW)
         seconds = len(runs) * runs[0].settings["epochs"] * per_epoch
         megabytes += len(runs) * _NET_MEGABYTES.get(network, _OWN_NET_MEGABYTES)
         return Needs(_START_SECONDS + seconds, megabytes)
-    values = source.nonzeros or data.features
+    values = shape.nonzeros or shape.features
     seconds, tuned = 0.0, set()
     for run in runs:
-        tuning, fit = _classical_seconds(run, rows, values, source.classes)
+        tuning, fit = _classical_seconds(run, rows, values, shape.classes)
         seconds += fit if (run.method, run.split) in tuned else tuning + fit
         tuned.add((run.method, run.split))
     return Needs(_START_SECONDS + seconds, megabytes)

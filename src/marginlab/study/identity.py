@@ -15,9 +15,10 @@ from marginlab.datasets._sources import SOURCES
 
 _PACKAGE = Path(__file__).parents[1]
 _RUNNER = ("study/runners/common.py",)
+# The subfolder svm/_io stays out: it reads and writes files, and takes no part in a study.
 _CODE = {
     "nets": ("nn/**/*.py", "study/runners/nets.py", *_RUNNER),
-    "svm": ("svm/**/*.py", "study/runners/svm.py", *_RUNNER),
+    "svm": ("svm/*.py", "study/runners/svm.py", *_RUNNER),
     "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", *_RUNNER),
     "splits": ("datasets/_splits.py",),
     "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),

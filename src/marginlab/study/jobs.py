@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from marginlab._files import json_digest
-from marginlab.datasets._sources import SOURCES
 from marginlab.study.estimates import estimate_needs
 from marginlab.study.identity import hashed_name
 from marginlab.study.plan import DataTask, Run, TrainTask
@@ -73,6 +72,6 @@ def _job(stack: list[PlannedRun]) -> TrainTask:
         runs,
         first.threads,
         # The machines' GPU back end takes dense data only.
-        first.method.wants_gpu and (first.run.family == "nets" or not SOURCES[first.data.source].nonzeros),
+        first.method.wants_gpu and (first.run.family == "nets" or not first.data.shape.nonzeros),
         estimate_needs(runs, first.data, first.rows),
     )

@@ -5,6 +5,9 @@ import fcntl
 from pathlib import Path
 from typing import IO
 
+from marginlab._errors import InputError
+from marginlab.study import paths
+
 
 def lock(path: Path, *, wait: bool) -> IO[bytes] | None:
     """An open file that holds the lock until it is closed, or None if another process has it."""
@@ -20,3 +23,10 @@ def lock(path: Path, *, wait: bool) -> IO[bytes] | None:
         if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
     return file
+
+
+def lock_folder() -> IO[bytes]:
+    """Held by whatever changes the study's folder as a whole: a driver, or `marginlab prune --delete`."""
+    if held := lock(paths.LOCKS / "driver", wait=False):
+        return held
+    raise InputError(f"a study is already running in {Path.cwd()}. Wait for it, or stop it first.")

@@ -24,6 +24,8 @@ MACHINE_DEFAULTS: dict[str, dict[str, float]] = {
     "gamm": {"max_planes": 500, "prune_strength": 50.0},
 }
 BASELINES = ("rbf-svm", "one-layer-net", "logitboost", "random-forest", "lvq")
+# These draw no random numbers.
+DETERMINISTIC = ("rbf-svm",)
 
 _NUMBER = r"\d*\.?\d+(?:e-?\d+)?"
 _MARGIN_TERM = re.compile(rf"lm(?:-({_NUMBER})(?:/({_NUMBER}))?)?")

@@ -10,11 +10,15 @@ SPLITS = Path("data/splits")
 DATA_MANIFEST = Path("data/manifest.json")
 RUNS = Path("results/runs")
 REPORTS = Path("reports")
+REPORT_FILES = ("summary.csv", "runs.csv", "metrics.json", "report.tex", "index.html")
+REPORT_FOLDERS = ("tables", "figures")
 
 # Everything below can be deleted whenever no study is running.
 SCRATCH = Path(".marginlab")
+NOW = SCRATCH / "now"
 TASKS = SCRATCH / "tasks"
-DONE = SCRATCH / "done"
+DOWNLOADED = SCRATCH / "downloaded"
+TRAINED = SCRATCH / "trained"
 STAMPS = SCRATCH / "stamps"
 LOCKS = SCRATCH / "locks"
 CHECKPOINTS = SCRATCH / "checkpoints"
@@ -35,3 +39,11 @@ def record(run_id: str) -> Path:
 
 def task(task_id: str) -> Path:
     return TASKS / f"{task_id}.json"
+
+
+def stamp(study: str) -> Path:
+    return STAMPS / f"{study}.json"
+
+
+def headline(study: str) -> Path:
+    return STAMPS / f"{study}.txt"

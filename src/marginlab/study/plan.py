@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from marginlab.datasets._locate import Located
+from marginlab.datasets._sources import Shape
 from marginlab.study.methods import Family
 
 
 @dataclass(frozen=True)
 class DataTask:
-    """One prepared data set. `rows` are the expected counts of its training and test parts."""
+    """One prepared data set."""
 
     id: str
     source: str
     parameters: dict[str, Any]
     files: list[Located]
-    rows: tuple[int, int]
-    features: int
+    shape: Shape
     code: str
 
 
@@ -65,25 +65,35 @@ class TrainTask:
 
 
 @dataclass(frozen=True)
+class Launch:
+    """This invocation: who picks a job's GPU, the most memory for one, and how many it trains."""
+
+    gpu: Literal["none", "lease", "given"]
+    megabytes: int | None
+    jobs: int
+
+
+@dataclass(frozen=True)
 class Cell:
-    """One number of a table. `not_run` is the reason why it has no runs."""
+    """One number of a table, trained on `rows` rows. `not_run` is the reason why it has no runs."""
 
     dataset: str
     method: str
     setting: str
+    rows: int
     runs: list[str]
     not_run: str | None = None
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """`axis` is the swept key, and `varies` says in words what differs between the repeats."""
+    """`axis` is the swept key, and `resampled` says that each repeat has its own data."""
 
     name: str
     title: str
     metric: Literal["accuracy", "error"]
     axis: str | None
-    varies: str
+    resampled: bool
     regions: str | None
     cells: list[Cell]
 

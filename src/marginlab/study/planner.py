@@ -1,5 +1,6 @@
 """Expand a study's settings into its plan. Nothing here depends on the machine or on finished runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,7 @@ class _Planner:
             experiment.title or name,
             "accuracy" if all(method.family == "nets" for method in methods) else "error",
             axis,
-            "the training seed and the data drawn" if experiment.resample else "the training seed alone",
+            experiment.resample,
             experiment.regions,
             cells,
         )
@@ -74,7 +75,9 @@ class _Planner:
     def _cell(
         self, owner: str, experiment: ExperimentSettings, dataset: str, method: Method, swept: dict[str, Any]
     ) -> Cell:
-        setting = "".join(f"{value:.12g}" if isinstance(value, float) else str(value) for value in swept.values())
+        setting = "".join(
+            f"{value:.12g}" if isinstance(value, float) else str(value) for value in swept.values()
+        )
         self._claim_row(owner, dataset, method.name, setting)
         runs = []
         for seed in range(method.repeats):
@@ -83,10 +86,11 @@ class _Planner:
                 split, rows = self._split(data, experiment, swept, seed)
             if method.max_rows and rows > method.max_rows:
                 reason = f"{rows:,} training rows are more than the baselines' limit of {method.max_rows:,}"
-                return Cell(dataset, method.name, setting, [], reason)
+                return Cell(dataset, method.name, setting, rows, [], reason)
             if seed == 0:
                 _check_method_suits(method, data)
-                if experiment.resample and not data.parameters and not (split and split.kind == "stratified"):
+                drawn = SOURCES[data.source].synthetic or (split and split.kind == "stratified")
+                if experiment.resample and not drawn:
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
             self.data[data.id] = data
             if split:
@@ -97,13 +101,13 @@ class _Planner:
                 self.runs[run.id] = run
                 place = " ".join(filter(None, (dataset, setting)))
                 self.planned.append(PlannedRun(run, method, place, data, rows, experiment.threads))
-        return Cell(dataset, method.name, setting, runs)
+        return Cell(dataset, method.name, setting, rows, runs)
 
     def _claim_row(self, owner: str, dataset: str, method: str, setting: str) -> None:
         if (row := (dataset, method, setting)) in self.owners:
             raise InputError(
                 f"the result '{', '.join(filter(None, row))}' is already in the experiment "
-                f"'{self.owners[row]}'. Give the method a name, or the dataset a second one, to tell them apart."
+                f"'{self.owners[row]}'. Give the method or the dataset another name."
             )
         self.owners[row] = owner
 
@@ -112,21 +116,23 @@ class _Planner:
         name, source = settings.source, SOURCES[settings.source]
         parameters: dict[str, Any] = {**source.parameters, **settings.parameters()}
         parameters |= {key: value for key, value in swept.items() if key in parameters}
-        if parameters:
+        if source.synthetic:
             parameters["seed"] += draw
         if name not in self.files:
             self.files[name] = [self.locator.locate(name, file) for file in source.files]
         files, code = self.files[name], loader_digest(name)
         content = [parameters, [file.identity for file in files], code]
-        return DataTask(
-            hashed_name([name, parameters.get("pattern", "")], content),
-            name,
-            parameters,
-            files,
-            (parameters["train"], parameters["test"]) if parameters else source.rows,
-            parameters.get("features", source.features),
-            code,
-        )
+        shape = source.shape
+        if source.synthetic:
+            rows, features = (
+                (parameters["train"], parameters["test"]),
+                parameters.get("features", shape.features),
+            )
+            shape = replace(
+                shape, rows=rows, features=features, megabytes=sum(rows) * (4 * features + 8) / 1e6
+            )
+        data_id = hashed_name([name, parameters.get("pattern", "")], content)
+        return DataTask(data_id, name, parameters, files, shape, code)
 
     def _split(
         self, data: DataTask, experiment: ExperimentSettings, swept: dict[str, Any], draw: int
@@ -134,7 +140,7 @@ class _Planner:
         """The split, None where the whole training file is used, and the expected number of training rows."""
         settings = experiment.split
         percent, count = swept.get("percent", settings.percent), swept.get("count", settings.count)
-        available, test_rows = data.rows
+        available, test_rows = data.shape.rows
         rows = count or rows_for_percent(percent or 100, available)
         if rows > available and not any(file.listed for file in data.files):
             raise InputError(f"count is {rows:,}, but '{data.source}' has {available:,} training rows.")
@@ -166,10 +172,9 @@ def _run(method: Method, data: DataTask, split: SplitTask | None, seed: int) -> 
 
 
 def _check_method_suits(method: Method, data: DataTask) -> None:
-    source = SOURCES[data.source]
     if method.family != "nets":
         return
-    if method.settings["network"] in ("lenet", "vgg19") and not source.images:
+    if method.settings["network"] in ("lenet", "vgg19") and not data.shape.images:
         raise InputError(f"{method.settings['network']} needs images. For '{data.source}', set network: mlp.")
-    if method.settings["augment"] and not source.images:
+    if method.settings["augment"] and not data.shape.images:
         raise InputError(f"'{method.name}' augments images, and '{data.source}' has none.")

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab._files import file_digest
+from marginlab._files import file_digest, write_text
 from marginlab.datasets._dataset import Dataset, load_training_labels, save_dataset
 from marginlab.datasets._locate import Located
-from marginlab.datasets._sources import SOURCES, Source, SourceFile
+from marginlab.datasets._sources import SOURCES, SourceFile
 from marginlab.datasets._splits import rows_for_percent, save_split, training_rows
 from marginlab.study import paths
 from marginlab.study.identity import loader_digest, require_unchanged
@@ -23,6 +23,7 @@ def download_data(task: DataTask) -> None:
     for located, file in zip(task.files, SOURCES[task.source].files, strict=True):
         if located.status == "download":
             fetch(file, Path(located.path), say)
+    write_text(paths.DOWNLOADED / task.id, "")
 
 
 def prepare_data(task: DataTask) -> None:
@@ -34,7 +35,7 @@ def prepare_data(task: DataTask) -> None:
     except ValueError as error:
         raise InputError(str(error)) from None
     if task.files and not any(file.listed for file in task.files):
-        _check_counts(dataset, source, task)
+        _check_counts(dataset, task)
     save_dataset(replace(dataset, origin=origin), paths.prepared(task.id))
 
 
@@ -43,22 +44,25 @@ def _origin(located: Located, file: SourceFile) -> dict[str, str]:
     digest = file_digest(path)
     algorithm, planned = located.identity.split(":")
     if algorithm != "official":
-        require_unchanged(planned, digest if algorithm == "sha256" else file_digest(path, algorithm), str(path))
+        require_unchanged(
+            planned, digest if algorithm == "sha256" else file_digest(path, algorithm), str(path)
+        )
     status = located.status
     if status == "download":
         status = "official" if file.checksum else "download"
     return {"file": located.name, "sha256": digest, "status": status}
 
 
-def _check_counts(dataset: Dataset, source: Source, task: DataTask) -> None:
+def _check_counts(dataset: Dataset, task: DataTask) -> None:
     """The only check on a file that has no published checksum."""
+    shape = task.shape
     rows = (len(dataset.train.y), len(dataset.test.y) if dataset.test else 0)
     features = int(np.prod(dataset.train.X.shape[1:]))
-    if (rows, features) != (source.rows, source.features):
+    if (rows, features) != (shape.rows, shape.features):
         raise InputError(
             f"{' and '.join(file.path for file in task.files)}: found {rows[0]:,} + {rows[1]:,} rows of "
-            f"{features:,} features, but {task.source} has {source.rows[0]:,} + {source.rows[1]:,} rows of "
-            f"{source.features:,}. Fetch it again, or list it in a local data folder's SHA256SUMS to accept it."
+            f"{features:,} features, but {task.source} has {shape.rows[0]:,} + {shape.rows[1]:,} rows of "
+            f"{shape.features:,}. Fetch it again, or list it in a local data folder's SHA256SUMS."
         )
 
 

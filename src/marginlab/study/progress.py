@@ -15,3 +15,11 @@ def duration(seconds: float) -> str:
     if seconds < 7_200:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3_600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.0f} days"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(megabytes: float) -> str:
+    return f"{megabytes / 1_000:.1f} GB" if megabytes >= 1_000 else f"{max(megabytes, 0.1):.3g} MB"

@@ -45,7 +45,9 @@ def read_record(run_id: str) -> Record | None:
     except (ValueError, KeyError, TypeError):
         raise DamagedRecord(f"{path} is damaged: it is not a whole record") from None
     if newer:
-        raise InputError(f"{path} has format {version}; this release reads {FORMAT_VERSION}. Upgrade marginlab.")
+        raise InputError(
+            f"{path} has format {version}; this release reads {FORMAT_VERSION}. Upgrade marginlab."
+        )
     if not whole:
         raise DamagedRecord(f"{path} is damaged: its content does not match its checksum")
     if record["id"] != run_id:

@@ -1,4 +1,4 @@
-"""The schema of `params.yaml`. The defaults are the papers' settings, and the descriptions are the reference."""
+"""The schema of `params.yaml`. Defaults are the papers' settings; descriptions are the reference."""
 
 import difflib
 import re
@@ -237,6 +237,8 @@ class BaselineSettings(Section):
     """Folds of the cross-validation that tunes each baseline."""
     tuning_rows: Annotated[int, Field(ge=20), _NUMBER] = 5_000
     """That cross-validation uses at most this many training rows."""
+    scale: bool = False
+    """Standardise the features."""
     max_rows: Count = 200_000
     """On more training rows a baseline is reported as not run."""
 

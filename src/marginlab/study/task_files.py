@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 
 from marginlab._files import write_text
 from marginlab.study import paths
+from marginlab.study.plan import Plan
 
 Task = TypeVar("Task")
 
@@ -24,3 +25,11 @@ def write_task(name: str, task: object) -> None:
 
 def read_task(name: str, kind: type[Task]) -> Task:
     return _adapter(kind).validate_json(paths.task(name).read_bytes())
+
+
+def write_plan(plan: Plan) -> None:
+    write_task("plan", plan)
+
+
+def read_plan() -> Plan:
+    return read_task("plan", Plan)

@@ -9,18 +9,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 
-from marginlab._files import file_digest, replacing
+from marginlab._files import file_digest, replacing, write_text
 from marginlab.datasets._dataset import load_dataset
 from marginlab.datasets._splits import load_split
 from marginlab.study import environment, gpus, paths
 from marginlab.study.identity import code_digest, require_unchanged
 from marginlab.study.locks import lock
-from marginlab.study.plan import Run, TrainTask
-from marginlab.study.progress import duration, say
+from marginlab.study.plan import Launch, Run, TrainTask
+from marginlab.study.progress import count_of, duration, say
 from marginlab.study.records import survey, write_record
 from marginlab.study.runners.common import Outcome, Work
-
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+from marginlab.study.task_files import read_task
 
 
 def train(task: TrainTask, *, threads: int, gpu: str) -> None:
@@ -31,11 +30,12 @@ def train(task: TrainTask, *, threads: int, gpu: str) -> None:
             held.enter_context(own)
         finished = survey(run.id for run in task.runs).finished
         wanted = [run for run in task.runs if run.id not in finished]
-        if not wanted:
-            return
-        if gpu == "lease":
+        if wanted and gpu == "lease":
             os.environ["CUDA_VISIBLE_DEVICES"] = held.enter_context(gpus.lease(gpus.visible_gpus()))
-        _train_and_store(task, wanted, threads, gpu != "none")
+        outcome = _train_and_store(task, wanted, threads, gpu != "none") if wanted else "already trained"
+        write_text(paths.TRAINED / task.id, "")
+    done = sum(1 for _ in paths.TRAINED.glob("[!.]*"))
+    say(f"[{done}/{read_task('launch', Launch).jobs}] {task.label}: {outcome}")
 
 
 def outcomes(task: TrainTask, wanted: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
@@ -54,7 +54,6 @@ def outcomes(task: TrainTask, wanted: list[Run], work: Work) -> Iterator[tuple[R
 
 
 def load_work(task: TrainTask, threads: int, use_gpu: bool, checkpoints: bool = True) -> Work:
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     return Work(
         label=task.label,
         dataset=load_dataset(paths.prepared(task.runs[0].data)),
@@ -74,7 +73,7 @@ def _gpu_name(label: str) -> str | None:
     return None
 
 
-def _train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> None:
+def _train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     started = time.time()
     work = load_work(task, threads, use_gpu)
     context = {
@@ -94,7 +93,7 @@ def _train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: 
         scores.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
     summary = ", ".join(map(_mean_accuracy, scores.values())) if len(scores) <= 3 else "see the report"
-    say(f"{task.label}: trained {len(wanted)} in {duration(time.time() - started)}; accuracy {summary}")
+    return f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}; accuracy {summary}"
 
 
 def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -> None:

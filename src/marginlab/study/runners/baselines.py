@@ -1,11 +1,11 @@
 """The GAMM paper's rivals, each tuned by cross-validation on training rows."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
@@ -13,11 +13,20 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from marginlab.datasets._dataset import Part
 from marginlab.datasets._splits import training_rows
 from marginlab.study.plan import Run
-from marginlab.study.runners.common import Outcome, Work, decision_regions, repeats_of_one_problem, score
+from marginlab.study.runners.common import (
+    Outcome,
+    Work,
+    decision_regions,
+    dense,
+    repeats_of_one_problem,
+    score,
+    usable_folds,
+)
 from marginlab.study.runners.lvq import LVQ21
 
 Candidates = tuple[Any, dict[str, list[Any]]]
@@ -48,7 +57,10 @@ def _logitboost(X: np.ndarray, seed: int) -> Candidates:
 
 
 def _random_forest(X: np.ndarray, seed: int) -> Candidates:
-    return RandomForestClassifier(random_state=seed), {"max_features": ["sqrt", 0.4], "min_samples_leaf": [1, 5]}
+    return RandomForestClassifier(random_state=seed), {
+        "max_features": ["sqrt", 0.4],
+        "min_samples_leaf": [1, 5],
+    }
 
 
 def _lvq(X: np.ndarray, seed: int) -> Candidates:
@@ -68,15 +80,15 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
     # The net's epoch limit is part of its definition here.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     for repeats in repeats_of_one_problem(runs):
-        train_part, test_part = map(_dense, work.tables(repeats[0]))
-        start = time.perf_counter()
+        train_part, test_part = _inputs(repeats[0], work)
+        start = work.clock()
         chosen = _tune(repeats[0], train_part, work.threads)
-        tuning_seconds = time.perf_counter() - start
+        tuning_seconds = work.clock() - start
         for run in repeats:
             model = _BASELINES[run.method](train_part.X, run.seed)[0].set_params(**chosen)
-            start = time.perf_counter()
+            start = work.clock()
             model.fit(train_part.X, train_part.y)
-            seconds = time.perf_counter() - start
+            seconds = work.clock() - start
             metrics = score(model, test_part)
             if isinstance(model, SVC):
                 metrics["support_vectors"] = int(model.n_support_.sum())
@@ -88,10 +100,16 @@ def _tune(run: Run, part: Part, threads: int) -> dict[str, Any]:
     count = min(len(part.y), run.settings["tuning_rows"])
     sample = part.take(training_rows(part.y, kind="stratified", count=count, seed=_TUNING_SEED))
     estimator, grid = _BASELINES[run.method](part.X, _TUNING_SEED)
-    folds = StratifiedKFold(run.settings["folds"], shuffle=True, random_state=_TUNING_SEED)
+    folds = StratifiedKFold(usable_folds(run, sample.y), shuffle=True, random_state=_TUNING_SEED)
     search = GridSearchCV(estimator, grid, cv=folds, refit=False, n_jobs=threads, error_score="raise")
-    return search.fit(sample.X, sample.y).best_params_
+    # Threads, so that the job's limit on cores and its clock cover the search.
+    with parallel_config(backend="threading"), threadpool_limits(1):
+        return search.fit(sample.X, sample.y).best_params_
 
 
-def _dense(part: Part) -> Part:
-    return part if isinstance(part.X, np.ndarray) else Part(part.X.toarray(), part.y)
+def _inputs(run: Run, work: Work) -> list[Part]:
+    parts = [Part(dense(part.X), part.y) for part in work.tables(run)]
+    if not run.settings["scale"]:
+        return parts
+    scaler = StandardScaler().fit(parts[0].X)
+    return [Part(scaler.transform(part.X), part.y) for part in parts]

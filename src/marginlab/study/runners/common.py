@@ -1,5 +1,6 @@
 """What every runner receives and returns."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from marginlab._errors import InputError
 from marginlab.datasets._dataset import Dataset, Part
 from marginlab.study.plan import Run
 
@@ -28,6 +30,10 @@ class Work:
     @property
     def device(self) -> str:
         return "cuda" if self.gpu_name else "cpu"
+
+    def clock(self) -> float:
+        """Processor time on the CPU, which other jobs do not inflate, and elapsed time on a GPU."""
+        return time.perf_counter() if self.gpu_name else time.process_time()
 
     @property
     def test_part(self) -> Part:
@@ -62,6 +68,20 @@ def repeats_of_one_problem(runs: Iterable[Run]) -> Iterator[list[Run]]:
     """Runs that differ only in their seed, and so share one tuning."""
     for _, group in groupby(runs, key=lambda run: (run.method, run.settings, run.split)):
         yield list(group)
+
+
+def usable_folds(run: Run, y: np.ndarray) -> int:
+    """The folds asked for, or as many as a very small training set allows."""
+    largest_class = int(np.bincount(y).max())
+    if largest_class < 2:
+        raise InputError(
+            f"{run.method} cannot be tuned on one row of each class. Train on more than {len(y)} rows."
+        )
+    return min(run.settings["folds"], largest_class)
+
+
+def dense(X: Any) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()
 
 
 def score(model: Any, test: Part) -> dict[str, float | None]:

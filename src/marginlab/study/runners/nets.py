@@ -7,15 +7,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from marginlab.nn import Member, Recipe, train_stack
 from marginlab.study.plan import Run
 from marginlab.study.progress import duration, say
-from marginlab.study.runners.common import Outcome, Work
+from marginlab.study.runners.common import Outcome, Work, dense
 
-_SECONDS_BETWEEN_REPORTS = 60
+_SECONDS_BETWEEN_REPORTS = 30
 
 
 def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
@@ -31,33 +30,38 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
     if work.checkpoint:
         work.checkpoint.parent.mkdir(parents=True, exist_ok=True)
     train_part, test_part = work.dataset.train, work.test_part
-    start = time.perf_counter()
+    start = work.clock()
     results = train_stack(
         recipe,
         members,
-        _dense(train_part.X),
+        dense(train_part.X),
         train_part.y,
-        _dense(test_part.X),
+        dense(test_part.X),
         test_part.y,
         device=work.device,
         checkpoint=work.checkpoint,
         on_epoch=_reporter(work.label, recipe.epochs),
     )
-    seconds = (time.perf_counter() - start) / len(runs)
+    seconds = (work.clock() - start) / len(runs)
     for run, result in zip(runs, results, strict=True):
         accuracy = None if result.diverged else result.metrics["accuracy"]
-        metrics = {**result.metrics, "accuracy": accuracy, "error": None if accuracy is None else 100 - accuracy}
+        metrics = {
+            **result.metrics,
+            "accuracy": accuracy,
+            "error": None if accuracy is None else 100 - accuracy,
+        }
         keep = run.settings["save_weights"] and not result.diverged
         files: dict[str, Callable[[Path], None]] = {"weights.npz": result.model.save} if keep else {}
-        yield run, Outcome(metrics, seconds, result.diverged, curves=result.curves, details=result.details, files=files)
+        yield (
+            run,
+            Outcome(
+                metrics, seconds, result.diverged, curves=result.curves, details=result.details, files=files
+            ),
+        )
 
 
 def _arguments_of(kind: type, run: Run) -> dict[str, Any]:
     return {field.name: run.settings[field.name] for field in fields(kind) if field.name in run.settings}
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X if isinstance(X, np.ndarray) else X.toarray()
 
 
 def _reporter(label: str, epochs: int) -> Callable[[int], None]:

@@ -1,6 +1,5 @@
 """Train the linear SVM and the multi-hyperplane machines."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +9,14 @@ import numpy as np
 from marginlab import svm
 from marginlab.datasets._dataset import Part
 from marginlab.study.plan import Run
-from marginlab.study.runners.common import Outcome, Work, decision_regions, repeats_of_one_problem, score
+from marginlab.study.runners.common import (
+    Outcome,
+    Work,
+    decision_regions,
+    repeats_of_one_problem,
+    score,
+    usable_folds,
+)
 
 _ESTIMATORS = {
     "linear-svm": svm.PegasosClassifier,
@@ -27,10 +33,10 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
         first = repeats[0]
         train_part, test_part = work.tables(first)
         _load_kernels(first, train_part)
-        start = time.perf_counter()
+        start = work.clock()
         alpha = _choose_alpha(first, train_part, work)
-        tuning_seconds = time.perf_counter() - start
-        for run, model, seconds in _fit(repeats, alpha, train_part, work.device):
+        tuning_seconds = work.clock() - start
+        for run, model, seconds in _fit(repeats, alpha, train_part, work):
             bounds = asdict(svm.bounds(model, train_part.X, train_part.y))
             metrics = score(model, test_part) | {"planes": model.n_planes_}
             yield (
@@ -63,18 +69,19 @@ def _choose_alpha(run: Run, part: Part, work: Work) -> float:
         return candidates[0]
     estimator = _estimator(run, random_state=_TUNING_SEED, device=work.device)
     search = svm.select_alpha(
-        estimator, part.X, part.y, alphas=candidates, cv=run.settings["folds"], n_jobs=work.threads
+        estimator, part.X, part.y, alphas=candidates, cv=usable_folds(run, part.y), n_jobs=work.threads
     )
     return float(search.alpha)
 
 
-def _fit(runs: list[Run], alpha: float, part: Part, device: str) -> Iterator[tuple[Run, Any, float]]:
+def _fit(runs: list[Run], alpha: float, part: Part, work: Work) -> Iterator[tuple[Run, Any, float]]:
+    device = work.device
     # A GPU trains the repeats side by side. The CPU takes them in turn, so that each has its own time.
     for batch in [runs] if device == "cuda" else [[run] for run in runs]:
         estimators = [_estimator(run, alpha=alpha, random_state=run.seed, device=device) for run in batch]
-        start = time.perf_counter()
+        start = work.clock()
         models = svm.fit_many(estimators, part.X, part.y, n_jobs=1)
-        seconds = (time.perf_counter() - start) / len(batch)
+        seconds = (work.clock() - start) / len(batch)
         for run, model in zip(batch, models, strict=True):
             yield run, model, seconds
 

@@ -1,0 +1,14 @@
+# snakemake --profile profiles/slurm
+# Each job asks for its own memory, time and GPU, and for more on each retry.
+executor: slurm
+jobs: 100
+retries: 2
+latency-wait: 60
+
+# Name your account and partitions if the cluster's defaults do not serve:
+# default-resources:
+#   slurm_account: my-lab
+#   slurm_partition: cpu
+# set-resources:
+#   train:
+#     slurm_partition: gpu

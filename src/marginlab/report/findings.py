@@ -1,0 +1,137 @@
+"""What the results say: the plain answer that opens a report, and the verdicts on the papers' claims."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from marginlab.report.claims import CLAIMS, Test, paired, tests_of
+from marginlab.report.comparison import compare
+from marginlab.report.document import Bold, Section, Table
+from marginlab.report.results import Grid, Results
+from marginlab.report.statistics import LEVEL, Interval, holm, t_interval
+from marginlab.report.wording import listed, method_label, significant, size_label
+from marginlab.study.progress import count_of
+
+
+def verdict_counts(results: Results) -> Counter[str]:
+    return Counter(found.verdict for result in results.cells if not result.gap and (found := compare(result)))
+
+
+def opening(results: Results) -> Section:
+    paragraphs = []
+    if missing := len(results.plan.runs) - len(results.records):
+        paragraphs.append(
+            f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} are still "
+            "to be trained, or failed. Their cells are marked as missing."
+        )
+    if diverged := sum(record["status"] == "diverged" for record in results.records.values()):
+        paragraphs.append(f"{count_of(diverged, 'run')} diverged. A cell with such a run has no mean.")
+    counts = verdict_counts(results)
+    if judged := counts["agrees"] + counts["better"] + counts["worse"]:
+        paragraphs.append(
+            f"Of {count_of(judged, 'result')} that can be compared with the papers, {counts['agrees']} agree, "
+            f"{counts['better']} are better and {counts['worse']} are worse."
+        )
+    points = [sentence for grid in results.grids() for sentence in answers(grid)]
+    if any("paired" in point for point in points):
+        paragraphs.append(
+            f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, in tests "
+            "paired by seed with Holm's correction. The tests cover chance in training, not another test set."
+        )
+    return Section("In short", paragraphs, points)
+
+
+def answers(grid: Grid) -> Iterator[str]:
+    """The best method at each size, by how much, and how sure."""
+    rankings = [ranked for column in grid.columns if (ranked := grid.ranked(column))]
+    if not rankings:
+        return
+    metric = grid.experiment.metric
+    if grid.experiment.axis not in (None, "percent", "count"):
+        if len(grid.methods) > 1:
+            wins = Counter(method_label(ranked[0].cell.method) for ranked in rankings).most_common()
+            counts = listed(f"{method} at {count}" for method, count in wins)
+            yield f"{grid.title}: of {count_of(len(rankings), 'setting')}, the best mean is from {counts}."
+        return
+    for best, *others in rankings:
+        found = best.spread()
+        assert found is not None
+        place, name = f"{best.cell.dataset}, {size_label(best)}", method_label(best.cell.method)
+        if not others:
+            yield f"{place}: {name} has {found.mean:.2f}% {metric}."
+            continue
+        leads = [t_interval(list(paired(best, other, "accuracy").values())) for other in others]
+        runner_up = others[0].spread()
+        assert runner_up is not None
+        sentence = (
+            f"{place}: {name} is best, with {found.mean:.2f}% {metric}, {abs(found.mean - runner_up.mean):.2f} "
+            f"points ahead of {method_label(others[0].cell.method)}"
+        )
+        if leads[0] is None:
+            yield f"{sentence}. One run cannot say how sure that is."
+            continue
+        adjusted = holm([lead.p if lead and lead.mean > 0 else 1.0 for lead in leads])
+        close = [
+            method_label(other.cell.method) for other, p in zip(others, adjusted, strict=True) if p >= LEVEL
+        ]
+        rivals = listed(close if len(close) <= 3 else [f"{len(close)} other methods"]) if close else ""
+        sure = f"The lead over {rivals} could be chance." if close else "The lead is clear."
+        interval = f"{leads[0].low:.2f} to {leads[0].high:.2f}".replace("-", "−")
+        yield f"{sentence} (paired 95% interval {interval}). {sure}"
+
+
+def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
+    """Each test with its interval, its p-value after Holm's correction over all of them, and its verdict."""
+    measured = [
+        (test, found) for test in tests if (found := t_interval(list(test.values.values()), test.limit))
+    ]
+    judged = []
+    for (test, found), p in zip(measured, holm([found.p for _, found in measured]), strict=True):
+        as_claimed = (found.mean > test.limit) == test.above
+        judged.append((test, found, p, "undecided" if p >= LEVEL else "holds" if as_claimed else "fails"))
+    return judged
+
+
+def claims_section(results: Results) -> Iterator[Section]:
+    judged = judge(tests_of(results))
+    if not judged:
+        return
+    points, tables = [], []
+    for claim, words in CLAIMS.items():
+        verdicts = Counter(verdict for test, *_, verdict in judged if test.claim == claim)
+        outcome = listed(f"{verdict} in {n}" for verdict, n in verdicts.most_common()) if verdicts else ""
+        total = count_of(verdicts.total(), "test")
+        points.append(
+            f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."
+        )
+    for name, paper, is_gamm in (("nets", "margin-bound nets", False), ("gamm", "GAMM", True)):
+        rows: list[list[str]] = []
+        previous = None
+        for test, found, p, verdict in judged:
+            if test.claim.startswith("gamm") != is_gamm:
+                continue
+            if test.claim != previous:
+                rows.append([Bold(CLAIMS[test.claim]), *[""] * 6])
+            previous = test.claim
+            rows.append(_claim_row(test, found, p, verdict))
+        caption = (
+            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that bear "
+            "on it, which gives n values. Differences are in percentage points; × marks a geometric mean. "
+            f"Intervals are Student's, at 95%. p is two-sided, after Holm's correction over all {len(judged)} tests."
+        )
+        header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
+        if rows:
+            tables.append(Table(f"_claims.{name}", caption, "prrrrrl", header, rows))
+    limits = "The papers put no number on “near”, “little” or “about”, so the limits in the tables are ours."
+    yield Section("The papers' claims", [limits], points, tables)
+
+
+def _claim_row(test: Test, found: Interval, p: float, verdict: str) -> list[str]:
+    def shown(value: float) -> str:
+        return significant(math.exp(min(value, 700))) if test.is_ratio else f"{value:.2f}".replace("-", "−")
+
+    times = "×" * test.is_ratio
+    limit = f"{'>' if test.above else '<'}\u00a0{math.exp(test.limit) if test.is_ratio else test.limit:.4g}{times}"
+    interval = f"{shown(found.low)} to {shown(found.high)}"
+    p_text = f"{p:.3f}" if p >= 0.001 else "<0.001"
+    return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_text, verdict]

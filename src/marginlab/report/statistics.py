@@ -1,0 +1,69 @@
+"""Statistics, as small functions of arrays."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+LEVEL = 0.05
+
+BySeed = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """`std` is the sample standard deviation, and None for a single value."""
+
+    mean: float
+    std: float | None
+    n: int
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A mean, its 95% confidence interval, and the two-sided p-value against a stated value."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+    n: int
+
+
+def spread(values: Sequence[float]) -> Spread:
+    return Spread(
+        statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None, len(values)
+    )
+
+
+def differences(first: BySeed, second: BySeed) -> dict[int, float]:
+    """`first` minus `second`, on the seeds that both have."""
+    return {seed: first[seed] - second[seed] for seed in first if seed in second}
+
+
+def mean_by_seed(series: Sequence[BySeed]) -> dict[int, float]:
+    """One value a seed. Cells that share a seed are not independent, so they must not count as more runs."""
+    seeds = [seed for seed in series[0] if all(seed in values for values in series)] if series else []
+    return {seed: statistics.fmean(values[seed] for values in series) for seed in seeds}
+
+
+def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None:
+    """Student's t. None for fewer than two values."""
+    from scipy.special import stdtr, stdtrit
+
+    n = len(values)
+    if n < 2:
+        return None
+    mean, error = statistics.fmean(values), statistics.stdev(values) / math.sqrt(n)
+    half = float(stdtrit(n - 1, 1 - LEVEL / 2)) * error
+    p = 2 * float(stdtr(n - 1, -abs(mean - against) / error)) if error else float(mean == against)
+    return Interval(mean, mean - half, mean + half, p, n)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, in the order given."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted

@@ -1,0 +1,76 @@
+"""How reports write numbers and name things."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from marginlab.report.results import Grid, Result
+from marginlab.report.statistics import Spread
+
+NOTHING = "–"
+AXES = {
+    "percent": "Share of the training set",
+    "count": "Training examples",
+    "pattern": "Pattern",
+    "noise": "Share of random labels",
+    "features": "Dimension D",
+    "weights": "Generating planes",
+}
+_METHODS = {
+    "linear-svm": "Linear SVM",
+    "mm": "MM",
+    "amm": "AMM",
+    "gamm": "GAMM",
+    "rbf-svm": "RBF-SVM",
+    "one-layer-net": "One-layer net",
+    "logitboost": "LogitBoost",
+    "random-forest": "Random forest",
+    "lvq": "LVQ2.1",
+}
+
+
+def method_label(method: str) -> str:
+    return _METHODS.get(method, method)
+
+
+def column_label(axis: str | None, value: str) -> str:
+    if axis == "percent":
+        return f"{value}%"
+    return value.replace("x", "×") if axis == "pattern" else value
+
+
+def size_label(result: Result) -> str:
+    return f"{result.cell.rows:,} examples"
+
+
+def plus_minus(found: Spread | None) -> str:
+    if found is None:
+        return NOTHING
+    return f"{found.mean:.2f}" + ("" if found.std is None else f"\u00a0±\u00a0{found.std:.2f}")
+
+
+def significant(value: float) -> str:
+    """Three significant digits, or all of a whole number's."""
+    return (f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}").replace("-", "−")
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def repeats_note(grid: Grid) -> str:
+    """n, and what the ± varies over."""
+    methods = defaultdict(dict[str, None])
+    for (method, _), result in grid.cells.items():
+        if result.runs:
+            methods[len(result.runs)][method_label(method)] = None
+    if not methods:
+        return "Nothing was run."
+    usual, *others = sorted(methods, reverse=True)
+    if usual == 1:
+        return "n = 1 run, so there is no spread."
+    exceptions = "; ".join(f"n = {n} for {listed(methods[n])}" for n in others)
+    return (
+        f"Mean ± standard deviation of n = {usual} runs{f' ({exceptions})' if others else ''}, "
+        f"over the training seed {'and the data drawn' if grid.experiment.resampled else 'alone'}."
+    )

@@ -1,0 +1,62 @@
+"""Whether the files derived from a plan still match it. Modification times cannot tell: a setting may
+go from A to B and back, and a clone gives old files new times."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from marginlab._files import file_digest, json_digest, write_json
+from marginlab.study import paths
+from marginlab.study.identity import code_digest
+from marginlab.study.plan import Plan
+from marginlab.study.records import Record
+
+
+def manifest_is_current(plan: Plan) -> bool:
+    return _read(paths.DATA_MANIFEST) == _manifest(plan)
+
+
+def write_manifest(plan: Plan, path: Path) -> None:
+    # DVC requires every declared output, even of a study that has no splits.
+    paths.SPLITS.mkdir(parents=True, exist_ok=True)
+    write_json(path, _manifest(plan))
+
+
+def report_is_current(plan: Plan, records: dict[str, Record]) -> bool:
+    stamp = _read(paths.stamp(plan.study))
+    if not isinstance(stamp, dict) or stamp.get("inputs") != _report_inputs(plan, records):
+        return False
+    return stamp.get("outputs") == _report_outputs(plan)
+
+
+def stamp_report(plan: Plan, records: dict[str, Record]) -> None:
+    stamp = {"inputs": _report_inputs(plan, records), "outputs": _report_outputs(plan)}
+    write_json(paths.stamp(plan.study), stamp)
+
+
+def _manifest(plan: Plan) -> dict[str, Any]:
+    return {"data": sorted(plan.data), "splits": sorted(plan.splits), "plan": _plan_digest(plan)}
+
+
+def _plan_digest(plan: Plan) -> str:
+    experiments = [asdict(experiment) for experiment in plan.experiments]
+    return json_digest([plan.study, plan.title, plan.settings, experiments, code_digest("report")])
+
+
+def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:
+    return json_digest([_plan_digest(plan), {key: record["sha256"] for key, record in records.items()}])
+
+
+def _report_outputs(plan: Plan) -> dict[str, str]:
+    folder = paths.REPORTS / plan.study
+    files = [folder / name for name in paths.REPORT_FILES]
+    files += [file for name in paths.REPORT_FOLDERS for file in (folder / name).glob("[!.]*")]
+    return {file.as_posix(): file_digest(file) for file in files if file.is_file()}
+
+
+def _read(path: Path) -> Any:
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    return None

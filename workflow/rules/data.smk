@@ -1,0 +1,63 @@
+wildcard_constraints:
+    data="[^/]+",
+
+
+rule data:
+    """Obtain and split every data set of the study."""
+    input:
+        driver.data_files,
+    output:
+        manifest="data/manifest.json",
+    log:
+        "logs/data.log",
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    params:
+        script=driver.script("manifest.py"),
+    shell:
+        "python {params.script:q} {output.manifest:q} 2> {log:q}"
+
+
+rule download:
+    """Always on the submitting host, since compute nodes may have no network."""
+    output:
+        done=temp(".marginlab/downloaded/{data}"),
+    log:
+        "logs/download/{data}.log",
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    params:
+        script=driver.script("download.py"),
+    shell:
+        "python {params.script:q} {wildcards.data:q} 2> {log:q}"
+
+
+rule prepare:
+    """Read a data set's files into the one form that training takes."""
+    input:
+        driver.downloads,
+    output:
+        data="data/prepared/{data}.npz",
+    log:
+        "logs/prepare/{data}.log",
+    conda:
+        "../../envs/environment.yaml"
+    resources:
+        mem_mb=driver.preparing_megabytes,
+        runtime=driver.preparing_minutes,
+    params:
+        script=driver.script("prepare.py"),
+    shell:
+        "python {params.script:q} {wildcards.data:q} 2> {log:q}"
+
+
+ruleorder: generate > prepare
+
+
+# Synthetic sets take a moment, which is not worth a place in a cluster's queue.
+use rule prepare as generate with:
+    wildcard_constraints:
+        data=driver.synthetic_ids,
+    localrule: True

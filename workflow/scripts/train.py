@@ -1,0 +1,16 @@
+"""Usage: train.py JOB_ID THREADS none|lease|given"""
+
+import sys
+
+from marginlab._errors import exit_on_user_error
+from marginlab.study.threads import limit_threads
+
+job, threads, gpu = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+limit_threads(threads)
+
+with exit_on_user_error():
+    from marginlab.study.plan import TrainTask
+    from marginlab.study.task_files import read_task
+    from marginlab.study.training import train
+
+    train(read_task(job, TrainTask), threads=threads, gpu=gpu)
