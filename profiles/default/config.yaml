@@ -8,6 +8,5 @@ nolock: true
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
-# Jobs report their own progress.
-quiet: [rules, host, progress]
+quiet: [host]
 show-failed-logs: true

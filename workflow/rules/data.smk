@@ -12,7 +12,7 @@ rule data:
         "logs/data.log",
     localrule: True
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     params:
         script=driver.script("manifest.py"),
     shell:
@@ -27,7 +27,7 @@ rule download:
         "logs/download/{data}.log",
     localrule: True
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     params:
         script=driver.script("download.py"),
     shell:
@@ -43,7 +43,7 @@ rule prepare:
     log:
         "logs/prepare/{data}.log",
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     resources:
         mem_mb=driver.preparing_megabytes,
         runtime=driver.preparing_minutes,

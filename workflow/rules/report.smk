@@ -14,7 +14,7 @@ rule summarize:
         "logs/summarize/{study}.log",
     localrule: True
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     params:
         script=driver.script("summarize.py"),
     shell:
@@ -34,7 +34,7 @@ rule render:
         "logs/render/{study}.log",
     localrule: True
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     params:
         script=driver.script("render.py"),
     shell:

@@ -8,7 +8,7 @@ rule split:
         "logs/split/{split}.log",
     localrule: True
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     params:
         script=driver.script("split.py"),
     shell:

@@ -13,7 +13,7 @@ rule train:
     log:
         "logs/train/{job}.log",
     conda:
-        "../../envs/environment.yaml"
+        "marginlab"
     threads: driver.training_threads
     resources:
         gpu=driver.training_gpus,

@@ -2,9 +2,11 @@
 
 import typer
 
-from marginlab.cli import budgetedsvm
+from marginlab.cli import budgetedsvm, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _command in (study.init, study.plan, study.report, study.verify, study.prune):
+    app.command()(_command)
 app.add_typer(budgetedsvm.app, name="budgetedsvm")
 
 

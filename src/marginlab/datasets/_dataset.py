@@ -27,18 +27,25 @@ class Part:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`test` is None for a set without an official test part. `origin` describes the files that were read."""
+    """`test` is None for a set without an official test part.
+
+    `origin` describes the files that were read, `classes` names the classes if they are not just numbers,
+    and `notices` says what the reader had to decide or found suspicious.
+    """
 
     train: Part
     test: Part | None
     origin: list[dict[str, str]] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 _CSR_FIELDS = ("data", "indices", "indptr", "shape")
 
 
 def save_dataset(dataset: Dataset, path: Path) -> None:
-    arrays: dict[str, Any] = {"origin": np.array(json.dumps(dataset.origin))}
+    about = {"origin": dataset.origin, "classes": dataset.classes, "notices": dataset.notices}
+    arrays: dict[str, Any] = {"about": np.array(json.dumps(about))}
     for name, part in (("train", dataset.train), ("test", dataset.test)):
         if part is None:
             continue
@@ -64,12 +71,13 @@ def opened(path: Path) -> Iterator[Any]:
 def load_dataset(path: Path) -> Dataset:
     with opened(path) as arrays:
         test = _load_part(arrays, "test") if "test_y" in arrays else None
-        return Dataset(_load_part(arrays, "train"), test, json.loads(arrays["origin"].item()))
+        return Dataset(_load_part(arrays, "train"), test, **json.loads(arrays["about"].item()))
 
 
-def load_training_labels(path: Path) -> np.ndarray:
+def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:
+    """The class indices, and the classes' names."""
     with opened(path) as arrays:
-        return arrays["train_y"]
+        return arrays["train_y"], json.loads(arrays["about"].item())["classes"]
 
 
 def _load_part(arrays: Any, name: str) -> Part:

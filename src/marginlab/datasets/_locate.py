@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from marginlab._errors import InputError
-from marginlab._files import file_digest, write_json
+from marginlab._files import file_digest, json_digest, write_json
 from marginlab.datasets._sources import SourceFile
 
-Status = Literal["packaged", "official", "unverified", "differs", "download"]
+Status = Literal["packaged", "official", "unverified", "differs", "download", "own"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ class Locator:
             )
         return Located(file.name, str(path), file.checksum or f"official:{relative}", "download")
 
+    def own(self, path: Path) -> Located:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. A relative path starts from {Path.cwd()}.")
+        return Located(path.name, str(path), f"sha256:{self._digest(path, 'content')}", "own")
+
     def _packaged(self, package: str, file: SourceFile) -> Located:
         # find_spec does not import the package, which would slow every start.
         spec = importlib.util.find_spec(package)
@@ -80,17 +85,33 @@ class Locator:
 
     def _digest(self, path: Path, algorithm: str) -> str:
         """Cached, since hashing gigabytes would dominate a run with nothing to do."""
-        stat = path.stat()
+        own = algorithm == "content"
+        stats = {str(file): file.stat() for file in (_files_of(path) if own else [path])}
         key = f"{algorithm}:{path.resolve()}"
-        version = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+        version = json_digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()])
         known = {}
         with suppress(OSError, ValueError):
             known = json.loads(self._cache.read_text())
         if known.get(key, [None])[0] != version:
-            known[key] = [version, file_digest(path, algorithm)]
+            known[key] = [version, content_digest(path) if own else file_digest(path, algorithm)]
             with suppress(OSError):
                 write_json(self._cache, known)
         return known[key][1]
+
+
+def content_digest(path: Path) -> str:
+    """Of all that decides what reading `path` gives. In a folder, names do too, since they are the labels."""
+    files = _files_of(path)
+    if files == [path]:
+        return file_digest(path)
+    names = [file.relative_to(path).as_posix() if path.is_dir() else "" for file in files]
+    return json_digest(list(zip(names, map(file_digest, files), strict=True)))
+
+
+def _files_of(path: Path) -> list[Path]:
+    from marginlab.datasets._reading import files_of
+
+    return files_of(path)
 
 
 def digest_file_of(download: Path) -> Path:

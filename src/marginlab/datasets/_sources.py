@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from marginlab.datasets import _bundled, _cifar, _collection, _idx, _synthetic
+from marginlab.datasets import _bundled, _cifar, _collection, _idx, _own, _synthetic
 from marginlab.datasets._dataset import Dataset
 
 
@@ -74,7 +74,10 @@ def _libsvm(path: str, checksum: str | None = None) -> SourceFile:
     return SourceFile(path.split("/")[1], (url,), checksum)
 
 
+OWN = "own"
+
 SOURCES: dict[str, Source] = {
+    OWN: Source(_own.own_data, "", parameters={"label": None, "test_share": 0.25, "seed": 0}),
     "checkerboard": Source(
         _synthetic.checkerboard,
         _GAMM_PAPER,

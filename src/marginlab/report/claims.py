@@ -67,6 +67,18 @@ def paired(first: Result, second: Result, metric: str) -> BySeed:
     return differences(ours, theirs)
 
 
+def gains(results: list[Result]) -> dict[str, BySeed]:
+    """What lm and GAMM add to the accuracy, among results on the same training rows."""
+    complete = [result for result in results if not result.gap]
+    pairs = _with_and_without([result for result in complete if result.is_net], ("alpha", "beta"))
+    found = {"lm over no lm": _mean_difference(pairs, _accuracy)}
+    machines = {result.runs[0].method: result for result in reversed(complete)}
+    for rival in ("linear-svm", "amm"):
+        if {"gamm", rival} <= machines.keys():
+            found[f"GAMM over {method_label(rival)}"] = paired(machines["gamm"], machines[rival], "accuracy")
+    return {name: values for name, values in found.items() if len(values) > 1}
+
+
 def _stands_for_all(result: Result) -> bool:
     return (
         len(result.runs) == 1 and result.runs[0].method in DETERMINISTIC and not result.experiment.resampled

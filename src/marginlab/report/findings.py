@@ -29,14 +29,15 @@ def opening(results: Results) -> Section:
     counts = verdict_counts(results)
     if judged := counts["agrees"] + counts["better"] + counts["worse"]:
         paragraphs.append(
-            f"Of {count_of(judged, 'result')} that can be compared with the papers, {counts['agrees']} agree, "
-            f"{counts['better']} are better and {counts['worse']} are worse."
+            f"Of {count_of(judged, 'result')} that can be compared with the papers, "
+            f"{counts['agrees']} agree, {counts['better']} are better and {counts['worse']} are worse."
         )
-    points = [sentence for grid in results.grids() for sentence in answers(grid)]
+    points = [sentence for grid in results.grids() for sentence in (*answers(grid), *enough_labels(grid))]
     if any("paired" in point for point in points):
         paragraphs.append(
-            f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, in tests "
-            "paired by seed with Holm's correction. The tests cover chance in training, not another test set."
+            f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, "
+            "in tests paired by seed with Holm's correction. They cover chance in training, not in the "
+            "choice of test examples."
         )
     return Section("In short", paragraphs, points)
 
@@ -50,8 +51,9 @@ def answers(grid: Grid) -> Iterator[str]:
     if grid.experiment.axis not in (None, "percent", "count"):
         if len(grid.methods) > 1:
             wins = Counter(method_label(ranked[0].cell.method) for ranked in rankings).most_common()
-            counts = listed(f"{method} at {count}" for method, count in wins)
-            yield f"{grid.title}: of {count_of(len(rankings), 'setting')}, the best mean is from {counts}."
+            (leader, most), rest = wins[0], [f"{method} at {count}" for method, count in wins[1:]]
+            lead = f"{leader} has the best mean at {most} of {count_of(len(rankings), 'setting')}"
+            yield f"{grid.title}: {listed([lead, *rest])}."
         return
     for best, *others in rankings:
         found = best.spread()
@@ -64,8 +66,8 @@ def answers(grid: Grid) -> Iterator[str]:
         runner_up = others[0].spread()
         assert runner_up is not None
         sentence = (
-            f"{place}: {name} is best, with {found.mean:.2f}% {metric}, {abs(found.mean - runner_up.mean):.2f} "
-            f"points ahead of {method_label(others[0].cell.method)}"
+            f"{place}: {name} is best, with {found.mean:.2f}% {metric}, "
+            f"{abs(found.mean - runner_up.mean):.2f} points ahead of {method_label(others[0].cell.method)}"
         )
         if leads[0] is None:
             yield f"{sentence}. One run cannot say how sure that is."
@@ -78,6 +80,25 @@ def answers(grid: Grid) -> Iterator[str]:
         sure = f"The lead over {rivals} could be chance." if close else "The lead is clear."
         interval = f"{leads[0].low:.2f} to {leads[0].high:.2f}".replace("-", "−")
         yield f"{sentence} (paired 95% interval {interval}). {sure}"
+
+
+def enough_labels(grid: Grid) -> Iterator[str]:
+    """How many examples bring the best method within a point of where all of them bring it."""
+    leaders = sorted(
+        (ranked[0] for column in grid.columns if (ranked := grid.ranked(column))), key=lambda r: r.cell.rows
+    )
+    if grid.experiment.axis not in ("percent", "count") or len(leaders) < 3:
+        return
+    means = [found.mean for leader in leaders if (found := leader.spread("accuracy"))]
+    enough = next(leader for leader, mean in zip(leaders, means, strict=True) if mean >= means[-1] - 1)
+    if enough is leaders[-1]:
+        yield (
+            f"{enough.cell.dataset}: more labels would probably help. The step from "
+            f"{leaders[-2].cell.rows:,} to {size_label(enough)} still gained {means[-1] - means[-2]:.2f} points."
+        )
+    else:
+        most = leaders[-1].cell.rows
+        yield f"{enough.cell.dataset}: {size_label(enough)} come within a point of the result with {most:,}."
 
 
 def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
@@ -115,9 +136,10 @@ def claims_section(results: Results) -> Iterator[Section]:
             previous = test.claim
             rows.append(_claim_row(test, found, p, verdict))
         caption = (
-            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that bear "
-            "on it, which gives n values. Differences are in percentage points; × marks a geometric mean. "
-            f"Intervals are Student's, at 95%. p is two-sided, after Holm's correction over all {len(judged)} tests."
+            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that "
+            "bear on it, which gives n values. Differences are in percentage points; × marks a geometric "
+            "mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
+            f"all {len(judged)} tests."
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
         if rows:
@@ -131,7 +153,8 @@ def _claim_row(test: Test, found: Interval, p: float, verdict: str) -> list[str]
         return significant(math.exp(min(value, 700))) if test.is_ratio else f"{value:.2f}".replace("-", "−")
 
     times = "×" * test.is_ratio
-    limit = f"{'>' if test.above else '<'}\u00a0{math.exp(test.limit) if test.is_ratio else test.limit:.4g}{times}"
+    value = math.exp(test.limit) if test.is_ratio else test.limit
+    limit = f"{'>' if test.above else '<'}\u00a0{value:.4g}{times}"
     interval = f"{shown(found.low)} to {shown(found.high)}"
     p_text = f"{p:.3f}" if p >= 0.001 else "<0.001"
     return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_text, verdict]

@@ -41,6 +41,13 @@ def provenance(results: Results) -> Section:
             f"Local files of {listed(changed)} differ from the official ones. They were accepted because the "
             "data folder's SHA256SUMS lists them."
         )
+    notices = (
+        f"Data, {r.cell.dataset}: {notice}"
+        for r in results.cells
+        for record in r.records
+        for notice in record["notices"]
+    )
+    points += dict.fromkeys(notices)
     if "mnist8m" in sources:
         points.append("mnist8m has no test file, so its last 100,000 rows serve as one.")
     points.append(
@@ -48,8 +55,8 @@ def provenance(results: Results) -> Section:
         "Djuric, Wang and Vucetic, Growing Adaptive Multi-hyperplane Machines, ICML 2020."
     )
     paragraph = (
-        f"The study “{plan.study}” has {count_of(len(plan.runs), 'run')}, listed in runs.csv. Its settings close "
-        "this section; keys that are left out have the papers' values."
+        f"The study “{plan.study}” has {count_of(len(plan.runs), 'run')}, listed in runs.csv. "
+        "Its settings close this section; keys that are left out have the papers' values."
     )
     return Section("Provenance", [paragraph], points, list(_file_table(files)), listing=_settings(results))
 

@@ -4,9 +4,11 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from marginlab.report.claims import gains
 from marginlab.report.comparison import WIDE_SPREAD, compare
 from marginlab.report.document import Bold, Table
 from marginlab.report.results import Grid, Result
+from marginlab.report.statistics import t_interval
 from marginlab.report.wording import (
     AXES,
     NOTHING,
@@ -47,6 +49,8 @@ def main_tables(grid: Grid) -> Iterator[Table]:
 def detail_tables(grid: Grid) -> Iterator[Table]:
     finished = [result for result in grid.cells.values() if result.records]
     yield from _comparison(grid)
+    if grid.experiment.axis in ("percent", "count") and len(grid.columns) > 1:
+        yield from _gains(grid)
     if any(result.is_net for result in finished):
         yield from _net_bounds(grid)
         yield from _rejection(grid)
@@ -119,6 +123,26 @@ def _comparison(grid: Grid) -> Iterator[Table]:
     yield _listed(grid, "published", caption, ["Ours", "Published", "Verdict"], rows)
 
 
+def _gains(grid: Grid) -> Iterator[Table]:
+    by_size = {
+        column: gains([grid.cells[method, column] for method in grid.methods]) for column in grid.columns
+    }
+    names = list(dict.fromkeys(name for found in by_size.values() for name in found))
+    rows = []
+    for column, found in by_size.items():
+        intervals = [t_interval(list(found.get(name, {}).values())) for name in names]
+        texts = [
+            f"{i.mean:+.2f} ({i.low:.2f} to {i.high:.2f})".replace("-", "−") if i else NOTHING
+            for i in intervals
+        ]
+        rows.append([column_label(grid.experiment.axis, column), *texts])
+    if names:
+        n = min(len(values) for found in by_size.values() for values in found.values())
+        caption = f"{grid.title}: accuracy gained at each size, in points, "
+        caption += f"with 95% intervals from n = {n} pairs of runs."
+        yield Table(f"{grid.name}.gains", caption, "l" + "r" * len(names), ["Size", *names], rows)
+
+
 def _mean(result: Result, metric: str, decimals: int | None = None) -> str:
     if found := result.spread(metric):
         return significant(found.mean) if decimals is None else f"{found.mean:,.{decimals}f}"
@@ -147,11 +171,12 @@ def _net_bounds(grid: Grid) -> Iterator[Table]:
     first = next(iter(nets.values()))
     details, n = first.records[0]["details"], len(first.runs)
     caption = (
-        f"{grid.title}: bounds, as means of n = {n} runs. R² is the largest ‖z‖² on the training set, and ‖w‖² "
-        "is of the whole last layer. The rest are means over the classes' own planes: K support vectors "
-        f"(margin at most {1 + details['tolerance']:g}), their largest ‖z‖², D², the capacity, Novikoff's "
-        f"bound, the VC dimension h, and the VC (η = {details['eta']:g}) and leave-one-out bounds on the error "
-        "rate. The last is proved only for a fixed feature map, so here it is a diagnostic."
+        f"{grid.title}: bounds, as means of n = {n} runs. R² is the largest ‖z‖² on the training set, and "
+        "‖w‖² is of the whole last layer. The rest are means over the classes' own planes: the number K of "
+        f"support vectors (margin at most {1 + details['tolerance']:g}, or else the nearest point), their "
+        "largest ‖z‖² (D²), the capacity, Novikoff's bound, the VC dimension h, and the VC "
+        f"(η = {details['eta']:g}) and leave-one-out bounds on the error rate. "
+        "The last is proved only for a fixed feature map, so here it is a diagnostic."
     )
     yield _listed(grid, "bounds", caption, [*_BOUNDS.values(), "VC", "LOO"], rows)
 
@@ -189,7 +214,8 @@ def _cost(grid: Grid) -> Table:
     caption = (
         f"{grid.title}: cost. {repeats_note(grid)} Seconds are for one training, without loading or tuning: "
         "processor time on a CPU, and a share of the elapsed time on a GPU. Size counts planes or support "
-        "vectors. λ is chosen by cross-validation on the training rows. The bound is on the risk, with δ = 0.05."
+        "vectors. λ is chosen by cross-validation on the training rows. "
+        "The bound is on the risk, with δ = 0.05."
     )
     header = [f"{grid.experiment.metric.capitalize()}, %", "Seconds", "Size", "λ", "Bound"]
     return _listed(grid, "cost", caption, header, rows)

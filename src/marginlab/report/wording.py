@@ -60,7 +60,7 @@ def listed(items: Iterable[str]) -> str:
 
 def repeats_note(grid: Grid) -> str:
     """n, and what the ± varies over."""
-    methods = defaultdict(dict[str, None])
+    methods: dict[int, dict[str, None]] = defaultdict(dict)
     for (method, _), result in grid.cells.items():
         if result.runs:
             methods[len(result.runs)][method_label(method)] = None

@@ -16,6 +16,7 @@ from marginlab._errors import InputError, exit_on_user_error
 from marginlab.datasets._sources import SOURCES
 from marginlab.study import estimates, freshness, paths
 from marginlab.study.gpus import visible_gpus
+from marginlab.study.hushing import hush_scheduler
 from marginlab.study.loading import load_settings
 from marginlab.study.locks import lock_folder
 from marginlab.study.plan import DataTask, Launch, SplitTask, TrainTask
@@ -165,6 +166,8 @@ class Driver:
         plan = self._plan
         with exit_on_user_error():
             self._lock = lock_folder()
+            if not self._workflow.output_settings.verbose:
+                hush_scheduler()
             paths.RUNS.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(paths.TRAINED, ignore_errors=True)
             write_plan(plan)

@@ -23,7 +23,16 @@ _CODE = {
     "splits": ("datasets/_splits.py",),
     "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),
 }
-_READERS_USED_BY = {"_collection": ("datasets/_libsvm*.py",)}
+_READERS_USED_BY = {
+    "_collection": ("datasets/_libsvm*.py",),
+    "_own": (
+        "datasets/_reading/**/*.py",
+        "datasets/_libsvm*.py",
+        "datasets/_idx.py",
+        "datasets/_cifar.py",
+        "datasets/_splits.py",
+    ),
+}
 
 
 def hashed_name(words: Iterable[object], content: Any) -> str:

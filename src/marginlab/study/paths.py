@@ -22,6 +22,7 @@ TRAINED = SCRATCH / "trained"
 STAMPS = SCRATCH / "stamps"
 LOCKS = SCRATCH / "locks"
 CHECKPOINTS = SCRATCH / "checkpoints"
+SHAPES = SCRATCH / "shapes"
 CHECKSUMS = SCRATCH / "checksums.json"
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from marginlab._errors import InputError
 from marginlab.datasets._locate import Located, Locator
-from marginlab.datasets._sources import SOURCES
+from marginlab.datasets._sources import OWN, SOURCES
 from marginlab.datasets._splits import rows_for_percent
 from marginlab.study import paths
+from marginlab.study.describing import own_shape
 from marginlab.study.identity import code_digest, hashed_name, loader_digest
 from marginlab.study.jobs import PlannedRun, group_into_jobs
 from marginlab.study.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
@@ -118,9 +119,14 @@ class _Planner:
         parameters |= {key: value for key, value in swept.items() if key in parameters}
         if source.synthetic:
             parameters["seed"] += draw
-        if name not in self.files:
-            self.files[name] = [self.locator.locate(name, file) for file in source.files]
-        files, code = self.files[name], loader_digest(name)
+        if dataset not in self.files:
+            own = [
+                self.locator.own(Path(path).expanduser())
+                for path in (settings.path, settings.test_path)
+                if path
+            ]
+            self.files[dataset] = own or [self.locator.locate(name, file) for file in source.files]
+        files, code = self.files[dataset], loader_digest(name)
         content = [parameters, [file.identity for file in files], code]
         shape = source.shape
         if source.synthetic:
@@ -132,7 +138,8 @@ class _Planner:
                 shape, rows=rows, features=features, megabytes=sum(rows) * (4 * features + 8) / 1e6
             )
         data_id = hashed_name([name, parameters.get("pattern", "")], content)
-        return DataTask(data_id, name, parameters, files, shape, code)
+        task = DataTask(data_id, name, parameters, files, shape, code)
+        return replace(task, shape=own_shape(task)) if name == OWN else task
 
     def _split(
         self, data: DataTask, experiment: ExperimentSettings, swept: dict[str, Any], draw: int
@@ -143,7 +150,7 @@ class _Planner:
         available, test_rows = data.shape.rows
         rows = count or rows_for_percent(percent or 100, available)
         if rows > available and not any(file.listed for file in data.files):
-            raise InputError(f"count is {rows:,}, but '{data.source}' has {available:,} training rows.")
+            raise InputError(f"count is {rows:,}, but the data set has {available:,} training rows.")
         if rows == available and not test_rows:
             raise InputError(f"'{data.source}' has no test file, so a split must leave some rows out.")
         if count is None and percent in (None, 100):
@@ -175,6 +182,6 @@ def _check_method_suits(method: Method, data: DataTask) -> None:
     if method.family != "nets":
         return
     if method.settings["network"] in ("lenet", "vgg19") and not data.shape.images:
-        raise InputError(f"{method.settings['network']} needs images. For '{data.source}', set network: mlp.")
+        raise InputError(f"{method.settings['network']} needs images. For a table, set network: mlp.")
     if method.settings["augment"] and not data.shape.images:
-        raise InputError(f"'{method.name}' augments images, and '{data.source}' has none.")
+        raise InputError(f"'{method.name}' augments images, and this data set is a table.")

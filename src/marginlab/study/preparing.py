@@ -8,8 +8,8 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab._files import file_digest, write_text
 from marginlab.datasets._dataset import Dataset, load_training_labels, save_dataset
-from marginlab.datasets._locate import Located
-from marginlab.datasets._sources import SOURCES, SourceFile
+from marginlab.datasets._locate import Located, content_digest
+from marginlab.datasets._sources import SOURCES
 from marginlab.datasets._splits import rows_for_percent, save_split, training_rows
 from marginlab.study import paths
 from marginlab.study.identity import loader_digest, require_unchanged
@@ -29,27 +29,27 @@ def download_data(task: DataTask) -> None:
 def prepare_data(task: DataTask) -> None:
     require_unchanged(task.code, loader_digest(task.source), f"the code that reads {task.source}")
     source = SOURCES[task.source]
-    origin = [_origin(located, file) for located, file in zip(task.files, source.files, strict=True)]
+    origin = [_origin(located) for located in task.files]
     try:
         dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters)
     except ValueError as error:
         raise InputError(str(error)) from None
-    if task.files and not any(file.listed for file in task.files):
+    if source.files and not any(file.listed for file in task.files):
         _check_counts(dataset, task)
+    for notice in dataset.notices:
+        say(notice)
     save_dataset(replace(dataset, origin=origin), paths.prepared(task.id))
 
 
-def _origin(located: Located, file: SourceFile) -> dict[str, str]:
+def _origin(located: Located) -> dict[str, str]:
     path = Path(located.path)
-    digest = file_digest(path)
+    digest = content_digest(path) if located.status == "own" else file_digest(path)
     algorithm, planned = located.identity.split(":")
     if algorithm != "official":
         require_unchanged(
             planned, digest if algorithm == "sha256" else file_digest(path, algorithm), str(path)
         )
-    status = located.status
-    if status == "download":
-        status = "official" if file.checksum else "download"
+    status = "official" if located.status == "download" and algorithm != "official" else located.status
     return {"file": located.name, "sha256": digest, "status": status}
 
 
@@ -67,15 +67,20 @@ def _check_counts(dataset: Dataset, task: DataTask) -> None:
 
 
 def make_split(task: SplitTask) -> None:
-    y = load_training_labels(paths.prepared(task.data))
+    y, classes = load_training_labels(paths.prepared(task.data))
     count = task.count or rows_for_percent(task.percent or 100, len(y))
     if count > len(y):
         raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
     rows = training_rows(y, kind=task.kind, count=count, seed=task.seed)
-    absent = np.setdiff1d(y, y[rows])
     advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
     if len(np.unique(y[rows])) < 2:
         raise InputError(f"the split {task.id} holds only one class. {advice}")
-    if len(absent):
-        say(f"warning: the split {task.id} has no row of class {', '.join(map(str, absent))}. {advice}")
+    for notice in missing_classes(y, rows, classes):
+        say(f"warning: {notice} {advice}")
     save_split(paths.split(task.id), rows, len(y))
+
+
+def missing_classes(y: np.ndarray, rows: np.ndarray | None, classes: list[str]) -> list[str]:
+    absent = [] if rows is None else np.setdiff1d(y, y[rows]).tolist()
+    names = ", ".join(classes[index] if classes else str(index) for index in absent)
+    return [f"The {len(y[rows]):,} training rows hold none of the class {names}."] if absent else []

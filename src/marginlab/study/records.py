@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from marginlab._errors import InputError
-from marginlab._files import json_digest, write_json
+from marginlab._files import file_digest, json_digest, write_json
 from marginlab.study import paths
 
 FORMAT_VERSION = 1
+_SMALL_FILE_BYTES = 100_000
 
 Record = dict[str, Any]
 
@@ -31,8 +32,8 @@ def write_record(content: Record) -> None:
     write_json(paths.record(content["id"]), {**record, "sha256": json_digest(record)})
 
 
-def read_record(run_id: str) -> Record | None:
-    """The record, or None if the run has not finished."""
+def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
+    """The record, or None if the run has not finished. Only `thorough` hashes the large files beside it."""
     path = paths.record(run_id)
     try:
         record = json.loads(path.read_bytes())
@@ -52,17 +53,20 @@ def read_record(run_id: str) -> Record | None:
         raise DamagedRecord(f"{path} is damaged: its content does not match its checksum")
     if record["id"] != run_id:
         raise DamagedRecord(f"{path} is damaged: it belongs to the run {record['id']}")
-    for name in record["files"]:
-        if not path.with_name(name).is_file():
+    for name, digest in record["files"].items():
+        file = path.with_name(name)
+        if not file.is_file():
             raise DamagedRecord(f"{path} is damaged: its {name} is missing")
+        if (thorough or file.stat().st_size < _SMALL_FILE_BYTES) and file_digest(file) != digest:
+            raise DamagedRecord(f"{path} is damaged: its {name} does not match its checksum")
     return record
 
 
-def survey(run_ids: Iterable[str]) -> Survey:
+def survey(run_ids: Iterable[str], *, thorough: bool = False) -> Survey:
     found = Survey({}, {})
     for run_id in run_ids:
         try:
-            if record := read_record(run_id):
+            if record := read_record(run_id, thorough=thorough):
                 found.finished[run_id] = record
         except DamagedRecord as error:
             found.damaged[run_id] = str(error)

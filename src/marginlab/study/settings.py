@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 from pydantic_core import PydanticCustomError
 
-from marginlab.datasets._sources import SOURCES
+from marginlab.datasets._sources import OWN, SOURCES
 from marginlab.study import methods
 
 FORMAT_VERSION = 1
@@ -89,14 +89,22 @@ class Section(BaseModel):
 
 
 class DatasetSettings(Section):
-    source: str
-    """A source from the table of data sets."""
+    source: str = OWN
+    """A source from the table of data sets. Leave it out for your own data."""
+    path: Annotated[str, Field(min_length=1)] | None = None
+    """Your own data: a file or an image folder, from the study's folder."""
+    test_path: Annotated[str, Field(min_length=1)] | None = None
+    """Your own test data. Without it, a stratified share of `path` is held out."""
+    test_share: Annotated[float, Field(gt=0, lt=1), _NUMBER] | None = None
+    """That share (0.25)."""
+    label: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    """The column of labels in your table, if its name is not obvious."""
     train: Count | None = None
     """Synthetic sources: training points (15,000)."""
     test: Count | None = None
     """Synthetic sources: test points (5,000)."""
     seed: Natural | None = None
-    """Synthetic sources: seed of the draw (0)."""
+    """Seed of a synthetic draw, or of the share held out (0)."""
     pattern: Pattern | None = None
     """`checkerboard`: rows x columns (4x4)."""
     noise: Share | None = None
@@ -110,13 +118,21 @@ class DatasetSettings(Section):
     def _fits_source(self) -> Self:
         if self.source not in SOURCES:
             raise refuse(unknown("source", self.source, SOURCES), "source")
-        for key in self.parameters():
+        if self.source == OWN and not self.path:
+            raise refuse("give a source, or the path of your own data.")
+        if self.test_path and self.test_share:
+            raise refuse("give test_path or test_share, not both.", "test_share")
+        for key in (
+            self.parameters()
+            if self.source == OWN
+            else self.model_dump(exclude={"source"}, exclude_none=True)
+        ):
             if key not in SOURCES[self.source].parameters:
                 raise refuse(f"the source '{self.source}' has no such setting.", key)
         return self
 
     def parameters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"source"}, exclude_none=True)
+        return self.model_dump(exclude={"source", "path", "test_path"}, exclude_none=True)
 
 
 class SplitSettings(Section):
@@ -350,9 +366,10 @@ class Settings(Section):
         return self
 
     def _check_datasets(self, experiment: ExperimentSettings, where: tuple[str, ...]) -> None:
+        known = [*self.datasets, *(source for source in SOURCES if source != OWN)]
         for index, name in enumerate(experiment.datasets):
-            if name not in self.datasets and name not in SOURCES:
-                raise refuse(unknown("dataset", name, [*self.datasets, *SOURCES]), *where, "datasets", index)
+            if name not in known:
+                raise refuse(unknown("dataset", name, known), *where, "datasets", index)
             axis = experiment.sweep.axis()[0] if experiment.sweep else None
             if axis not in (None, "percent", "count", *SOURCES[self.dataset(name).source].parameters):
                 raise refuse(f"the dataset '{name}' has no {axis} to vary.", *where, "sweep")

@@ -16,6 +16,7 @@ from marginlab.study import environment, gpus, paths
 from marginlab.study.identity import code_digest, require_unchanged
 from marginlab.study.locks import lock
 from marginlab.study.plan import Launch, Run, TrainTask
+from marginlab.study.preparing import missing_classes
 from marginlab.study.progress import count_of, duration, say
 from marginlab.study.records import survey, write_record
 from marginlab.study.runners.common import Outcome, Work
@@ -112,7 +113,10 @@ def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -
         "seconds": outcome.seconds,
         "tuning_seconds": outcome.tuning_seconds,
     }
-    write_record(asdict(run) | result | {"files": files, "origin": work.dataset.origin, "context": context})
+    data = work.dataset
+    notices = data.notices + missing_classes(data.train.y, work.rows(run)[0], data.classes)
+    about = {"files": files, "origin": data.origin, "notices": notices, "context": context}
+    write_record(asdict(run) | result | about)
 
 
 def _mean_accuracy(scores: list[float | None]) -> str:

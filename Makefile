@@ -1,0 +1,30 @@
+# make               set up, then run the study that params.yaml names
+# make STUDY=NAME    another study
+# make test          set up, then test
+
+PYTHON ?= python3
+CORES ?= all
+READY := .venv/installed
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: study setup test lint
+
+study: $(READY)
+	.venv/bin/snakemake --cores $(CORES) $(if $(STUDY),--config study=$(STUDY))
+
+setup: $(READY)
+
+test: $(READY)
+	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+
+lint: $(READY)
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/snakemake --lint
+
+$(READY): pyproject.toml envs/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "marginlab needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --disable-pip-version-check --requirement envs/requirements.txt --editable .
+	touch $@

@@ -1,0 +1,108 @@
+"""Make a study folder, with settings that suit the user's data."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+
+from marginlab._errors import InputError
+from marginlab._files import write_text
+from marginlab.datasets._own import own_data
+from marginlab.datasets._sources import Shape
+from marginlab.study.describing import shape_of
+from marginlab.study.shipped import workflow_root
+
+_COPIED = ("dvc.yaml", ".dvcignore")
+_IGNORED = """/.snakemake/
+/.marginlab/
+/logs/
+# Tracked by DVC, apart from the two small files that belong in git.
+/data/manifest.json
+/data/prepared/
+/data/raw/
+/data/splits/
+/results/
+/reports/*/*
+!/reports/*/summary.csv
+!/reports/*/metrics.json
+"""
+_SNAKEFILE = '''"""The rules come with marginlab. Every setting is in params.yaml."""
+
+import marginlab
+
+
+include: marginlab.snakefile()
+'''
+_TEST_SHARE = 0.25
+_LEAST_ROWS_PER_CLASS = 5
+# Beyond these a first study would take hours on a laptop. The settings say how to go further.
+_MOST_IMAGES, _MOST_ROWS = 5_000, 20_000
+_MOST_DENSE_FEATURES = 5_000
+
+
+def start_study(
+    folder: Path, data: Path | None, test: Path | None, label: str | None, tell: Callable[[str], None]
+) -> None:
+    root = workflow_root()
+    profiles = [file.relative_to(root).as_posix() for file in sorted(root.glob("profiles/*/config.yaml"))]
+    files = {name: (root / name).read_text(encoding="utf-8") for name in (*_COPIED, *profiles)}
+    files |= {"Snakefile": _SNAKEFILE, ".gitignore": _IGNORED}
+    for name in ("params.yaml", "Snakefile", "dvc.yaml"):
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already. Choose another folder.")
+    if data:
+        files["params.yaml"] = _settings(folder, data, test, label, tell)
+    elif test or label:
+        raise InputError("--test and --label describe your own data, so they need --data.")
+    else:
+        files["params.yaml"] = (root / "params.yaml").read_text(encoding="utf-8")
+    for name, text in files.items():
+        if not (folder / name).exists():
+            write_text(folder / name, text)
+
+
+def training_sizes(shape: Shape) -> list[int]:
+    """Up to four sizes, each about a third of the next."""
+    largest = min(shape.rows[0], _MOST_IMAGES if shape.images else _MOST_ROWS)
+    smaller = [int(float(f"{largest / 3**step:.1g}")) for step in (3, 2, 1)]
+    return [*(count for count in smaller if count >= max(20, _LEAST_ROWS_PER_CLASS * shape.classes)), largest]
+
+
+def _settings(
+    folder: Path, data: Path, test: Path | None, label: str | None, tell: Callable[[str], None]
+) -> str:
+    dataset = own_data(data, test, label=label, test_share=_TEST_SHARE, seed=0)
+    shape = shape_of(dataset)
+    for notice in dataset.notices:
+        tell(notice)
+    kind = "images" if shape.images else f"rows of {shape.features:,} features"
+    tell(f"Found {shape.rows[0]:,} training and {shape.rows[1]:,} test {kind}, in {shape.classes} classes.")
+    environment = jinja2.Environment(
+        trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    )
+    # JSON's strings are YAML's too.
+    environment.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    template = environment.from_string(
+        Path(__file__).with_name("own-params.yaml.jinja").read_text(encoding="utf-8")
+    )
+    return template.render(
+        name=data.resolve().name.split(".")[0] or "data",
+        path=_seen_from(folder, data),
+        test_path=_seen_from(folder, test) if test else None,
+        test_share=_TEST_SHARE,
+        label=label,
+        images=shape.images,
+        sparse=shape.nonzeros is not None,
+        with_nets=shape.images or shape.features <= _MOST_DENSE_FEATURES,
+        sizes=training_sizes(shape),
+        available=shape.rows[0],
+    )
+
+
+def _seen_from(folder: Path, path: Path) -> str:
+    """Relative if it lies in or beside the folder, so that the two can move together."""
+    folder, path = folder.resolve(), path.resolve()
+    beside = folder.parent != folder.parent.parent and path.is_relative_to(folder.parent)
+    return os.path.relpath(path, folder) if beside or path.is_relative_to(folder) else str(path)
