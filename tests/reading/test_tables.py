@@ -58,6 +58,8 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "header case": HEADER.upper() + "".join(BODY),
     "value case": CLEAN.replace("Orléans,no", "ORLÉANS,no"),
+    "a point after a value": CLEAN.replace("Orléans,no", "Orléans.,no."),
+    "xlsx with a cover sheet": xlsx([["Survey", "2024"], ["Labels"]], CELLS),
     "joined files": HEADER + BODY[0] + "\ufeff" + HEADER + "".join(BODY[1:]),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
@@ -96,6 +98,7 @@ def test_windows_code_pages_are_read_with_a_warning(write, encoding, labels):
     ("content", "cause"),
     [
         ("", "empty"),
+        ("".encode("utf-16"), "no rows"),
         ("\n , \n", "no rows"),
         (HEADER, "no rows"),
         (CLEAN + "1,2,Nice\n", "line 5: found 3 cells"),

@@ -16,7 +16,7 @@ from marginlab.datasets._reading.request import Place, Request, quote
 
 K = TypeVar("K")
 
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 # Up to so many numbers among recurring words are a scale, such as 2, 3, 4 and "5 or more".
 _MOST_STEPS_OF_A_SCALE = 12
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -85,7 +85,7 @@ class Cells:
                 "has a decimal mark or a thousands separator. Write it without the separator, or as 1.2340."
             )
             values = self._values(self._number_readings, mark, "a number", advice)
-        for row in np.flatnonzero(np.abs(values) > _FLOAT32_MAX)[:1]:
+        for row in np.flatnonzero(np.abs(values) >= _FLOAT32_OVERFLOW)[:1]:
             raise self._fault(row, "is infinite or too large for float32. Correct or empty the cell.")
         return values
 

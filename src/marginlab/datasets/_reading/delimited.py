@@ -27,7 +27,7 @@ def read_delimited(file: Path, request: Request) -> Source:
             size += len(line)
             if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 2):
                 break
-        if hint := _EXCEL_HINT.fullmatch(sample[0]):
+        if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
             separator, sample[0] = hint[1], "\n"
         else:
             separator = _separator_of(sample)

@@ -9,7 +9,7 @@ from marginlab.datasets._reading.schema import TableLayout
 
 Cells = Sequence[str]
 
-_MOST_TITLE_ROWS = 50
+MOST_TITLE_ROWS = 50
 # So many columns, and rows below, are enough to tell a header from data.
 _COLUMNS_SEEN, _ROWS_SEEN = 40, 30
 
@@ -39,7 +39,7 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
     filled, width = statistics.median_high(map(_filled, usual)), statistics.median_high(map(reach, usual))
     wide = [
         at
-        for at, row in enumerate(rows[: _MOST_TITLE_ROWS + 1])
+        for at, row in enumerate(rows[: MOST_TITLE_ROWS + 1])
         if 2 * _filled(row) > filled and (reach(row) >= width or _filled(row) > 2)
     ]
     telling = columns.telling_names(request)

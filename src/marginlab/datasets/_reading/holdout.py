@@ -101,7 +101,7 @@ def read_for_study(
 
 
 def stratified_split(y: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The kept and the held-out rows, ascending. Each class gives the nearest count, but never its last row."""
+    """The kept and the held-out rows. Each class gives the nearest count, but never its last row."""
     if not 0 < share < 1:
         raise InputError(f"the test share must lie between 0 and 1, not {share:g}.")
     shuffled = np.random.default_rng(seed).permutation(len(y))

@@ -38,6 +38,7 @@ class ImageFiles:
         request.layout(ImageLayout)
         self._files, self._request = files, request
         self._shapes = [self._shape(index) for index in range(len(files))]
+        self._decoded: dict[ImageLayout, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self._files)
@@ -46,7 +47,9 @@ class ImageFiles:
         return images.layout_for(np.array(self._shapes)[rows])
 
     def encode(self, layout: ImageLayout, request: Request) -> np.ndarray:
-        return images.stack(self._shapes, self._decode, layout, request)
+        if layout not in self._decoded:
+            self._decoded = {layout: images.stack(self._shapes, self._decode, layout, request)}
+        return self._decoded[layout]
 
     def _shape(self, index: int) -> images.Shape:
         with self._open(index) as image:

@@ -53,8 +53,8 @@ def require_every_label(labels: Labels, indices: np.ndarray, request: Request) -
     if len(rows := np.flatnonzero(indices == NO_LABEL)):
         written = words.tidy(labels.spellings[labels.codes[rows[0]]])
         raise request.error(
-            f"the label is {quote(written) if written else 'empty'} ({counted(len(rows), 'such row')} in all). "
-            "Give every row a label, or delete the row.",
+            f"the label is {quote(written) if written else 'empty'} ({counted(len(rows), 'such row')}). "
+            "Give every row of data a label, and delete rows of units or notes.",
             labels.place(rows[0]),
         )
 

@@ -124,8 +124,8 @@ class Table:
 def check_size(rows: int, width: int, request: Request) -> None:
     if width > limits.TABLE_COLUMNS or rows * width > limits.TABLE_CELLS:
         raise request.error(
-            f"{rows:,} rows of {width:,} columns are above the limits of {limits.TABLE_COLUMNS:,} columns and "
-            f"{limits.TABLE_CELLS:,} cells. Save sparse data as LIBSVM."
+            f"{rows:,} rows of {width:,} columns are above the limits of {limits.TABLE_COLUMNS:,} columns "
+            f"and {limits.TABLE_CELLS:,} cells. Save sparse data as LIBSVM."
         )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(?:\.0*|,00?)?", re.ASCII)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
+_LAST_POINT = re.compile(r"(?<=[^\W\d])\.$")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _MISSING = {
     "",
@@ -61,8 +62,8 @@ def number_key(text: str) -> str | None:
 
 def value_key(text: str) -> str:
     """Letter case counts only in symbols made of one letter, such as `a` and `A`, or `AA` and `Aa`."""
-    folded = plain(text).casefold()
-    return number_key(text) or (folded if len(set(folded)) > 1 else plain(text))
+    bare = _LAST_POINT.sub("", plain(text))
+    return number_key(text) or (bare.casefold() if len(set(bare.casefold())) > 1 else bare)
 
 
 def group_spellings(spellings: Sequence[str], counts: np.ndarray) -> dict[str, Counter[str]]:

@@ -3,20 +3,24 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
 
+from marginlab.datasets._reading.columns import telling_names
 from marginlab.datasets._reading.grid import Row, read_grid
+from marginlab.datasets._reading.header import MOST_TITLE_ROWS
 from marginlab.datasets._reading.request import Request, listing, quote
 from marginlab.datasets._reading.source import Source
+from marginlab.datasets._reading.words import name_key
 
 _EXCEL_ROWS = 2**20
 
 
 def read_workbook(file: Path, request: Request) -> Source:
-    """The first visible sheet that has cells."""
+    """The first visible sheet that names the label, else the first that has cells."""
     # openpyxl warns of the styles and extensions that it does not keep.
     with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         with request.decoding("workbook"):
@@ -25,10 +29,16 @@ def read_workbook(file: Path, request: Request) -> Source:
         with closing(book):
             if not sheets:
                 raise request.error("no visible sheet has any cells.")
-            if len(sheets) > 1:
-                others = listing(sheet.title for sheet in sheets[1:])
-                request.warn(f"read the first sheet, {quote(sheets[0].title)}, and not {others}.")
-            return read_grid(_rows(sheets[0], request), request, None)
+            chosen = next((sheet for sheet in sheets if _has_header(sheet, request)), sheets[0])
+            if others := [sheet.title for sheet in sheets if sheet is not chosen]:
+                request.warn(f"read the sheet {quote(chosen.title)}, and not {listing(others)}.")
+            return read_grid(_rows(chosen, request), request, None)
+
+
+def _has_header(sheet: Any, request: Request) -> bool:
+    names = telling_names(request)
+    first = islice(_rows(sheet, request), MOST_TITLE_ROWS + 1)
+    return any(len(cells) > 1 and names.intersection(map(name_key, cells)) for _, cells in first)
 
 
 def _rows(sheet: Any, request: Request) -> Iterator[Row]:
