@@ -1,0 +1,65 @@
+"""Read, tune, score on held-out rows, train on all rows, and save."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from marginlab._fitting import model_file
+from marginlab._fitting.accuracy import describe_accuracy
+from marginlab._fitting.learner import Learner, Options, check_method, learner_for
+from marginlab._fitting.model import Model, select_features, used_features
+from marginlab._fitting.terminal import Terminal
+from marginlab.datasets._dataset import Part
+from marginlab.datasets._reading.holdout import Labelled
+from marginlab.datasets._reading.request import Request, counted, listing
+from marginlab.datasets._reading.schema import Schema
+
+_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm"
+
+
+def fit_model(
+    request: Request,
+    destination: Path,
+    test_path: Path | None,
+    test_share: float,
+    options: Options,
+    terminal: Terminal,
+    report: Callable[[str], None],
+) -> None:
+    """With a `test_share` of 0 and no other test rows, there is no score."""
+    if options.method is not None:
+        check_method(options.method)
+    model_file.check_destination(destination)
+    with terminal.progress("Reading"):
+        labelled = Labelled.load(request)
+        if test_path or test_share or labelled.source.test:
+            dataset, schema = labelled.split(test_path, test_share, options.seed)
+            train, test = dataset.train, dataset.test
+        else:
+            (train, schema), test = labelled.encode(), None
+    classes = f"{len(schema.classes):,} classes: {listing(schema.classes)}"
+    report(f"Read {_size(len(labelled.y), train)} in {classes}.")
+
+    method = options.method or (_DEFAULT_FOR_IMAGES if train.X.ndim == 4 else _DEFAULT_FOR_ROWS)
+    learner = learner_for(method, options, terminal)
+    alpha = learner.tune(Part(select_features(train.X, used_features(train.X)), train.y))
+    model = _train(learner, method, alpha, train, schema)
+    if test is not None:
+        report(f"Held-out accuracy: {describe_accuracy(model.scores(test.X).argmax(axis=1), test.y)}.")
+    # A small data set cannot spare the held-out rows, once they have given their score.
+    if len(train.y) < len(labelled.y):
+        model = _train(learner, method, alpha, *labelled.encode())
+    model_file.save(model, destination)
+    report(f"Wrote {destination}: {learner.describe(alpha)}, trained on all {len(labelled.y):,} rows.")
+
+
+def _train(learner: Learner, method: str, alpha: float, part: Part, schema: Schema) -> Model:
+    features = used_features(part.X)
+    selected = Part(select_features(part.X, features), part.y)
+    return Model(method, schema, features, learner.train(selected, alpha, f"Training on {len(part.y):,} rows"))
+
+
+def _size(rows: int, part: Part) -> str:
+    if part.X.ndim == 2:
+        return f"{rows:,} rows of {counted(part.X.shape[1], 'feature')}"
+    channels, height, width = part.X.shape[1:]
+    return f"{rows:,} {'grey' if channels == 1 else 'colour'} images of {width}x{height} pixels"
