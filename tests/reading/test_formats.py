@@ -18,10 +18,12 @@ from tests.reading.samples import (
     npy,
     npz,
     parquet,
+    picture,
     read_quietly,
     refusal,
     rows,
     tarred,
+    xlsx,
     zipped,
 )
 
@@ -142,6 +144,21 @@ def test_refusals(write, content, cause):
 def test_a_missing_file_and_an_empty_folder(tmp_path):
     assert "no such file" in refusal(tmp_path / "absent")
     assert "no images" in refusal(tmp_path)
+
+
+def test_column_options_are_not_passed_over_where_there_are_no_columns(write):
+    assert "not a table" in refusal(write(LIBSVM), label="kind")
+    assert "not a table" in refusal(write(picture(noise(12, 12))), ignore=[1])
+
+
+@pytest.mark.parametrize("format", ["parquet", "xlsx"])
+def test_a_text_repeated_past_the_limit_is_refused(write, monkeypatch, format):
+    texts = ["long" * 5000] * 100
+    content = parquet({"a": texts, "label": [1] * 100})
+    if format == "xlsx":
+        content = xlsx([["a", "label"], *([text, 1] for text in texts)])
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 10**6)
+    assert "unpacks to more" in refusal(write(content))
 
 
 def test_a_decompression_bomb_is_refused(write):

@@ -198,6 +198,11 @@ def test_no_row_is_lost_without_a_header(write, text):
     assert read(write(text), label=3).y.tolist() == ["cat", "dog"]
 
 
+def test_blank_rows_among_the_data_are_noted(write):
+    data = read(write("a,label\n\n1,0\n,\n2,1\n\n"))
+    assert noted(data, "passed over 1 blank line in the table, from line 4")
+
+
 def test_a_row_may_start_with_a_hash(write):
     data = read(write("colour,label\n#ff0000,1\n#00ff00,0\n"))
     assert data.feature_names == ["colour=#00ff00", "colour=#ff0000"]

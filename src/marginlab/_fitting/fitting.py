@@ -1,6 +1,7 @@
 """Read, tune, score on held-out rows, train on all rows, and save."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from marginlab._fitting import model_file
@@ -9,7 +10,7 @@ from marginlab._fitting.learner import Learner, Options, check_method, learner_f
 from marginlab._fitting.model import Model, select_features, used_features
 from marginlab._fitting.terminal import Terminal
 from marginlab.datasets._dataset import Part
-from marginlab.datasets._reading.holdout import Labelled
+from marginlab.datasets._reading.holdout import Labelled, stratified_split
 from marginlab.datasets._reading.request import Request, counted, listing
 from marginlab.datasets._reading.schema import Schema
 
@@ -31,7 +32,7 @@ def fit_model(
     model_file.check_destination(destination)
     with terminal.progress("Reading"):
         labelled = Labelled.load(request)
-        if test_path or test_share or labelled.source.test:
+        if _can_score(labelled, test_path, test_share):
             dataset, schema = labelled.split(test_path, test_share, options.seed)
             train, test = dataset.train, dataset.test
         else:
@@ -44,7 +45,8 @@ def fit_model(
     alpha = learner.tune(Part(select_features(train.X, used_features(train.X)), train.y))
     model = _train(learner, method, alpha, train, schema)
     if test is not None:
-        report(f"Held-out accuracy: {describe_accuracy(model.scores(test.X).argmax(axis=1), test.y)}.")
+        scores = model.scores(test.X, replace(request, path=test_path or request.path))
+        report(f"Held-out accuracy: {describe_accuracy(scores.argmax(axis=1), test.y)}.")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
         model = _train(learner, method, alpha, *labelled.encode())
@@ -52,10 +54,21 @@ def fit_model(
     report(f"Wrote {destination}: {learner.describe(alpha)}, trained on all {len(labelled.y):,} rows.")
 
 
+def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) -> bool:
+    if test_path or labelled.source.test:
+        return True
+    if test_share and not len(stratified_split(labelled.y, test_share, seed=0)[1]):
+        labelled.request.warn(f"{len(labelled.y):,} rows are too few to hold any out, so there is no score.")
+        return False
+    return test_share > 0
+
+
 def _train(learner: Learner, method: str, alpha: float, part: Part, schema: Schema) -> Model:
     features = used_features(part.X)
     selected = Part(select_features(part.X, features), part.y)
-    return Model(method, schema, features, learner.train(selected, alpha, f"Training on {len(part.y):,} rows"))
+    return Model(
+        method, schema, features, learner.train(selected, alpha, f"Training on {len(part.y):,} rows")
+    )
 
 
 def _size(rows: int, part: Part) -> str:

@@ -43,8 +43,7 @@ class Machine:
         return self.estimator.n_features_in_, len(self.estimator.classes_)
 
     def scores(self, X: Any) -> np.ndarray:
-        with _as_input_error():
-            scores = self.estimator.decision_function(_flat(X))
+        scores = self.estimator.decision_function(_flat(X))
         # Of two classes the estimator gives only the difference.
         return np.column_stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
 
@@ -67,7 +66,7 @@ class MachineLearner:
         splits = [stratified_split(part.y, _VALIDATION_SHARE, self._options.seed + i) for i in range(count)]
         if not len(splits[0][1]):
             return _UNTUNED_ALPHA
-        X, estimator, errors = _flat(part.X), self._estimator(part), {}
+        X, estimator, errors = _flat(part.X), self._estimator(part), dict[float, float]()
         with self._terminal.progress("Choosing lambda", len(_ALPHAS)) as advance, _as_input_error():
             for alpha in _ALPHAS:
                 errors |= svm.select_alpha(estimator, X, part.y, alphas=[alpha], cv=splits).errors

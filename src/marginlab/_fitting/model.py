@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from marginlab._errors import InputError
 from marginlab._fitting.learner import Classifier
+from marginlab.datasets._reading.request import Request
 from marginlab.datasets._reading.schema import Schema
 
 
@@ -19,11 +19,14 @@ class Model:
     features: np.ndarray | None
     classifier: Classifier
 
-    def scores(self, X: Any) -> np.ndarray:
+    def scores(self, X: Any, request: Request) -> np.ndarray:
         """A column for each of the schema's classes. The largest in a row is the prediction."""
-        scores = self.classifier.scores(select_features(X, self.features))
-        for row in np.flatnonzero(~np.isfinite(scores).all(axis=1))[:1]:
-            raise InputError(f"the scores of row {row + 1} overflow: its values are far larger than in training.")
+        try:
+            scores = self.classifier.scores(select_features(X, self.features))
+        except ValueError as error:
+            raise request.error(str(error)) from None
+        if not np.isfinite(scores).all():
+            raise request.error("the scores overflow, since some values are far larger than in training.")
         return scores
 
 

@@ -40,7 +40,9 @@ class Net:
 
     def scores(self, X: Any) -> np.ndarray:
         step = 1 + _DENSE_VALUES_AT_ONCE // self.shape[0]
-        return np.concatenate([self.network.scores(_dense(X[at : at + step])) for at in range(0, X.shape[0], step)])
+        return np.concatenate(
+            [self.network.scores(_dense(X[at : at + step])) for at in range(0, X.shape[0], step)]
+        )
 
     def save(self, path: Path) -> None:
         self.network.save(path)
@@ -87,7 +89,8 @@ class NetLearner:
         )
         dropout = _DROPOUT if method.dropout else 0.0
         members = [
-            Member(options.seed, method.loss, alpha, self._beta(alpha), dropout, method.augment) for alpha in alphas
+            Member(options.seed, method.loss, alpha, self._beta(alpha), dropout, method.augment)
+            for alpha in alphas
         ]
         arrays = _dense(train.X), train.y, _dense(test.X), test.y
         with self._terminal.progress(task, epochs) as advance:

@@ -14,14 +14,16 @@ from marginlab.datasets._reading.formats import load
 from marginlab.datasets._reading.request import Request
 
 
-def write_predictions(data: Path, model_path: Path, with_scores: bool, output: TextIO, terminal: Terminal) -> None:
+def write_predictions(
+    data: Path, model_path: Path, with_scores: bool, output: TextIO, terminal: Terminal
+) -> None:
     """Nothing is written unless every row can be predicted."""
     with terminal.progress("Predicting"):
         model = model_file.load(model_path)
         request = Request(data, terminal.say, model.schema)
         source = load(request)
         _, y = optional_labels(source, request)
-        scores = model.scores(source.features.encode(model.schema.layout, request))
+        scores = model.scores(source.features.encode(model.schema.layout, request), request)
     predicted = scores.argmax(axis=1)
     labels = [model.schema.classes[index] for index in predicted]
     if with_scores:

@@ -28,7 +28,9 @@ class Terminal:
         console = Console(stderr=True, soft_wrap=True)
         if not console.is_terminal and steps:
             print(f"{description} ...", file=sys.stderr, flush=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        with Progress(
+            console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+        ) as bar:
             task = bar.add_task(description, total=steps if steps != 1 else None)
             yield lambda: bar.advance(task)
 

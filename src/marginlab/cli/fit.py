@@ -25,7 +25,9 @@ def fit(
     test: Annotated[Path | None, typer.Option(help="Labelled data to score the model on.")] = None,
     test_share: Annotated[
         float | None,
-        typer.Option(help="Without --test, the share to hold out; 0 for no score.", show_default=str(_TEST_SHARE)),
+        typer.Option(
+            help="Without --test, the share to hold out; 0 for no score.", show_default=str(_TEST_SHARE)
+        ),
     ] = None,
     alpha: Annotated[
         float | None, typer.Option(help="A machine's lambda, or the strength of +lm. By default it is tuned.")

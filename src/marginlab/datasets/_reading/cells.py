@@ -19,6 +19,7 @@ K = TypeVar("K")
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 # Up to so many numbers among recurring words are a scale, such as 2, 3, 4 and "5 or more".
 _MOST_STEPS_OF_A_SCALE = 12
+_USUAL_GAPS = pa.array(["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"], pa.large_string())
 _COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -107,7 +108,7 @@ class Cells:
         array = self._array
         if self._is_text:
             array = pc.ascii_trim_whitespace(array)
-            array = pc.if_else(pc.equal(array, ""), None, array)
+            array = pc.if_else(pc.is_in(array, _USUAL_GAPS), None, array)
         return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
     @cached_property

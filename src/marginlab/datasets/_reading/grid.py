@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from marginlab.datasets._reading import header, words
 from marginlab.datasets._reading.request import Request, counted, quote
+from marginlab.datasets._reading.schema import TableLayout
 from marginlab.datasets._reading.source import Source
 from marginlab.datasets._reading.table import check_size, table_source
 
@@ -25,7 +26,8 @@ _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 def read_grid(rows: Iterable[Row], request: Request, separator: str | None) -> Source:
     """Without a `separator` the rows are a worksheet's, which end at their last filled cell."""
     unit = "row" if separator is None else "line"
-    filled = (row for row in rows if any(map(str.strip, row[1])))
+    blanks = array("q")
+    filled = _without_blanks(rows, blanks)
     sample = list(islice(filled, _SAMPLE_ROWS))
     if not sample:
         raise request.error("there are no rows of data.")
@@ -41,21 +43,29 @@ def read_grid(rows: Iterable[Row], request: Request, separator: str | None) -> S
     body = _Body(request, unit, width, sample[start], has_header, padded=separator is None)
     arrays = body.columns(chain(sample[start + has_header :], filled))
     if names is None:
-        # Empty columns at either end are margins.
+        # Empty columns at the end come from trailing separators, unless the training set had them.
         used = [at for at, cells in enumerate(arrays) if not _is_blank(cells)]
-        arrays = (
-            arrays if request.like and len(arrays) <= _training_width(request) else arrays[: used[-1] + 1]
-        )
+        layout = request.layout(TableLayout)
+        arrays = arrays[: max(used[-1] + 1, len(layout.columns) if layout else 0)]
     else:
         names += [""] * (width - len(names))
         used = [at for at, name in enumerate(names) if name or not _is_blank(arrays[at])]
         names, arrays = [names[at] for at in used], [arrays[at] for at in used]
     numbers = body.numbers
+    # Whoever pastes predictions beside the rows needs to know.
+    if inner := [number for number in blanks if numbers[0] < number < numbers[-1]]:
+        request.say(
+            f"passed over {counted(len(inner), f'blank {unit}')} in the table, from {unit} {inner[0]}."
+        )
     return table_source(names, arrays, lambda row: f"{unit} {numbers[row]}", request, separator)
 
 
-def _training_width(request: Request) -> int:
-    return len(getattr(request.like and request.like.layout, "columns", ())) + 1
+def _without_blanks(rows: Iterable[Row], blanks: "array[int]") -> Iterator[Row]:
+    for number, cells in rows:
+        if any(map(str.strip, cells)):
+            yield number, cells
+        else:
+            blanks.append(number)
 
 
 def _is_blank(cells: pa.Array) -> bool:
@@ -106,7 +116,7 @@ class _Body:
 
     def _misfit(self, cells: list[str]) -> str:
         advice = (
-            "Put quotes around a cell that holds the separator."
+            "Delete the further cells, or put quotes around a cell that holds the separator."
             if len(cells) > self._width
             else "Complete the row, or start it with # if it is a note."
         )

@@ -35,6 +35,7 @@ class ImageFiles:
     """Only the headers are read at first, since the size to decode to is not yet known."""
 
     def __init__(self, files: Sequence[tuple[Path, bytes | None]], request: Request) -> None:
+        request.refuse_column_options()
         request.layout(ImageLayout)
         self._files, self._request = files, request
         self._shapes = [self._shape(index) for index in range(len(files))]

@@ -62,6 +62,7 @@ def read_sparse(file: Path, request: Request) -> Source:
     from marginlab.datasets._libsvm import FormatError, read_libsvm
     from marginlab.datasets._libsvm_parser import MAX_INDEX
 
+    request.refuse_column_options()
     layout = request.layout(SparseLayout)
     try:
         if layout is None:

@@ -46,6 +46,10 @@ class Request:
             )
         return self.like.layout
 
+    def refuse_column_options(self) -> None:
+        if self.label is not None or self.ignore:
+            raise self.error("this is not a table, so no column can be named as the label or left out.")
+
     @contextmanager
     def decoding(self, what: str, place: str | None = None) -> Iterator[None]:
         """Around another library's decoder, which answers a damaged file with any exception at all."""

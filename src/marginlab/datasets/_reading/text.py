@@ -84,6 +84,6 @@ def _code_page(sample: bytes, request: Request) -> str:
         encoding = best.encoding if best else None
     if encoding is None:
         raise request.error("the text is not UTF-8, and its encoding is unclear. Save the file as UTF-8.")
-    example = quote(fields[0].decode(encoding, "replace"))
+    example = quote(fields[0].decode(encoding, "replace").strip())
     request.warn(f"read as Windows text ({encoding}). If {example} looks wrong, save the file as UTF-8.")
     return encoding

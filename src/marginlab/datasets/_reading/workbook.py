@@ -1,19 +1,22 @@
 """Excel's xlsx files."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
 
+from marginlab.datasets._reading import limits
 from marginlab.datasets._reading.columns import telling_names
 from marginlab.datasets._reading.grid import Row, read_grid
 from marginlab.datasets._reading.header import MOST_TITLE_ROWS
 from marginlab.datasets._reading.request import Request, listing, quote
 from marginlab.datasets._reading.source import Source
+from marginlab.datasets._reading.unpacking import too_large
 from marginlab.datasets._reading.words import name_key
 
 _EXCEL_ROWS = 2**20
@@ -21,27 +24,29 @@ _EXCEL_ROWS = 2**20
 
 def read_workbook(file: Path, request: Request) -> Source:
     """The first visible sheet that names the label, else the first that has cells."""
+    rows_of = partial(_rows, most=limits.most_unpacked_bytes(file.stat().st_size), request=request)
     # openpyxl warns of the styles and extensions that it does not keep.
     with file.open("rb") as stream, warnings.catch_warnings(action="ignore"):
         with request.decoding("workbook"):
             book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-            sheets = [s for s in book.worksheets if s.sheet_state == "visible" and any(_rows(s, request))]
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         with closing(book):
+            sheets = [sheet for sheet in visible if any(cells for _, cells in rows_of(sheet))]
             if not sheets:
                 raise request.error("no visible sheet has any cells.")
-            chosen = next((sheet for sheet in sheets if _has_header(sheet, request)), sheets[0])
+            chosen = next((sheet for sheet in sheets if _has_header(rows_of(sheet), request)), sheets[0])
             if others := [sheet.title for sheet in sheets if sheet is not chosen]:
                 request.warn(f"read the sheet {quote(chosen.title)}, and not {listing(others)}.")
-            return read_grid(_rows(chosen, request), request, None)
+            return read_grid(rows_of(chosen), request, None)
 
 
-def _has_header(sheet: Any, request: Request) -> bool:
-    names = telling_names(request)
-    first = islice(_rows(sheet, request), MOST_TITLE_ROWS + 1)
+def _has_header(rows: Iterable[Row], request: Request) -> bool:
+    names, first = telling_names(request), islice(rows, MOST_TITLE_ROWS + 1)
     return any(len(cells) > 1 and names.intersection(map(name_key, cells)) for _, cells in first)
 
 
-def _rows(sheet: Any, request: Request) -> Iterator[Row]:
+def _rows(sheet: Any, most: int, request: Request) -> Iterator[Row]:
+    size = 0
     with request.decoding("workbook"):
         # Some programs declare a size that is too small, and the other cells would be lost.
         sheet.reset_dimensions()
@@ -49,10 +54,13 @@ def _rows(sheet: Any, request: Request) -> Iterator[Row]:
             if number > _EXCEL_ROWS:
                 raise request.error(f"the sheet has more rows than Excel's limit of {_EXCEL_ROWS:,}.")
             cells = list(map(_text, values))
+            # A text is stored once, however many cells hold it.
+            size += len(cells) + sum(map(len, cells))
+            if size > most:
+                raise too_large(most, request)
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
-                yield number, cells
+            yield number, cells
 
 
 def _text(value: Any) -> str:

@@ -1,0 +1,42 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import typer.main
+from sklearn.datasets import load_wine
+
+from marginlab.cli import app
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    return "".join(blocks)
+
+
+def test_the_reading_example():
+    exec(examples("data-files.md", "python"), {})
+
+
+def test_the_command_examples(run, photos):
+    for line in examples("fit-predict.md", "sh").splitlines():
+        command, _, target = line.partition(" > ")
+        if command.startswith("python "):
+            subprocess.run([sys.executable, *shlex.split(command)[1:]], check=True)
+        else:
+            Path(target or "output").write_text(run(command.removeprefix("marginlab ")).stdout)
+    assert np.mean(np.loadtxt("labels.txt") == load_wine().target) > 0.95
+    assert Path("scores.csv").read_text().startswith("prediction,score_0,score_1,score_2\n")
+    assert Path("output").read_text().count(",dark,") == 10
+
+
+def test_every_option_is_documented():
+    commands = typer.main.get_command(app).commands
+    options = {option for name in ("fit", "predict") for p in commands[name].params for option in p.opts}
+    page = (DOCS / "fit-predict.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"`(--[a-z-]+)", page)) == {option for option in options if option.startswith("--")}
