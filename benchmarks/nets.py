@@ -100,11 +100,15 @@ def table(options: argparse.Namespace, clock: Callable[[], float]) -> None:
     data = lenet_data(options)
     images = TABLE_RUNS * Recipe().epochs * sum(MNIST_ROWS * percent // 100 for percent in TABLE_PERCENTS)
     print(f"\nThe MNIST table's training, {images:,} images, projected from {len(data[0])} an epoch")
-    for width in options.stack:
-        members = [mixed_member(seed) for seed in range(width)]
-        recipe = Recipe(epochs=options.epochs + 1, mean=MEAN, std=STD)
-        pace = epoch_seconds(recipe, members, data, options.device, clock) / width / len(data[0])
-        print(f"  stack of {width:<4} {1e6 * pace:8.2f} µs an image  {images * pace / 3600:8.2f} hours")
+    recipe = Recipe(epochs=options.epochs + 1, mean=MEAN, std=STD)
+    paces: dict[int, list[float]] = {width: [] for width in options.stack}
+    for _ in range(options.repeats):
+        for width, own in paces.items():
+            members = [mixed_member(seed) for seed in range(width)]
+            own.append(epoch_seconds(recipe, members, data, options.device, clock) / width / len(data[0]))
+    for width, own in paces.items():
+        pace = f"{1e6 * np.median(own):7.2f} µs an image ({1e6 * min(own):.2f} to {1e6 * max(own):.2f})"
+        print(f"  stack of {width:<4} {pace}  {images * np.median(own) / 3600:.2f} hours")
 
 
 def mixed_member(seed: int) -> Member:
