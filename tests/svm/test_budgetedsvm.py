@@ -152,6 +152,12 @@ def test_damaged_models_are_refused(runs, old, new, message, tmp_path):
         load_model(tmp_path / "bad.model")
 
 
+def test_a_model_cut_in_its_last_line(runs, tmp_path):
+    (tmp_path / "model").write_text((runs / "short_label.model").read_text()[:-3])
+    with pytest.warns(UserWarning, match="may be cut short"):
+        load_model(tmp_path / "model")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_model_saved_on_windows(runs, encoding, tmp_path):
     (tmp_path / "model").write_text((runs / "gamm.model").read_text() + "\n", encoding, newline="\r\n")

@@ -106,7 +106,7 @@ def test_a_missing_triton_is_named():
         "GAMMClassifier(device='cuda').fit([[0], [1]], [0, 1])"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert 'ValueError: device="cuda" needs triton' in result.stderr
+    assert 'InputError: device="cuda" needs triton' in result.stderr
 
 
 def test_the_kernel_compiles_for_a_gpu(tmp_path, monkeypatch):

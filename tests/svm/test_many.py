@@ -20,6 +20,13 @@ def test_each_fit_is_what_it_would_be_alone(board):
         np.testing.assert_array_equal(model.coef_, clone(machine).fit(X[rows], y[rows]).coef_)
 
 
+def test_fits_on_the_same_rows_keep_their_own_scaling(board):
+    X, y = board[0] + 5, board[1]
+    machines = [GAMMClassifier(scale=scale, random_state=0) for scale in (True, False, True)]
+    for model, machine in zip(fit_many(machines, X, y), machines, strict=True):
+        np.testing.assert_array_equal(model.coef_, machine.fit(X, y).coef_)
+
+
 @pytest.mark.parametrize(
     ("rows", "message"), [([], "0 entries for 1"), ([[600]], "X has 600 rows"), ([[0.5]], "row numbers")]
 )

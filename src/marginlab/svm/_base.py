@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from marginlab.svm._job import Job, new_job, row_weights
+from marginlab.svm._job import new_job, row_weights
 from marginlab.svm._layout import ONLINE, Floats
 from marginlab.svm._model import Model
 from marginlab.svm._rows import Matrix, canonical
@@ -67,7 +67,8 @@ class Machine(ClassifierMixin, BaseEstimator):
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train from scratch on an array or a sparse matrix. A row's weight multiplies its updates."""
         with self._unchanged_on_failure():
-            job = self._job(*self._training_data(X, y, reset=True), self._seed(), None, sample_weight)
+            X, labels = self._training_data(X, y, reset=True)
+            job = new_job(self._settings(), self._seed(), X, None, *self._weights(labels, sample_weight))
             if job.settings.device == "cpu":
                 model = train(job)
             else:
@@ -200,17 +201,6 @@ class Machine(ClassifierMixin, BaseEstimator):
         classes = np.unique(labels) if classes is None else classes
         positions = np.searchsorted(classes, labels)
         return classes, positions, row_weights(sample_weight, self.class_weight, classes, positions)
-
-    def _job(
-        self,
-        X: Matrix,
-        labels: NDArray[Any],
-        seed: int,
-        index: NDArray[np.intp] | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Job:
-        weights = self._weights(labels if index is None else labels[index], sample_weight)
-        return new_job(self._settings(), seed, X, index, *weights)
 
     def _adopt(self, model: Model, trainer: Trainer | None = None) -> None:
         self._model, self._trainer = model, trainer

@@ -76,15 +76,21 @@ def new_job(
     positions: NDArray[np.intp],
     weight: Floats,
     coding: Coding | None = None,
+    scalings: dict[Any, Scaling] | None = None,
 ) -> Job:
-    """A job on X[index], whose labels are classes[positions]. The coding is measured unless it is given."""
+    """A job on X[index], whose labels are classes[positions]. The coding is measured unless it is given.
+
+    Jobs on one X that share the dict `scalings` measure each set of rows only once.
+    """
     if not weight.all():
         kept = np.flatnonzero(weight)
         index, positions, weight = kept if index is None else index[kept], positions[kept], weight[kept]
     if coding is None:
-        dense = is_dense(X)
-        scaling = Scaling.measure(settings.scale, dense, slices(X, dense, index))
-        coding = new_coding(settings, classes, positions, X.shape[1], scaling)
+        dense, scalings = is_dense(X), {} if scalings is None else scalings
+        key = (settings.scale, None if index is None else index.tobytes())
+        if key not in scalings:
+            scalings[key] = Scaling.measure(settings.scale, dense, slices(X, dense, index))
+        coding = new_coding(settings, classes, positions, X.shape[1], scalings[key])
     examples = Examples(coding.targets(positions), weight, np.zeros(len(weight), np.int32))
     return Job(settings, seed, coding, X, index, examples)
 

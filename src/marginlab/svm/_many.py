@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from marginlab.svm._base import Machine
-from marginlab.svm._job import Job
+from marginlab.svm._job import Job, new_job
 from marginlab.svm._model import Model
-from marginlab.svm._rows import Matrix
+from marginlab.svm._rows import Matrix, Scaling
 from marginlab.svm._trainer import train
 
 M = TypeVar("M", bound=Machine)
@@ -66,9 +66,12 @@ def run_fits(
     # Drawn here, in order, so that threads cannot race for NumPy's global generator.
     seeds = [machine._seed() for machine in machines]
     cancelled, results = Event(), {}
+    scalings: dict[Any, Scaling] = {}
 
     def job_for(i: int) -> Job:
-        return machines[i]._job(X, labels, seeds[i], indices[i])
+        machine, index = machines[i], indices[i]
+        weights = machine._weights(labels if index is None else labels[index])
+        return new_job(machine._settings(), seeds[i], X, index, *weights, scalings=scalings)
 
     def fit_on_cpu(i: int) -> T:
         job = job_for(i)

@@ -10,6 +10,7 @@ import torch
 import triton
 from numpy.typing import NDArray
 
+from marginlab._errors import InputError
 from marginlab.svm._gpu import kernel
 from marginlab.svm._job import Job
 from marginlab.svm._layout import REASSIGN, Floats, Ints
@@ -26,7 +27,7 @@ _MOST_STEPS_PER_LAUNCH = 2**15
 def train_together(jobs: Sequence[Job]) -> list[Model]:
     """Train jobs that share their matrix and their device."""
     if not is_dense(jobs[0].X):
-        raise ValueError('device="cuda" takes dense data. Pass X.toarray(), or set device="cpu".')
+        raise InputError('device="cuda" takes dense data. Pass X.toarray(), or set device="cpu".')
     device = _device(jobs[0].settings.device)
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
         stack = _Stack(jobs, device)
@@ -43,7 +44,7 @@ def _device(name: str) -> torch.device:
         return torch.device("cpu")
     device, found = torch.device(name), torch.cuda.device_count()
     if (device.index or 0) >= found:
-        raise ValueError(f'device={name!r} is not available: PyTorch sees {found} GPUs. Set device="cpu".')
+        raise InputError(f'device={name!r} is not available: PyTorch sees {found} GPUs. Set device="cpu".')
     return device
 
 
@@ -194,7 +195,7 @@ def _distinct_rows(jobs: Sequence[Job], width: int) -> tuple[Floats, list[int]]:
     first_rows = []
     for job in jobs:
         coding = job.coding
-        key = (None if job.index is None else job.index.tobytes(), coding.scaling.std is None, coding.bias)
+        key = (None if job.index is None else job.index.tobytes(), job.settings.scale, coding.bias)
         if key not in begins:
             begins[key] = sum(map(len, parts))
             parts.append(np.zeros((len(job.examples.target), width), np.float32))

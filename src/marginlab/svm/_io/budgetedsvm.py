@@ -1,6 +1,8 @@
 """BudgetedSVM's model file: a header, then a line of `label scale index:value …` for each plane."""
 
 import math
+import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -115,6 +117,10 @@ def read(path: Path) -> Machine:
     )
     machine._adopt(Model.of(coding, v, np.array(counts, np.intp), unit, 0, 0.0))
     machine.index_base_ = lines.index_base()
+    with path.open("rb") as file:
+        file.seek(-2, os.SEEK_END)
+        if not file.read().rstrip(b"\0").endswith((b"\n", b"\r")):
+            warnings.warn(f"{path}: the last line has no line break, so it may be cut short.", stacklevel=3)
     return machine
 
 
