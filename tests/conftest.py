@@ -11,3 +11,11 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("needs the real data sets in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory, and no local data folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MARGINLAB_DATA", raising=False)
+    return tmp_path

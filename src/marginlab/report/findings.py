@@ -94,7 +94,8 @@ def enough_labels(grid: Grid) -> Iterator[str]:
     if enough is leaders[-1]:
         yield (
             f"{enough.cell.dataset}: more labels would probably help. The step from "
-            f"{leaders[-2].cell.rows:,} to {size_label(enough)} still gained {means[-1] - means[-2]:.2f} points."
+            f"{leaders[-2].cell.rows:,} to {size_label(enough)} still gained "
+            f"{means[-1] - means[-2]:.2f} points."
         )
     else:
         most = leaders[-1].cell.rows

@@ -1,0 +1,104 @@
+import shutil
+import subprocess
+
+import pytest
+
+from marginlab.report.document import Bold, Table
+from marginlab.report.render import write_report
+from marginlab.report.summary import write_summary
+from marginlab.report.table_files import table_markdown, table_tex
+from marginlab.report.tables import main_tables
+from tests.support import BOARD, MACHINES, read_csv, settings_with
+
+NAMES = ["loss_name", "train_%", "R&D #1", "=1+1", "<b>$x^2$</b>", "[a]\\b{c}~d--e", "_naïve|é"]
+needs_latex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"
+)
+
+
+def pdf_text(path):
+    return subprocess.check_output(["pdftotext", "-layout", path, "-"], text=True)
+
+
+def test_a_table_in_latex_and_markdown(results_with):
+    results = results_with(settings_with(e=MACHINES | {"title": "Boards"}), {"amm": [10, 12], "gamm": [1, 2]})
+    (table,) = main_tables(next(results.grids()))
+    assert table_tex(table).splitlines() == [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}[!htbp]",
+        r"\centering",
+        r"\caption{Boards: test error in percent. Mean $\pm$ standard deviation of n = 2 runs, over the "
+        r"training seed alone. The best mean is bold.}\label{tab:e}",
+        r"\setlength{\tabcolsep}{5pt}",
+        r"\begin{tabular}{@{}lr@{}}",
+        r"\toprule",
+        r"Method & board \\",
+        r"\midrule",
+        r"AMM & 11.00~$\pm$~1.41 \\",
+        r"GAMM & \textbf{1.50~$\pm$~0.71} \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    assert table_markdown(table).endswith("| AMM | 11.00 ± 1.41 |\n| GAMM | **1.50 ± 0.71** |\n")
+
+
+def test_missing_and_diverged_runs_are_marked_and_never_averaged(here, results_with):
+    settings = settings_with(e=MACHINES | {"methods": ["linear-svm", "amm", "gamm"], "repeats": 3})
+    results = results_with(settings, {"linear-svm": [1, None, 1], "amm": [1], "gamm": [5, 6, 7]})
+    write_summary(results)
+    write_report(results)
+    summary = [(row["mean"], row["n"], row["verdict"]) for row in read_csv("reports/s/summary.csv")]
+    assert summary == [("", "2", "diverged"), ("", "1", "incomplete"), ("6", "3", "")]
+    assert [row["board"] for row in read_csv("reports/s/tables/e.csv")] == [
+        "diverged 1/3",
+        "missing 2/3",
+        "6.00 ± 1.00",
+    ]
+    assert "incomplete: 2 of 9 runs" in (here / "reports/s/index.html").read_text()
+
+
+def test_a_report_before_any_run(here, results_with):
+    write_report(results_with(settings_with(e=MACHINES), {"amm": [], "gamm": []}))
+    assert "missing 2/2" in (here / "reports/s/tables/e.tex").read_text()
+
+
+@pytest.fixture
+def named_report(here, results_with):
+    methods = [{"method": "gamm", "name": name, "svm": {"epochs": n}} for n, name in enumerate(NAMES, 1)]
+    experiment = MACHINES | {"datasets": ["R&D_%"], "methods": methods, "title": "50% 中"}
+    results = results_with(settings_with({"R&D_%": BOARD}, e=experiment), {name: [1, 2] for name in NAMES})
+    write_summary(results)
+    write_report(results)
+    return here / "reports/s"
+
+
+def test_names_stay_text_in_html_and_spreadsheets(named_report):
+    page = (named_report / "index.html").read_text()
+    assert "&lt;b&gt;$x^2$&lt;/b&gt;" in page
+    assert "<b>$x" not in page
+    expected = [f"'{name}" if name == "=1+1" else name for name in NAMES]
+    assert [row["method"] for row in read_csv(named_report / "summary.csv")] == expected
+    assert [row["Method"] for row in read_csv(named_report / "tables/e.csv")] == expected
+
+
+@needs_latex
+def test_names_reach_the_pdf_as_typed(named_report):
+    table = pdf_text(named_report / "report.pdf").split("Table 1")[1].split("Table 2")[0]
+    for name in (*NAMES, "R&D_%", "50% [U+4E2D]"):
+        assert name in table
+
+
+@needs_latex
+def test_tables_and_macros_compile_in_a_bare_document(named_report):
+    long = Table("long", "Long", "lr", ["a", "b"], [[Bold("x"), str(row)] for row in range(120)])
+    (named_report / "tables/long.tex").write_text(table_tex(long))
+    inputs = "".join(rf"\input{{tables/{file.name}}}" for file in sorted(named_report.glob("tables/*.tex")))
+    (named_report / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+        rf"{inputs} We found \resultmean{{R(26)D_(25)/loss_name}} in \resultsRuns{{}} runs.\end{{document}}"
+    )
+    subprocess.run(
+        ["pdflatex", "-interaction=batchmode", "-halt-on-error", "paper"], cwd=named_report, check=True
+    )
+    assert "We found 1.50 in 14 runs." in pdf_text(named_report / "paper.pdf")

@@ -1,0 +1,111 @@
+"""Every experiment of `paper`, from the real params.yaml, shrunk to a few seconds on made-up files."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import re
+import shutil
+import subprocess
+import tarfile
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from marginlab.datasets._sources import SOURCES
+from marginlab.report.claims import CLAIMS
+from marginlab.report.claims import tests_of as claim_tests
+from marginlab.report.render import write_report
+from marginlab.report.results import load_results
+from marginlab.report.summary import write_summary
+from tests.support import ROOT, plan_of, read_csv, run_here
+
+LABELS = np.arange(162) % 10
+random = np.random.default_rng(0)
+
+
+def idx(array):
+    shape = b"".join(side.to_bytes(4, "big") for side in array.shape)
+    return gzip.compress(b"\0\0\x08" + bytes([array.ndim]) + shape + array.astype(np.uint8).tobytes())
+
+
+def cifar():
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for name in ("data_batch_1.bin", "test_batch.bin"):
+            content = (
+                np.column_stack([LABELS[:4], random.integers(256, size=(4, 3072))]).astype(np.uint8).tobytes()
+            )
+            member = tarfile.TarInfo(f"cifar-10-batches-bin/{name}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return archive.getvalue()
+
+
+def content_for(name):
+    if name.startswith("cifar"):
+        return cifar()
+    if "idx" in name:
+        return idx(LABELS[:40] if "labels" in name else random.integers(256, size=(40, 28, 28)))
+    text = "".join(f"{y % 4} 1:{y % 4 + random.normal():.3f} {2 + y}:1\n" for y in LABELS).encode()
+    return {"bz2": bz2.compress, "xz": lzma.compress}.get(name.rsplit(".")[-1], bytes)(text)
+
+
+def write_data(folder):
+    sums = []
+    for source in ("mnist", "cifar10", "usps", "letter", "ijcnn1", "rcv1", "mnist8m"):
+        (folder / source).mkdir(parents=True)
+        for file in SOURCES[source].files:
+            content = content_for(file.name)
+            (folder / source / file.name).write_bytes(content)
+            sums.append(f"{hashlib.sha256(content).hexdigest()}  {source}/{file.name}\n")
+    (folder / "SHA256SUMS").write_text("".join(sums))
+
+
+def miniature():
+    settings = YAML(typ="safe").load(ROOT / "params.yaml") | {"study": "paper", "data_dir": "local"}
+    settings["datasets"]["checkerboard"] = {"source": "checkerboard"}
+    for dataset in settings["datasets"].values():
+        dataset |= {"train": 60, "test": 40}
+    experiments = settings["studies"]["paper"]["experiments"]
+    for experiment in experiments.values():
+        experiment |= {"repeats": 2, "baselines": {"folds": 2}}
+        experiment["nets"] = experiment.get("nets", {}) | {"epochs": 1}
+        if "sweep" in experiment:
+            ((axis, values),) = experiment["sweep"].items()
+            kept = {"percent": [40, 100], "pattern": ["1x2", "4x4"], "noise": [0, 0.2], "features": [5, 10]}
+            experiment["sweep"] = {axis: kept.get(axis, values[4:5])}
+    experiments["mnist"]["repeats"] = 3
+    experiments["weights-by-features"]["methods"] = ["amm", "gamm"]
+    experiments["cifar10"] |= {"repeats": 1, "methods": ["mh+aug+lm+do"], "sweep": {"percent": [100]}}
+    return settings
+
+
+def test_every_experiment_of_paper_runs_and_is_reported(here):
+    write_data(here / "local")
+    plan = plan_of(miniature())
+    assert all(file.status != "download" for task in plan.data.values() for file in task.files)
+    run_here(plan)
+    results = load_results(plan)
+    write_summary(results)
+    write_report(results)
+
+    folder = here / "reports/paper"
+    rows = [row for row in read_csv(folder / "summary.csv") if row["metric"] in ("accuracy", "error")]
+    assert {row["experiment"] for row in rows} == {experiment.name for experiment in plan.experiments}
+    missing = [(row["dataset"], row["method"], row["verdict"]) for row in rows if not row["mean"]]
+    assert missing == [("rcv1", "rbf-svm", "not run"), ("mnist8m", "rbf-svm", "not run")]
+    assert {test.claim for test in claim_tests(results)} == set(CLAIMS)
+
+    for experiment in plan.experiments:
+        for name in ("tables/{}.tex", "tables/{}.md", "tables/{}.csv", "figures/{}.pdf", "figures/{}.png"):
+            assert (folder / name.format(experiment.name)).stat().st_size
+    for name in ("checkerboard.regions", "weights-by-features.data", "mnist.bounds"):
+        assert (folder / f"figures/{name}.pdf").exists()
+    page = (folder / "index.html").read_text()
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    assert "differ from the official ones" in page
+    assert "677,399 training rows are more than" in page
+    if shutil.which("pdflatex") and shutil.which("pdftotext"):
+        assert "Provenance" in subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True)

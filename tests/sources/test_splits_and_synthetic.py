@@ -1,0 +1,53 @@
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from marginlab.datasets import make_checkerboard, make_weights
+from marginlab.datasets._splits import training_rows
+from marginlab.datasets._synthetic import checkerboard
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.integers(1, 30), min_size=2, max_size=5), st.integers(0, 99))
+def test_stratified_subsets_nest_and_keep_the_shares(sizes, seed):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    subsets = [training_rows(y, kind="stratified", count=count, seed=seed) for count in range(1, len(y) + 1)]
+    assert all(set(small) < set(large) for small, large in pairwise(subsets))
+    for rows in subsets[len(sizes) - 1 :]:
+        counts = np.bincount(y[rows], minlength=len(sizes))
+        assert counts.min() >= 1
+        assert np.abs(counts - np.array(sizes) * len(rows) / len(y)).max() < len(sizes)
+
+
+def test_first_takes_the_first_rows_and_seeds_draw_other_subsets():
+    y = np.arange(100) % 4
+    assert training_rows(y, kind="first", count=3, seed=5).tolist() == [0, 1, 2]
+    one, again, other = (
+        training_rows(y, kind="stratified", count=20, seed=seed).tolist() for seed in (0, 0, 1)
+    )
+    assert one == again != other
+    assert np.bincount(y[one]).tolist() == [5] * 4
+
+
+def test_a_checkerboard_is_standardised_and_alternates():
+    X, y = make_checkerboard(20_000, rows=1, columns=3, random_state=0)
+    np.testing.assert_allclose([X.mean(axis=0), X.std(axis=0)], [[0, 0], [1, 1]], atol=0.02)
+    np.testing.assert_array_equal(y, np.abs(X[:, 0]) < np.sqrt(12) / 6)
+
+
+def test_noise_redraws_training_labels_only():
+    clean, noisy = (checkerboard(train=10_000, test=1_000, pattern="4x4", noise=n, seed=0) for n in (0, 0.4))
+    assert abs(np.mean(clean.train.y != noisy.train.y) - 0.2) < 0.015
+    np.testing.assert_array_equal(clean.test.y, noisy.test.y)
+
+
+def test_two_weights_divide_the_cube_by_one_plane():
+    from sklearn.svm import LinearSVC
+
+    problems = (make_weights(500, n_features=3, n_weights=2, random_state=seed) for seed in range(20))
+    X, y = next((X, y) for X, y in problems if 0.2 < y.mean() < 0.8)
+    assert X.min() >= 0
+    assert X.max() <= 1
+    assert LinearSVC(C=1e4).fit(X, y).score(X, y) > 0.99

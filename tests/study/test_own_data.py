@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from marginlab._errors import InputError
+from marginlab.cli import app
+from marginlab.datasets._dataset import load_dataset
+from marginlab.study import paths
+from marginlab.study.loading import load_settings
+from marginlab.study.planner import make_plan
+from marginlab.study.preparing import make_split, prepare_data
+from tests.support import MACHINES, Folder, plan_of, settings_with
+
+
+def write_table(path, rows=400, rare=0):
+    X = np.random.default_rng(0).normal(size=(rows, 2))
+    labels = ["rare"] * rare + ["same" if a * b > 0 else "other" for a, b in X[rare:]]
+    lines = (
+        f"{a:.3f};{1000 * b:.1f};{label}\n".replace(".", ",") for (a, b), label in zip(X, labels, strict=True)
+    )
+    path.write_text("Width;Height;Class\n" + "".join(lines), encoding="utf-16")
+
+
+def init(*arguments):
+    return CliRunner().invoke(app, ["init", *arguments])
+
+
+def test_init_then_snakemake_answers_the_question(here):
+    write_table(here / "R&D #1.csv")
+    assert init("my study", "--data", "R&D #1.csv").exit_code == 0
+    folder = Folder(here / "my study")
+    assert len(folder.run("snakemake", "--cores", "2")) == 75
+    page = (folder.path / "reports/own/index.html").read_text()
+    assert "R&amp;D #1, 300 examples: " in page.split("</section>")[0]
+    assert "paired 95% interval" in page
+    gains = (folder.path / "reports/own/tables/sizes.gains.csv").read_text().splitlines()
+    # No plane separates these classes.
+    assert gains[0].split(",")[2] == "GAMM over Linear SVM"
+    assert float(gains[-1].split(",")[2].split()[0]) > 20
+
+
+def test_init_picks_lenet_for_images_and_sees_a_changed_image(here, monkeypatch):
+    for name, grey in (("dark", 40), ("light", 200)):
+        (here / "photos" / name).mkdir(parents=True)
+        for index in range(8):
+            Image.new("L", (30, 30), grey + index).save(here / "photos" / name / f"{index}.png")
+    assert init("study", "--data", "photos").exit_code == 0
+    monkeypatch.chdir("study")
+    before = make_plan(load_settings(paths.SETTINGS)).runs
+    assert {run.settings["network"] for run in before.values() if run.family == "nets"} == {"lenet"}
+    (here / "photos/dark/0.png").rename(here / "photos/light/moved.png")
+    assert not set(before) & set(make_plan(load_settings(paths.SETTINGS)).runs)
+
+
+def test_init_refuses_bad_data_and_never_overwrites(here):
+    result = init("study", "--data", "absent.csv")
+    assert (result.exit_code, "absent.csv" in result.output) == (1, True)
+    assert not (here / "study").exists()
+    assert init("study").exit_code == 0
+    (here / "study/params.yaml").write_text("mine")
+    assert "exists already" in init("study").output
+    assert (here / "study/params.yaml").read_text() == "mine"
+
+
+def test_a_broken_file_stops_the_plan(here):
+    (here / "t.csv").write_text("a,b,label\n1,2,x\n1,2,y,4,5\n3,4,y\n")
+    with pytest.raises(InputError, match=r"t\.csv, line 3"):
+        plan_of(settings_with({"board": {"path": "t.csv"}}, machines=MACHINES))
+
+
+def test_a_class_too_small_for_a_fraction_is_named(here, capsys):
+    write_table(here / "t.csv", rare=4)
+    split = {"kind": "stratified", "count": 2}
+    plan = plan_of(settings_with({"board": {"path": "t.csv"}}, machines=MACHINES | {"split": split}))
+    (data,), (task,) = plan.data.values(), plan.splits.values()
+    prepare_data(data)
+    make_split(task)
+    dataset = load_dataset(paths.prepared(data.id))
+    assert sorted(dataset.classes) == ["other", "rare", "same"]
+    assert "The 2 training rows hold none of the class rare." in capsys.readouterr().out

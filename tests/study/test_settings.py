@@ -1,0 +1,106 @@
+import pytest
+
+from marginlab._errors import InputError
+from marginlab.study import paths
+from marginlab.study.loading import load_settings
+from marginlab.study.planner import make_plan
+from tests.support import MACHINES, NETS, plan_of, settings_with
+
+# Format 1, as users have stored it. It must open in every later release.
+FORMAT_1 = """\
+version: 1
+study: s
+device: cpu
+datasets:
+  board: {source: checkerboard, pattern: 3x3, train: 100, test: 50, noise: 0.1, seed: 2}
+studies:
+  s:
+    title: Café
+    experiments:
+      e:
+        datasets: [board]
+        methods: [ce+lm, {method: gamm, name: mine, repeats: 1, svm: {alpha: 1e-05}}, lvq]
+        sweep: {percent: [50, 100]}
+        split: {kind: first}
+        repeats: 2
+        nets: {network: mlp, alpha: 1e-05}
+        baselines: {folds: 2}
+"""
+
+
+def run_ids(content):
+    paths.SETTINGS.write_bytes(content)
+    return list(make_plan(load_settings(paths.SETTINGS)).runs)
+
+
+def test_format_1_opens(here):
+    paths.SETTINGS.write_text(FORMAT_1)
+    plan = make_plan(load_settings(paths.SETTINGS))
+    cells = [(cell.method, cell.rows, len(cell.runs)) for cell in plan.experiments[0].cells]
+    assert cells[:3] == [("ce+lm-1e-05", 50, 2), ("mine", 50, 1), ("lvq", 50, 2)]
+    assert plan.title == "Café"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FORMAT_1.encode("utf-8-sig"),
+        FORMAT_1.encode("utf-16"),
+        FORMAT_1.encode("cp1252"),
+        FORMAT_1.replace("\n", "\r\n").encode(),
+        FORMAT_1.replace("\n", "\r").encode(),
+        FORMAT_1.replace("1e-05", "0.00001").encode(),
+        FORMAT_1.replace("1e-05", "'1.0E-5'").encode(),
+        FORMAT_1.replace("[50, 100]", "[50.0, 1e2]").encode(),
+        FORMAT_1.replace("3x3", "3 × 3").encode(),
+    ],
+)
+def test_other_spellings_give_the_same_runs(here, content):
+    assert run_ids(content) == run_ids(FORMAT_1.encode())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "repeats: 2",
+            "repeat: 2",
+            "line 15: studies.s.experiments.e.repeat: unknown key 'repeat'. The nearest valid one is 'repeats'",
+        ),
+        ("repeats: 2", "repeats: 0", "e.repeats: must be greater than or equal to 1, not 0"),
+        ("repeats: 2", "repeats: true", "expected a number, not true"),
+        ("[50, 100]", "[50, 150]", "percent[1]: must be less than or equal to 100"),
+        ("[50, 100]", "[50, 50]", "listed twice"),
+        ("kind: first", "kind: frist", "The nearest valid one is 'first'"),
+        ("ce+lm,", "ce+lmm,", "The nearest valid one is 'ce+lm'"),
+        ("[board]", "[baord]", "The nearest valid one is 'board'"),
+        ("study: s", "study: t", "unknown study 't'"),
+        ("alpha: 1e-05}\n        b", "alpha: .nan}\n        b", "nets.alpha: must be a finite number"),
+        ("version: 1", "version: 2", "upgrade marginlab"),
+        ("        repeats: 2", "\trepeats: 2", "line 15"),
+        ("repeats: 2", "repeats: 2\n        repeats: 3", 'duplicate key "repeats"'),
+        ("source: checkerboard", "source: usps", "the source 'usps' has no such setting"),
+        ("network: mlp", "network: lenet", "lenet needs images"),
+        ("percent: [50, 100]", "count: [101]", "count is 101, but the data set has 100 training rows"),
+        ("name: mine", "name: lvq", "already in the experiment 'e'"),
+    ],
+)
+def test_a_fault_is_named(here, old, new, message):
+    assert old in FORMAT_1
+    with pytest.raises(InputError) as error:
+        run_ids(FORMAT_1.replace(old, new).encode())
+    assert message in str(error.value)
+
+
+def test_too_many_runs_are_refused_before_planning(here):
+    sweep = {"count": list(range(10, 200))}
+    with pytest.raises(InputError, match="the limit is 1,000,000"):
+        plan_of(settings_with(machines=MACHINES | {"repeats": 10_000, "sweep": sweep}))
+
+
+def test_the_stack_and_unused_settings_stay_out_of_run_ids(here):
+    plain = plan_of(settings_with(nets=NETS | {"methods": ["ce"]}))
+    nets = NETS["nets"] | {"stack": 1, "alpha": 0.5, "dropout": 0.1}
+    other = plan_of(settings_with(renamed=NETS | {"methods": ["ce"], "nets": nets}))
+    assert list(plain.runs) == list(other.runs)
+    assert (len(plain.jobs), len(other.jobs)) == (1, 2)

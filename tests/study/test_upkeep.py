@@ -1,0 +1,120 @@
+"""Records, `marginlab verify` and `marginlab prune`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from marginlab._errors import InputError
+from marginlab.cli import app
+from marginlab.nn import load_network
+from marginlab.study import paths
+from marginlab.study.locks import lock_folder
+from marginlab.study.records import read_record, survey, write_record
+from tests.support import BOARD, MACHINES, NETS, plan_of, run_here, settings_with
+
+
+def marginlab(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+def rewrite(run_id, **changes):
+    """A record that is whole, but says something else."""
+    write_record({key: value for key, value in read_record(run_id).items() if key != "sha256"} | changes)
+
+
+@pytest.fixture
+def plan(here):
+    plan = plan_of(settings_with(machines=MACHINES))
+    run_here(plan)
+    return plan
+
+
+def test_a_record_of_format_1_opens(here):
+    stored = Path(__file__).with_name("record-format-1.json")
+    run_id = json.loads(stored.read_text())["id"]
+    paths.record(run_id).parent.mkdir(parents=True)
+    shutil.copy(stored, paths.record(run_id))
+    assert read_record(run_id) == json.loads(stored.read_text())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.write_text(""),
+        lambda path: path.write_text("[]"),
+        lambda path: path.write_bytes(b"\xff" * 10),
+        lambda path: path.write_text(path.read_text().replace('"accuracy": ', '"accuracy": 1')),
+        lambda path: path.with_name("regions.npz").unlink(),
+        lambda path: path.with_name("regions.npz").write_bytes(b"PK"),
+    ],
+)
+def test_damage_is_found(plan, damage):
+    run_id = next(iter(plan.runs))
+    damage(paths.record(run_id))
+    assert list(survey(plan.runs).damaged) == [run_id]
+    result = marginlab("verify", "--sample", "0")
+    assert result.exit_code == 1
+    assert f"{run_id}/record.json is damaged" in result.output
+
+
+def test_a_later_format_is_refused_and_kept(plan):
+    run_id = next(iter(plan.runs))
+    rewrite(run_id, format=2)
+    with pytest.raises(InputError, match="Upgrade marginlab"):
+        survey(plan.runs)
+    plan_of(settings_with(nets=NETS))
+    marginlab("prune", "--delete")
+    assert [path.name for path in paths.RUNS.iterdir()] == [run_id]
+
+
+def test_verify_replays_each_family_to_the_same_bits(here):
+    lvq = {"datasets": ["board"], "methods": ["lvq"], "repeats": 1}
+    nets = NETS | {"nets": NETS["nets"] | {"save_weights": True}}
+    plan = plan_of(settings_with(machines=MACHINES, nets=nets, lvq=lvq))
+    run_here(plan)
+    net = next(run for run in plan.runs.values() if run.family == "nets")
+    assert load_network(paths.record(net.id).with_name("weights.npz")).predict([[1.0, 1.0]]).shape == (1,)
+    shutil.rmtree("data")
+    result = marginlab("verify")
+    assert result.exit_code == 0, result.output
+    assert result.output.count("identical") == 3
+
+
+def test_verify_tells_a_wrong_result_from_other_hardware(plan):
+    for run_id in plan.runs:
+        rewrite(run_id, metrics={"accuracy": 12.0})
+    result = marginlab("verify")
+    assert (result.exit_code, "DIFFERS" in result.output) == (1, True)
+    for run_id in plan.runs:
+        rewrite(run_id, context=read_record(run_id)["context"] | {"hardware": "abacus"})
+    result = marginlab("verify")
+    assert (result.exit_code, "hardware was abacus" in result.output) == (0, True)
+
+
+def test_prune_lists_and_deletes_only_when_told(plan):
+    settings = settings_with(machines=MACHINES | {"repeats": 1, "methods": ["amm"]})
+    settings["studies"]["other"] = {"experiments": {"e": MACHINES | {"methods": ["gamm"]}}}
+    plan_of(settings)
+    unneeded = next(run.id for run in plan.runs.values() if (run.method, run.seed) == ("amm", 1))
+    assert marginlab("prune").stdout.split() == [str(paths.RUNS / unneeded)]
+    with lock_folder():
+        assert "already running" in marginlab("prune", "--delete").output
+    assert len(survey(plan.runs).finished) == 4
+    marginlab("prune", "--delete")
+    assert set(survey(plan.runs).finished) == set(plan.runs) - {unneeded}
+
+
+def test_prune_spares_runs_that_it_cannot_judge(plan):
+    first, *_ = plan.runs
+    rewrite(first, origin=[{"file": "f", "sha256": "0", "status": "differs"}])
+    datasets = {"board": BOARD, "gone": {"path": "gone.csv"}}
+    plan_of(settings_with(nets=NETS))
+    assert first not in marginlab("prune").stdout
+    settings = settings_with(datasets, nets=NETS)
+    settings["studies"]["other"] = {"experiments": {"e": MACHINES | {"datasets": ["board", "gone"]}}}
+    plan_of(settings)
+    assert "cannot be planned" in marginlab("prune", "--delete").output
+    assert len(survey(plan.runs).finished) == 4

@@ -1,0 +1,82 @@
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support import MACHINES, NETS, Folder, settings_with
+
+SETTINGS = settings_with(machines=MACHINES | {"split": {"percent": 50}}, nets=NETS)
+
+# Stands in for a scheduler: it notes the request, loses the first job of nets, and runs the others.
+QSUB = """#!/bin/sh
+for script; do :; done
+echo "$*" >> requests
+case "$*" in *ngpus=1*) mkdir lost-once 2>/dev/null && sed -i 's/^cd /false \\&\\& cd /' "$script";; esac
+sh "$script" >> logs/cluster.out 2>&1 &
+echo $!
+"""
+
+
+def local_summary(tmp_path):
+    local = Folder(tmp_path / "local", SETTINGS)
+    local.snakemake()
+    return local.summary()
+
+
+def test_dvc_submits_through_the_generic_profile_and_requests_grow_on_retry(tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/qsub").write_text(QSUB)
+    (tmp_path / "bin/qsub").chmod(0o755)
+    folder = Folder(
+        tmp_path / "cluster",
+        SETTINGS,
+        PATH=f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        SNAKEMAKE_PROFILE="profiles/cluster-generic",
+    )
+    with (folder.path / "profiles/cluster-generic/config.yaml").open("a") as profile:
+        profile.write("seconds-between-status-checks: 1\n")
+    folder.use_dvc()
+    assert len(folder.run("dvc", "repro")) == 8
+    assert folder.summary() == local_summary(tmp_path)
+
+    requests = re.findall(
+        r"ncpus=1:mem=(\d+)mb:ngpus=(\d) -l walltime=(\d+):00", (folder.path / "requests").read_text()
+    )
+    assert sorted(gpus for _, gpus, _ in requests) == ["0", "1", "1"]
+    first, retry = ((int(memory), int(minutes)) for memory, gpus, minutes in requests if gpus == "1")
+    assert retry[0] > 1.9 * first[0]
+    assert retry[1] > 1.9 * first[1]
+
+
+@pytest.fixture
+def slurm():
+    if not os.environ.get("MARGINLAB_TEST_SLURM"):
+        pytest.skip("set MARGINLAB_TEST_SLURM=1, as root with slurm-wlm installed")
+    script = Path(__file__).with_name("one-node-slurm")
+    # Not under tmp_path, which is too long for the daemons' sockets.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
+        try:
+            subprocess.run([script, "start", state], check=True)
+            yield f"{state}/slurm.conf"
+        finally:
+            subprocess.run([script, "stop", state], check=True)
+
+
+def test_a_real_slurm_gives_the_local_result(tmp_path, slurm):
+    folder = Folder(tmp_path / "cluster", SETTINGS, SLURM_CONF=slurm)
+    # This Slurm keeps no accounts, so sacct cannot answer.
+    polling = ("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "3")
+    records = folder.run("snakemake", "--profile", "profiles/slurm", "--slurm-no-account", *polling)
+    assert folder.summary() == local_summary(tmp_path)
+    assert {(record["family"], record["context"]["gpu_id"]) for record in records} == {
+        ("nets", "0"),
+        ("svm", None),
+    }
+
+    folder.run("squeue", "--states=all", "--noheader", "--Format=State,tres-per-job,TimeLimit,MinMemory")
+    jobs = [line.split() for line in folder.output.splitlines()]
+    assert sorted(job[:2] for job in jobs) == [["COMPLETED", "N/A"], ["COMPLETED", "gres:gpu:1"]]
+    assert all(job[2] == "11:00" and job[3].startswith("2") for job in jobs)
