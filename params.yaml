@@ -53,7 +53,7 @@ studies:
         methods: *sixteen
         split: {kind: first}
         sweep: {percent: [1, 5, 10, 20, 40, 60, 80, 100]}
-        nets: &vgg19 {network: vgg19, alpha: 1.0e-5, learning_rate: 1.0e-4, mean: 0.5, std: 0.5}
+        nets: &vgg19 {network: vgg19, alpha: 1.0e-5, learning_rate: 1.0e-4, mean: 0.5, std: 0.5, stack: 1}
       checkerboard: &checkerboard
         title: Checkerboards
         datasets: [checkerboard]
@@ -113,7 +113,7 @@ studies:
         methods: *sixteen
         split: {kind: first}
         sweep: {percent: [1]}
-        nets: &lenet {mean: 0.1307, std: 0.3081}
+        nets: &lenet {mean: 0.1307, std: 0.3081, stack: 10}
       mnist-larger:
         title: LeNet on 5% of MNIST
         datasets: [mnist]
