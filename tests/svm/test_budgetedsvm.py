@@ -141,8 +141,9 @@ def test_labels_that_the_format_cannot_hold(board, labels, tmp_path):
         ("WEIGHTS: 1 1", "WEIGHTS: 2 1", "line 10: expected the label 1"),
         ("BIAS_TERM", "BIAS", "line 6: expected BIAS_TERM:"),
         ("2:2000", "3:2000", "line 9: index 3"),
+        ("2:2000", "0:2000", "line 9: index 0"),
         ("2:2000", "1:2000", "line 9: index 1"),
-        ("2:2000", "2:nan", "line 9: 'nan' is not a finite number"),
+        ("2:2000", "2:nan", "line 9: feature 2 is 'nan'"),
         ("2:-2000\n", "2:-2000\n-1 1 1:1\n", "line 11: the file goes on"),
     ],
 )

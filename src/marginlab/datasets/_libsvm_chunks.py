@@ -33,7 +33,7 @@ def chunks(path: StrPath, index_base: int | None = None, chunk_bytes: int = CHUN
         raise ValueError(f"index_base must be 0, 1 or None, not {index_base!r}.")
     if chunk_bytes < 1:
         raise ValueError(f"chunk_bytes must be at least 1, not {chunk_bytes!r}.")
-    reader = _Reader(path, index_base)
+    reader = BlockReader(path, index_base)
     for block in line_blocks(path, chunk_bytes):
         if chunk := reader.parse(block):
             yield chunk
@@ -41,7 +41,7 @@ def chunks(path: StrPath, index_base: int | None = None, chunk_bytes: int = CHUN
         raise FormatError(path, None, "the file has no rows.")
 
 
-class _Reader:
+class BlockReader:
     """Parses one block after another, and remembers what spans them."""
 
     def __init__(self, path: StrPath, index_base: int | None) -> None:

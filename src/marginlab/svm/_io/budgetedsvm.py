@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from marginlab._errors import InputError
 from marginlab.datasets._libsvm import tidy_labels
-from marginlab.datasets._libsvm_chunks import chunks
+from marginlab.datasets._libsvm_chunks import BlockReader, chunks
 from marginlab.datasets._libsvm_parser import MAX_INDEX
 from marginlab.datasets._libsvm_text import FormatError, line_blocks
 from marginlab.svm._base import Machine
@@ -129,7 +129,7 @@ class _Lines:
 
     def __init__(self, path: Path) -> None:
         self._path, self._number = path, 0
-        self._rest = self._read()
+        self._rest, self._rows = self._read(), BlockReader(path, index_base=1)
 
     def error(self, cause: str) -> FormatError:
         return FormatError(self._path, self._number, cause)
@@ -144,18 +144,17 @@ class _Lines:
         return values
 
     def plane(self, label: int, dimension: int, length: int) -> tuple[float, NDArray[np.float32]]:
-        words = self._next(f"a plane of class {label}").split()
+        words = self._next(f"a plane of class {label}").split(maxsplit=2)
         if len(words) < 2 or self._value(words[0], int) != label:
             raise self.error(f"expected the label {label} and a scale, as LABELS and NUMBER_OF_WEIGHTS say.")
-        values: dict[int, float] = {}
-        for pair in words[2:]:
-            written, _, value = pair.partition(":")
-            index = self._value(written, int)
-            if not 1 <= index <= dimension or index - 1 in values:
-                raise self.error(f"index {index} appears twice, or lies outside 1 to {dimension}.")
-            values[index - 1] = self._value(value, float)
+        # Without its scale, the line is a LIBSVM row.
+        self._rows.lines_before = self._number - 1
+        row = self._rows.parse(f"0 {''.join(words[2:])}\n".encode())
+        assert row is not None
+        if row.indices.max(initial=0) > dimension:
+            raise self.error(f"index {row.indices.max()} is above the DIMENSION of {dimension}.")
         column = np.zeros(length, np.float32)
-        column[list(values)] = list(values.values())
+        column[row.indices - 1] = row.data
         return self._value(words[1], float), column
 
     def index_base(self) -> int:

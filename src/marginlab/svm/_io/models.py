@@ -22,6 +22,8 @@ def load_model(path: str | os.PathLike[str]) -> Machine:
     """The fitted classifier in a file written by `save` or by BudgetedSVM. No code in the file is run."""
     with Path(path).open("rb") as file:
         start = file.read(256)
+    if not start:
+        raise InputError(f"{os.fspath(path)}: the model file is empty.")
     for reader in _FORMATS.values():
         if reader.recognises(start):
             return reader.read(Path(path))
