@@ -112,11 +112,21 @@ def command_seconds(command: list[str | Path], **environment: str) -> tuple[floa
 def time_start_up(scratch: Path) -> None:
     X, y = make_checkerboard(1_000, random_state=0)
     dump_svmlight_file(X, y, str(scratch / "small.svm"), zero_based=False)
-    command: list[str | Path] = [sys.executable, "-c", SMALL_FIT, scratch / "small.svm"]
-    cold, *cached = (command_seconds(command, NUMBA_CACHE_DIR=str(scratch / "cache")) for _ in range(6))
-    print_header("A new process reads and fits 1,000 rows", "CPU, s", "Wall, s")
-    print_row(["First use, which compiles", *(f"{seconds:.1f}" for seconds in cold)])
-    print_row(["Cached kernels", *(f"{median(seconds):.1f}" for seconds in zip(*cached, strict=True))])
+
+    def run(script: str) -> tuple[float, float]:
+        # An installed package has its bytecode cached.
+        caches = {"NUMBA_CACHE_DIR": str(scratch / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
+        return command_seconds([sys.executable, "-c", script, scratch / "small.svm"], **caches)
+
+    first = run(SMALL_FIT)
+    fits, imports = np.min([(run(SMALL_FIT), run("import sklearn.base")) for _ in range(7)], axis=0)
+    print_header("A new process", "CPU, s", "Wall, s")
+    for name, times in (
+        ("Compiles, reads and fits 1,000 rows", first),
+        ("The same with cached kernels, best of 7", fits),
+        ("Only imports scikit-learn, best of 7", imports),
+    ):
+        print_row([name, *(f"{seconds:.1f}" for seconds in times)])
 
 
 if __name__ == "__main__":

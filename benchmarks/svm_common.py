@@ -46,7 +46,7 @@ def parser(description: str | None, sets: Sequence[str] = ()) -> argparse.Argume
         "--data", type=Path, default=folder, required=not folder, help="holds <set>/<official file name>"
     )
     if sets:
-        arguments.add_argument("--sets", nargs="+", choices=sets, default=sets)
+        arguments.add_argument("--sets", nargs="*", choices=sets, default=sets)
     return arguments
 
 
