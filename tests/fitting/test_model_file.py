@@ -1,7 +1,10 @@
 """Format 1, spelled out. Every later release must open these files and give these scores."""
 
+import io
 import json
 import random
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,8 @@ import pytest
 
 from marginlab._errors import InputError
 from marginlab._fitting import model_file
+from marginlab._fitting.predicting import write_predictions
+from marginlab._fitting.terminal import Terminal
 from tests.reading.samples import npz, picture, zipped
 
 TABLE = {
@@ -144,3 +149,25 @@ def test_damage_is_refused_or_changes_nothing():
         else:
             assert model.schema == schema and np.array_equal(model.classifier.scores(X), X)
     assert refusals > 200
+
+
+@pytest.mark.parametrize(
+    ("layout", "data"), [(TABLE, "coat;born;size\nlong;01/02/1970;1\n"), (LIBSVM, "4:2\n")]
+)
+def test_an_edited_description_predicts_or_is_refused(layout, data):
+    format_1(layout)
+    Path("data").write_text(data)
+    with zipfile.ZipFile("m") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    text, refusals = members["model.json"].decode(), 0
+    for value in re.finditer(r'(?<=: )("[^"]*"|[\w.]+)', text):
+        for other in ("null", "-1", "1e400", "NaN", "99999999999999999999", '"text"', "[]"):
+            edited = text[: value.start()] + other + text[value.end() :]
+            Path("m").write_bytes(zipped(members | {"model.json": edited}))
+            try:
+                write_predictions(Path("data"), Path("m"), False, output := io.StringIO(), Terminal())
+            except InputError:
+                refusals += 1
+            else:
+                assert output.getvalue() in ("ant\n", "bee\n")
+    assert refusals

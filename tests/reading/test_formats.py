@@ -134,6 +134,8 @@ def test_nothing_is_unpickled(write, tmp_path):
         ('[{"a": 1}]', "JSON"),
         ("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("1 999999999999:1\n", "above the limit"),
+        ("my data\n1 1:2 2:30\n0 2:15\n", "line 1: expected index:value"),
+        ("1 1:2, 2:3\n", "only spaces between pairs"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

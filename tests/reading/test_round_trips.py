@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from marginlab._errors import InputError
 from tests.reading.samples import cifar, idx, npz, parquet, picture, read_quietly, rows, xlsx
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -69,6 +70,21 @@ def test_separated_text(data, label_at, marks, quoting, line_end, encoding, pack
     table = cells(*data, label_at, lambda value: f"{value:#.9g}".replace(".", marks[1]))
     csv.writer(text, delimiter=marks[0], quoting=quoting, lineterminator=line_end).writerows(table)
     check({"data": pack(text.getvalue().encode(encoding))}, *data)
+
+
+@settings(seeded, max_examples=150)
+@given(st.text("0123456789.,+-eE ", min_size=1, max_size=7), st.sampled_from(["0.5", "0,5"]))
+def test_the_fast_and_the_careful_number_reader_agree(cell, neighbour):
+    def outcome(gap):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "data")).write_text(f"a;b;label\n{cell};{neighbour};0\n7;1;0\n{gap};1;0\n")
+            try:
+                return rows(read_quietly(path))
+            except InputError:
+                return None
+
+    # Arrow does not know the second mark of a gap, so that column is read cell by cell.
+    assert outcome("NA") == outcome("Null")
 
 
 @seeded

@@ -60,6 +60,7 @@ SAVED = {
     "value case": CLEAN.replace("Orléans,no", "ORLÉANS,no"),
     "a point after a value": CLEAN.replace("Orléans,no", "Orléans.,no."),
     "xlsx with a cover sheet": xlsx([["Survey", "2024"], ["Labels"]], CELLS),
+    "full-width digits": CLEAN.replace("1.5", "１．５"),
     "joined files": HEADER + BODY[0] + "\ufeff" + HEADER + "".join(BODY[1:]),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
@@ -107,6 +108,7 @@ def test_windows_code_pages_are_read_with_a_warning(write, encoding, labels):
         (CLEAN + "1,2,Nice,\n", "line 5: the label is empty"),
         (CLEAN + "Total,1203.75,,no\n", "line 5: 'Total' starts a row of totals"),
         (CLEAN.replace("-2", "about 2"), "line 3: 'about 2' in the column 'size' is not a number"),
+        (CLEAN.replace("-2", "10²"), "line 3: '10²'"),
         (CLEAN.replace("-2", "1_0"), "line 3: '1_0'"),
         (CLEAN.replace("-2", "#DIV/0!"), "line 3: '#DIV/0!'"),
         (CLEAN.replace("-2", "inf"), "line 3: 'inf' in the column 'size' is infinite"),
@@ -141,6 +143,8 @@ def test_what_is_broken_or_ambiguous_is_refused(write, content, cause):
         ("a;label\n1.234;1\n1.234.567;0\n", 1234),
         ('a,label\n"1,234",1\n', 1234),
         ("a,label\n1.234,1\n", 1.234),
+        ("a;label\n1,234E+01;1\n", 12.34),
+        ("a;b;label\n1.234 ;0,5;1\n", 1234),
         ("a\tlabel\n1.234\t1\n", 1.234),
         (xlsx([["a", "b", "label"], [1.234, "0,5", 1]]), 1.234),
         ("a,label\n1970-01-03 12:00,1\n", 2.5),
@@ -201,6 +205,15 @@ def test_no_row_is_lost_without_a_header(write, text):
 def test_blank_rows_among_the_data_are_noted(write):
     data = read(write("a,label\n\n1,0\n,\n2,1\n\n"))
     assert noted(data, "passed over 1 blank line in the table, from line 4")
+
+
+def test_a_class_may_share_its_columns_name(write):
+    assert read(write("a,b,target\n1,2,target\n3,4,decoy\n")).y.tolist() == ["target", "decoy"]
+
+
+def test_decimal_commas_in_a_lone_column_are_not_split(write):
+    train = read(write("a,label\n1.5,5\n2,7\n", "train"))
+    assert "line 2: found 2 cells" in refusal(write("a\n1,5\n2,5\n"), train)
 
 
 def test_a_row_may_start_with_a_hash(write):

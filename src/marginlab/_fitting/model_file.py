@@ -88,8 +88,8 @@ def _model(description: dict[str, object], archive: zipfile.ZipFile) -> Model:
     layout, features = schema.layout, None
     if isinstance(layout, SparseLayout):
         features = np.frombuffer(archive.read(_FEATURES), "<i4")
-        if not (np.diff([-1, *features.tolist(), layout.n_features]) > 0).all():
-            raise ValueError("its features are out of order")
+        if layout.n_features >= 2**31 or not (np.diff([-1, *features.tolist(), layout.n_features]) > 0).all():
+            raise ValueError("its features are out of order or range")
         inputs = len(features)
     elif isinstance(layout, ImageLayout):
         inputs = layout.channels * layout.height * layout.width

@@ -20,7 +20,7 @@ _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infin
 # Up to so many numbers among recurring words are a scale, such as 2, 3, 4 and "5 or more".
 _MOST_STEPS_OF_A_SCALE = 12
 _USUAL_GAPS = pa.array(["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"], pa.large_string())
-_COULD_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_COULD_BE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 
 
 class Cells:
@@ -39,7 +39,7 @@ class Cells:
     @cached_property
     def kind(self) -> Literal["number", "date", "text"]:
         """What most cells are. A stray word among numbers is a fault, and does not make the column text."""
-        if self._is_plain:
+        if self._plain is not None:
             return "number"
         texts, codes = self.distinct
         counts = np.bincount(codes) * [not words.is_missing(text) for text in texts]
@@ -54,14 +54,12 @@ class Cells:
     @cached_property
     def decimal_marks(self) -> set[Mark]:
         """The marks that some cell proves."""
-        if not self._is_text or self.kind != "number":
+        if not self._written_marks or self.kind != "number":
             return set()
-        if self._is_plain:
-            pointed = self._array.filter(pc.match_substring(self._array, "."))
-            proven = (
-                len(pointed) and not pc.all(pc.match_substring_regex(pointed, _COULD_BE_THOUSANDS)).as_py()
-            )
-            return {"."} if proven else set()
+        if self._plain is not None:
+            marked = self._array.filter(pc.match_substring(self._array, self._written_marks[0]))
+            doubtful = pc.all(pc.match_substring_regex(marked, _COULD_BE_THOUSANDS)).as_py()
+            return set() if doubtful else set(self._written_marks)
         return _proven(self._number_readings)
 
     @cached_property
@@ -70,13 +68,13 @@ class Cells:
         return _proven(self._date_readings)
 
     def has_commas(self) -> bool:
-        return self._is_text and pc.any(pc.match_substring(self._array, ",")).as_py()
+        return "," in self._written_marks
 
     def as_numbers(self, usual_mark: Mark | None) -> np.ndarray:
         """NaN where empty. `usual_mark` settles cells such as `1,234` if no other cell here does."""
         mark = only(self.decimal_marks) if self.decimal_marks else usual_mark
-        if self._is_plain and (mark == "." or not self._is_text):
-            values = self._plain_numbers()
+        if self._plain is not None and self._written_marks in ([], [mark]):
+            values = self._plain
         else:
             if len(set(re.findall(numbers.CURRENCY, "".join(self.distinct[0])))) > 1:
                 raise self._request.error(
@@ -96,20 +94,25 @@ class Cells:
         return self._values(self._date_readings, day_first, "a date", advice)
 
     @cached_property
-    def _is_plain(self) -> bool:
-        """Whether Arrow can read every cell, which is many times faster."""
-        try:
-            self._plain_numbers()
-        except pa.ArrowInvalid:
-            return False
-        return True
+    def _written_marks(self) -> list[Mark]:
+        marks: list[Mark] = [".", ","] if self._is_text else []
+        return [mark for mark in marks if pc.any(pc.match_substring(self._array, mark)).as_py()]
 
-    def _plain_numbers(self) -> np.ndarray:
+    @cached_property
+    def _plain(self) -> np.ndarray | None:
+        """The values if Arrow can read every cell, which is many times faster. Any mark counts as decimal."""
         array = self._array
+        if len(self._written_marks) > 1:
+            return None
         if self._is_text:
             array = pc.ascii_trim_whitespace(array)
             array = pc.if_else(pc.is_in(array, _USUAL_GAPS), None, array)
-        return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        if self.has_commas():
+            array = pc.replace_substring(array, ",", ".")
+        try:
+            return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
 
     @cached_property
     def _number_readings(self) -> list[dict[Mark, float]]:

@@ -37,14 +37,16 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
     usual = [row for row in rows if not row[0].lstrip().startswith("# ")] or rows
     usual = usual[len(usual) // 2 :]
     filled, width = statistics.median_high(map(_filled, usual)), statistics.median_high(map(reach, usual))
+    layout = request.layout(TableLayout)
     wide = [
         at
         for at, row in enumerate(rows[: MOST_TITLE_ROWS + 1])
-        if 2 * _filled(row) > filled and (reach(row) >= width or _filled(row) > 2)
+        if (2 * _filled(row) > filled and (reach(row) >= width or _filled(row) > 2))
+        or (layout and list(map(words.name_key, row)) == [words.name_key(c.name) for c in layout.columns])
     ]
     telling = columns.telling_names(request)
     for at in wide:
-        if _names_a_column(rows[at], rows[at + 1 :], telling):
+        if _names_a_column(rows[at], rows[at + 1 :], telling, request):
             return at, True
         if 2 * sum(map(_is_value, rows[at][:_COLUMNS_SEEN])) > min(filled, _COLUMNS_SEEN):
             break
@@ -78,10 +80,12 @@ def _recurs(row: Cells, below: Sequence[Cells], at: int) -> bool:
     return words.name_key(row[at]) in map(words.name_key, _column(others, at))
 
 
-def _names_a_column(row: Cells, below: Sequence[Cells], telling: set[str]) -> bool:
+def _names_a_column(row: Cells, below: Sequence[Cells], telling: set[str], request: Request) -> bool:
     names = names_in(row)
     found = [at for at, name in enumerate(names) if words.name_key(name) in telling]
-    return any(not _recurs(names, below, at) for at in found[:_COLUMNS_SEEN])
+    if any(not _recurs(names, below, at) for at in found[:_COLUMNS_SEEN]):
+        return True
+    return bool(found) and _is_header(row, below, request)
 
 
 def _is_header(row: Cells, below: Sequence[Cells], request: Request) -> bool:

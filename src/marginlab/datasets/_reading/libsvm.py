@@ -15,7 +15,7 @@ from marginlab.datasets._reading.unpacking import head_of
 
 _SAMPLE_BYTES = 2**18
 # The value may be faulty, so that the reader can say how.
-_PAIR = re.compile(r"(qid|-?\d+):[^:,;]*(,\d+)?")
+_PAIR = re.compile(r"(qid|-?\d+):[^:,;]*(,\d*)?")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _TIME = re.compile(r"\d\d?:[0-5]\d(,|$)")
 
@@ -52,7 +52,7 @@ def is_libsvm(file: Path, request: Request) -> bool:
     if (
         paired
         and paired[0] is not telling[0]
-        and all(_TIME.match(row[-1]) or ":" not in row[-1] for row in paired)
+        and all(_TIME.match(token) for row in paired for token in row if ":" in token)
     ):
         return False
     return 2 * len(paired) >= len(telling)

@@ -15,7 +15,8 @@ _LONGEST = 400
 _THOUSANDS_MARKS: dict[Mark, str] = {".": ",", ",": "."}
 _PATTERNS: dict[Mark, re.Pattern[str]] = {
     mark: re.compile(
-        rf"(([1-9]\d{{0,2}}([{other} '’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.ASCII
+        rf"[1-9]\d{{0,2}}([{other} '’]\d{{3}})+([{mark}]\d*)?|(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?",
+        re.ASCII,
     )
     for mark, other in _THOUSANDS_MARKS.items()
 }

@@ -11,6 +11,8 @@ PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.A
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(?:\.0*|,00?)?", re.ASCII)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _LAST_POINT = re.compile(r"(?<=[^\W\d])\.$")
+# Not NFKC, which would also turn 10² into 102.
+_USUAL_FORMS = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _MISSING = {
     "",
@@ -26,6 +28,7 @@ _MISSING = {
     "#n/a",
     "<na>",
     "nan",
+    "-nan",
     "none",
     "null",
     "\\n",
@@ -39,7 +42,7 @@ def tidy(text: str) -> str:
 
 def plain(text: str) -> str:
     """With full-width letters, digits and the typographic minus as their usual forms."""
-    return unicodedata.normalize("NFKC", tidy(text)).replace("\u2212", "-")
+    return tidy(text).translate(_USUAL_FORMS)
 
 
 def is_missing(text: str) -> bool:
