@@ -13,6 +13,6 @@ class InputError(ValueError):
 def exit_on_user_error() -> Iterator[None]:
     try:
         yield
-    except (InputError, OSError) as error:
-        print(f"marginlab: {error}", file=sys.stderr)
+    except (InputError, OSError, MemoryError) as error:
+        print(f"marginlab: {str(error) or 'out of memory'}", file=sys.stderr)
         raise SystemExit(1) from None

@@ -49,7 +49,7 @@ def test_missing_and_diverged_runs_are_marked_and_never_averaged(here, results_w
     write_summary(results)
     write_report(results)
     summary = [(row["mean"], row["n"], row["verdict"]) for row in read_csv("reports/s/summary.csv")]
-    assert summary == [("", "2", "diverged"), ("", "1", "incomplete"), ("6", "3", "")]
+    assert summary == [("", "2", "diverged"), ("", "1", "incomplete"), ("6", "3", "not comparable")]
     assert [row["board"] for row in read_csv("reports/s/tables/e.csv")] == [
         "diverged 1/3",
         "missing 2/3",

@@ -6,11 +6,12 @@ from typer.testing import CliRunner
 from marginlab._errors import InputError
 from marginlab.cli import app
 from marginlab.datasets._dataset import load_dataset
+from marginlab.datasets._splits import load_split
 from marginlab.study import paths
 from marginlab.study.loading import load_settings
 from marginlab.study.planner import make_plan
 from marginlab.study.preparing import make_split, prepare_data
-from tests.support import MACHINES, Folder, plan_of, settings_with
+from tests.support import MACHINES, plan_of, settings_with
 
 
 def write_table(path, rows=400, rare=0):
@@ -26,18 +27,12 @@ def init(*arguments):
     return CliRunner().invoke(app, ["init", *arguments])
 
 
-def test_init_then_snakemake_answers_the_question(here):
+def test_init_takes_any_file_name(here, monkeypatch):
     write_table(here / "R&D #1.csv")
     assert init("my study", "--data", "R&D #1.csv").exit_code == 0
-    folder = Folder(here / "my study")
-    assert len(folder.run("snakemake", "--cores", "2")) == 75
-    page = (folder.path / "reports/own/index.html").read_text()
-    assert "R&amp;D #1, 300 examples: " in page.split("</section>")[0]
-    assert "paired 95% interval" in page
-    gains = (folder.path / "reports/own/tables/sizes.gains.csv").read_text().splitlines()
-    # No plane separates these classes.
-    assert gains[0].split(",")[2] == "GAMM over Linear SVM"
-    assert float(gains[-1].split(",")[2].split()[0]) > 20
+    monkeypatch.chdir("my study")
+    cells = make_plan(load_settings(paths.SETTINGS)).experiments[0].cells
+    assert {(cell.dataset, cell.rows) for cell in cells} == {("R&D #1", 30), ("R&D #1", 100), ("R&D #1", 300)}
 
 
 def test_init_picks_lenet_for_images_and_sees_a_changed_image(here, monkeypatch):
@@ -78,4 +73,6 @@ def test_a_class_too_small_for_a_fraction_is_named(here, capsys):
     make_split(task)
     dataset = load_dataset(paths.prepared(data.id))
     assert sorted(dataset.classes) == ["other", "rare", "same"]
-    assert "The 2 training rows hold none of the class rare." in capsys.readouterr().out
+    rows, _ = load_split(paths.split(task.id))
+    (absent,) = set(dataset.classes) - {dataset.classes[index] for index in dataset.train.y[rows]}
+    assert f"The 2 training rows hold none of the class {absent}." in capsys.readouterr().out

@@ -65,7 +65,8 @@ def test_other_spellings_give_the_same_runs(here, content):
         (
             "repeats: 2",
             "repeat: 2",
-            "line 15: studies.s.experiments.e.repeat: unknown key 'repeat'. The nearest valid one is 'repeats'",
+            "line 15: studies.s.experiments.e.repeat: unknown key 'repeat'. "
+            "The nearest valid one is 'repeats'",
         ),
         ("repeats: 2", "repeats: 0", "e.repeats: must be greater than or equal to 1, not 0"),
         ("repeats: 2", "repeats: true", "expected a number, not true"),

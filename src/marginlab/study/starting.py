@@ -34,6 +34,12 @@ import marginlab
 
 
 include: marginlab.snakefile()
+
+
+rule study:
+    default_target: True
+    input:
+        rules.all.input,
 '''
 _TEST_SHARE = 0.25
 _LEAST_ROWS_PER_CLASS = 5

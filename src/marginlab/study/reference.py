@@ -1,0 +1,49 @@
+"""The tables of keys in the manual. Renew them with: python -m marginlab.study.reference docs/settings.md"""
+
+import json
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from marginlab._files import write_text
+from marginlab.study import settings
+
+MARK = "<!-- Generated from the schema from here on. -->\n"
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "Top level": settings.Settings,
+    "A data set": settings.DatasetSettings,
+    "A study": settings.StudySettings,
+    "An experiment": settings.ExperimentSettings,
+    "An entry of `methods`": settings.MethodSettings,
+    "`split`": settings.SplitSettings,
+    "`sweep`": settings.Sweep,
+    "`nets`": settings.NetSettings,
+    "`svm`": settings.SvmSettings,
+    "`baselines`": settings.BaselineSettings,
+}
+
+
+def with_reference(page: str) -> str:
+    lines = []
+    for title, section in _SECTIONS.items():
+        lines += ["", f"### {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
+        lines += [
+            f"| `{key}` | {_default(field)} | {field.description} |"
+            for key, field in section.model_fields.items()
+        ]
+    return page.split(MARK)[0] + MARK + "\n".join(lines) + "\n"
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if field.default in (None, {}) or isinstance(field.default, BaseModel):
+        return ""
+    return f"`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`"
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    write_text(path, with_reference(path.read_text(encoding="utf-8")))
