@@ -60,13 +60,13 @@ def slurm():
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as state:
         try:
             subprocess.run([script, "start", state], check=True)
-            yield f"{state}/slurm.conf"
+            yield f"{state}/bin{os.pathsep}{os.environ['PATH']}"
         finally:
             subprocess.run([script, "stop", state], check=True)
 
 
 def test_a_real_slurm_gives_the_local_result(tmp_path, slurm):
-    folder = Folder(tmp_path / "cluster", SETTINGS, SLURM_CONF=slurm)
+    folder = Folder(tmp_path / "cluster", SETTINGS, PATH=slurm)
     # This Slurm keeps no accounts, so sacct cannot answer.
     polling = ("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "3")
     records = folder.run("snakemake", "--profile", "profiles/slurm", "--slurm-no-account", *polling)

@@ -132,7 +132,7 @@ def _gains(grid: Grid) -> Iterator[Table]:
     for column, found in by_size.items():
         intervals = [t_interval(list(found.get(name, {}).values())) for name in names]
         texts = [
-            f"{i.mean:+.2f} ({i.low:.2f} to {i.high:.2f})".replace("-", "−") if i else NOTHING
+            f"{i.mean:.2f} ({i.low:.2f} to {i.high:.2f})".replace("-", "−") if i else NOTHING
             for i in intervals
         ]
         rows.append([column_label(grid.experiment.axis, column), *texts])

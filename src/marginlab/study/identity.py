@@ -15,10 +15,11 @@ from marginlab.datasets._sources import SOURCES
 
 _PACKAGE = Path(__file__).parents[1]
 _RUNNER = ("study/runners/common.py",)
-# The subfolder svm/_io stays out: it reads and writes files, and takes no part in a study.
+# Model files and streaming take no part in a study.
+_LEFT_OUT = _PACKAGE / "svm/_io"
 _CODE = {
     "nets": ("nn/**/*.py", "study/runners/nets.py", *_RUNNER),
-    "svm": ("svm/*.py", "study/runners/svm.py", *_RUNNER),
+    "svm": ("svm/**/*.py", "study/runners/svm.py", *_RUNNER),
     "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", *_RUNNER),
     "splits": ("datasets/_splits.py",),
     "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),
@@ -60,7 +61,8 @@ def require_unchanged(planned: str, current: str, what: str) -> None:
 @cache
 def _digest(patterns: tuple[str, ...], others: tuple[Path, ...] = ()) -> str:
     digest = hashlib.sha256()
-    for file in (*sorted({file for pattern in patterns for file in _PACKAGE.glob(pattern)}), *others):
+    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern) if file.parent != _LEFT_OUT}
+    for file in (*sorted(files), *others):
         # Line endings differ between checkouts of one commit.
         digest.update(file.name.encode() + b"\0" + file.read_bytes().replace(b"\r\n", b"\n") + b"\0")
     return digest.hexdigest()[:16]

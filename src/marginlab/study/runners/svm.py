@@ -1,5 +1,6 @@
 """Train the linear SVM and the multi-hyperplane machines."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -60,7 +61,8 @@ def _estimator(run: Run, **changes: Any) -> Any:
 def _load_kernels(run: Run, part: Part) -> None:
     """A tiny fit, so that compiling or loading the kernels is not counted as training time."""
     rows = np.unique(part.y, return_index=True)[1]
-    _estimator(run, random_state=0).fit(part.X[rows], part.y[rows])
+    with warnings.catch_warnings(action="ignore"):
+        _estimator(run, random_state=0).fit(part.X[rows], part.y[rows])
 
 
 def _choose_alpha(run: Run, part: Part, work: Work) -> float:
