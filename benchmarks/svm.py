@@ -52,7 +52,8 @@ def main() -> None:
         arguments.error(f"{trainer} does not exist: run make in {options.peer}.")
 
     speedups = {}
-    print_header("Set", "λ", "Peer, s", "Ours, s", "Speed-up", "Planes, peer / ours", "Error %, peer / ours")
+    if options.sets:
+        print_header("Set", "λ", "Peer, s", "Ours, s", "Ratio", "Planes, peer / ours", "Error %, peer / ours")
     with TemporaryDirectory() as name:
         scratch = Path(name)
         for dataset in options.sets:

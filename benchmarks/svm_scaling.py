@@ -20,13 +20,15 @@ N_FEATURES, DRAWS_PER_ROW, ROWS_PER_WRITE = 47_236, 91, 10_000
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--rows", type=int, default=677_399)
-    n_rows = arguments.parse_args().rows
-    print_header("Method", "Rows", "Pairs a row", "File, MB", "max_planes", "Planes", "CPU, s", "Peak, MB")
     # A budget that both lengths fill makes the models equally large, which leaves only the file's effect.
-    streamed = [(stream, 50), (stream, 500)]
+    arguments.add_argument("--max-planes", type=int, nargs="+", default=[50, 500])
+    options = arguments.parse_args()
+    print_header("Method", "Rows", "Pairs a row", "File, MB", "max_planes", "Planes", "CPU, s", "Peak, MB")
+    streamed = [(stream, budget) for budget in options.max_planes]
+    in_memory = (read_and_fit, max(options.max_planes))
     with TemporaryDirectory() as name:
         path = Path(name, "train.svm")
-        for rows, cases in ((n_rows // 10, streamed), (n_rows, [*streamed, (read_and_fit, 500)])):
+        for rows, cases in ((options.rows // 10, streamed), (options.rows, [*streamed, in_memory])):
             pairs = write_documents(path, rows)
             for method, budget in cases:
                 with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
