@@ -1,5 +1,6 @@
 """Errors that a user can mend, and how entry points show them."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ class InputError(ValueError):
 
 @contextmanager
 def exit_on_user_error() -> Iterator[None]:
+    # A terminal that lacks ± or a letter of the user's must not fail the command.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (InputError, OSError, MemoryError) as error:

@@ -8,7 +8,7 @@ from marginlab.report.results import load_results
 from marginlab.study.loading import load_settings
 from marginlab.study.outlook import outlook
 from marginlab.study.planner import make_plan
-from tests.support import MACHINES, ROOT, plan_of, run_here, settings_with
+from tests.support import MACHINES, ROOT, Folder, plan_of, run_here, settings_with
 
 
 def shipped(study):
@@ -51,3 +51,11 @@ def test_the_outlook_counts_finished_runs(here):
     text = "\n".join(outlook(plan_of(settings_with(machines=MACHINES | {"repeats": 5}))))
     assert next(line for line in text.splitlines() if line.startswith("machines")).split()[1:3] == ["4", "6"]
     assert "Downloads: none." in text
+
+
+def test_a_terminal_without_unicode_still_gets_the_headline(here):
+    run_here(plan_of(settings_with(machines=MACHINES)))
+    folder = Folder(here / "elsewhere", PYTHONIOENCODING="ascii")
+    folder.path = here
+    folder.run("marginlab", "report")
+    assert "Report: reports/s/index.html" in folder.output

@@ -77,6 +77,7 @@ def test_other_spellings_give_the_same_runs(here, content):
         ("[board]", "[baord]", "The nearest valid one is 'board'"),
         ("study: s", "study: t", "unknown study 't'"),
         ("alpha: 1e-05}\n        b", "alpha: .nan}\n        b", "nets.alpha: must be a finite number"),
+        ("study: s", "study:\u00a0s", "line 2: a no-break space"),
         ("version: 1", "version: 2", "upgrade marginlab"),
         ("        repeats: 2", "\trepeats: 2", "line 15"),
         ("repeats: 2", "repeats: 2\n        repeats: 3", 'duplicate key "repeats"'),

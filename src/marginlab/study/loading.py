@@ -21,6 +21,7 @@ _MOST_PROBLEMS = 10
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
     """`overrides` (Snakemake's `--config`) win over `MARGINLAB_DATA`, which wins over the file."""
     text = _decode(path)
+    _refuse_pasted_spaces(text, path)
     document = _parse(text, path)
     given = document
     if data_dir := os.environ.get("MARGINLAB_DATA"):
@@ -46,6 +47,13 @@ def _decode(path: Path) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return content.decode("cp1252", "replace")
+
+
+def _refuse_pasted_spaces(text: str, path: Path) -> None:
+    """They look like spaces, but YAML, and so DVC, reads them as part of a key."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if re.match(r"[ -]*\u00a0|[ -]*[\w-]+:?\u00a0", line):
+            raise InputError(f"{path}, line {number}: a no-break space stands where YAML needs a plain one.")
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
