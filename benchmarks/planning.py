@@ -42,10 +42,8 @@ def pretend_finished(plan: Plan) -> None:
         numbers = [index / 7 for index in range(750 if run.family == "nets" else 40)]
         write_record(asdict(run) | {"files": {}, "curves": numbers})
     folder = paths.REPORTS / plan.study
-    for name in paths.REPORT_FILES[:3]:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-    for name in paths.REPORT_FILES[3:]:
+    folder.mkdir(parents=True)
+    for name in paths.REPORT_FILES:
         (folder / name).touch()
     for name in paths.REPORT_FOLDERS:
         (folder / name).mkdir()
