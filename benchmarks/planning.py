@@ -64,7 +64,7 @@ def with_repeats(settings: Settings, factor: int) -> Settings:
 def main() -> None:
     os.environ.pop("MARGINLAB_DATA", None)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        start_study(Path(), None, None, None, print)
+        start_study(Path())
         settings = load_settings(paths.SETTINGS, {"study": "paper"})
         plan = make_plan(settings)
         print(f"Dry run, {len(plan.jobs)} jobs to do: {best_of(3, lambda: snakemake('--dry-run')):.1f} s")

@@ -84,7 +84,7 @@ class Folder:
         self.prefix = []
         self.output = ""
         if not (path / "Snakefile").exists():
-            start_study(path, None, None, None, print)
+            start_study(path)
         if settings:
             self.set(settings)
 

@@ -76,3 +76,11 @@ def test_a_class_too_small_for_a_fraction_is_named(here, capsys):
     rows, _ = load_split(paths.split(task.id))
     (absent,) = set(dataset.classes) - {dataset.classes[index] for index in dataset.train.y[rows]}
     assert f"The 2 training rows hold none of the class {absent}." in capsys.readouterr().out
+
+
+def test_init_keeps_the_label_and_the_ignored_columns(here, monkeypatch):
+    (here / "t.csv").write_text("id,a,kind\n" + "".join(f"{row},{row % 7},k{row % 2}\n" for row in range(40)))
+    assert init("study", "--data", "t.csv", "--label", "kind", "--ignore", "id").exit_code == 0
+    monkeypatch.chdir("study")
+    (data,) = make_plan(load_settings(paths.SETTINGS)).data.values()
+    assert (data.shape.features, data.shape.classes) == (1, 2)

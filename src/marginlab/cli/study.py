@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marginlab._errors import exit_on_user_error
+from marginlab._errors import InputError, exit_on_user_error
 
 if TYPE_CHECKING:
     from marginlab.study.plan import Plan
@@ -21,12 +21,15 @@ def init(
     data: Annotated[Path | None, typer.Option(help="Your labelled table, file or image folder.")] = None,
     test: Annotated[Path | None, typer.Option(help="Test data. Without it, a quarter is held out.")] = None,
     label: Annotated[str | None, typer.Option(help="The column of labels, if it is not obvious.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
 ) -> None:
     """Make a study folder for your own data, or for the papers' studies."""
-    from marginlab.study.starting import start_study
+    from marginlab.study.starting import OwnData, start_study
 
     with exit_on_user_error():
-        start_study(folder, data, test, label, typer.echo)
+        if not data and (test or label or ignore):
+            raise InputError("--test, --label and --ignore describe your own data, so they need --data.")
+        start_study(folder, OwnData(data, test, label, ignore or []) if data else None, typer.echo)
     typer.echo(
         f"Wrote {folder / 'params.yaml'}. Next:\n  cd {shlex.quote(str(folder))} && snakemake --cores 2"
     )

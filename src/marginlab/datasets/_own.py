@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from marginlab.datasets._dataset import Dataset
 
+DEFAULTS: dict[str, Any] = {"label": None, "ignore": [], "test_share": 0.25, "seed": 0}
 
-def own_data(
-    path: Path, test_path: Path | None = None, *, label: str | None, test_share: float, seed: int
-) -> Dataset:
+
+def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Dataset:
     from marginlab.datasets._reading import read_for_study
 
     notices: list[str] = []
-    dataset, classes = read_for_study(
-        path, test_path, label=label, test_share=test_share, seed=seed, notify=notices.append
-    )
+    dataset, classes = read_for_study(path, test_path, notify=notices.append, **DEFAULTS | options)
     return replace(dataset, classes=classes, notices=notices)

@@ -77,7 +77,7 @@ def _libsvm(path: str, checksum: str | None = None) -> SourceFile:
 OWN = "own"
 
 SOURCES: dict[str, Source] = {
-    OWN: Source(_own.own_data, "", parameters={"label": None, "test_share": 0.25, "seed": 0}),
+    OWN: Source(_own.own_data, "", parameters=_own.DEFAULTS),
     "checkerboard": Source(
         _synthetic.checkerboard,
         _GAMM_PAPER,

@@ -68,6 +68,7 @@ ShareBelowOne = Annotated[float, Field(ge=0, lt=1), _NUMBER]
 Percent = Annotated[float, Field(gt=0, le=100), _NUMBER]
 Repeats = Annotated[int, Field(ge=1, le=10_000), _NUMBER]
 Pattern = Annotated[str, BeforeValidator(_pattern)]
+Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 FileSafe = Annotated[str, AfterValidator(_file_safe)]
 _SEVERAL = (Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct))
 
@@ -97,8 +98,10 @@ class DatasetSettings(Section):
     """Your own test data. Without it, a stratified share of `path` is held out."""
     test_share: Annotated[float, Field(gt=0, lt=1), _NUMBER] | None = None
     """That share (0.25)."""
-    label: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    label: Column | None = None
     """The column of labels in your table, if its name is not obvious."""
+    ignore: Annotated[list[Column], BeforeValidator(_as_list)] | None = None
+    """Columns of your table to leave out, such as identifiers."""
     train: Count | None = None
     """Synthetic sources: training points (15,000)."""
     test: Count | None = None

@@ -3,13 +3,14 @@
 import json
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
 from marginlab._errors import InputError
 from marginlab._files import write_text
-from marginlab.datasets._own import own_data
+from marginlab.datasets._own import DEFAULTS, own_data
 from marginlab.datasets._sources import Shape
 from marginlab.study.describing import shape_of
 from marginlab.study.shipped import workflow_root
@@ -41,16 +42,21 @@ rule study:
     input:
         rules.all.input,
 '''
-_TEST_SHARE = 0.25
 _LEAST_ROWS_PER_CLASS = 5
 # Beyond these a first study would take hours on a laptop. The settings say how to go further.
 _MOST_IMAGES, _MOST_ROWS = 5_000, 20_000
 _MOST_DENSE_FEATURES = 5_000
 
 
-def start_study(
-    folder: Path, data: Path | None, test: Path | None, label: str | None, tell: Callable[[str], None]
-) -> None:
+@dataclass(frozen=True)
+class OwnData:
+    path: Path
+    test_path: Path | None
+    label: str | None
+    ignore: list[str]
+
+
+def start_study(folder: Path, own: OwnData | None = None, tell: Callable[[str], None] = print) -> None:
     root = workflow_root()
     profiles = [file.relative_to(root).as_posix() for file in sorted(root.glob("profiles/*/config.yaml"))]
     files = {name: (root / name).read_text(encoding="utf-8") for name in (*_COPIED, *profiles)}
@@ -58,10 +64,8 @@ def start_study(
     for name in ("params.yaml", "Snakefile", "dvc.yaml"):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already. Choose another folder.")
-    if data:
-        files["params.yaml"] = _settings(folder, data, test, label, tell)
-    elif test or label:
-        raise InputError("--test and --label describe your own data, so they need --data.")
+    if own:
+        files["params.yaml"] = _settings(folder, own, tell)
     else:
         files["params.yaml"] = (root / "params.yaml").read_text(encoding="utf-8")
     for name, text in files.items():
@@ -76,10 +80,9 @@ def training_sizes(shape: Shape) -> list[int]:
     return [*(count for count in smaller if count >= max(20, _LEAST_ROWS_PER_CLASS * shape.classes)), largest]
 
 
-def _settings(
-    folder: Path, data: Path, test: Path | None, label: str | None, tell: Callable[[str], None]
-) -> str:
-    dataset = own_data(data, test, label=label, test_share=_TEST_SHARE, seed=0)
+def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
+    data, test = own.path, own.test_path
+    dataset = own_data(data, test, label=own.label, ignore=own.ignore)
     shape = shape_of(dataset)
     for notice in dataset.notices:
         tell(notice)
@@ -97,8 +100,9 @@ def _settings(
         name=data.resolve().name.split(".")[0] or "data",
         path=_seen_from(folder, data),
         test_path=_seen_from(folder, test) if test else None,
-        test_share=_TEST_SHARE,
-        label=label,
+        test_share=DEFAULTS["test_share"],
+        label=own.label,
+        ignore=own.ignore,
         images=shape.images,
         sparse=shape.nonzeros is not None,
         with_nets=shape.images or shape.features <= _MOST_DENSE_FEATURES,
