@@ -6,7 +6,8 @@ stages:
     # Only the planner sees changes to data files and to the installed code. It names the
     # resulting runs in the manifest, which tells the later stages whether they have work.
     always_changed: true
-    params: [study, datasets, studies]
+    params:
+      - params.yaml:
     outs:
       - data/manifest.json: {persist: true}
       - data/prepared: {persist: true}

@@ -106,6 +106,8 @@ def test_every_experiment_of_paper_runs_and_is_reported(here):
     page = (folder / "index.html").read_text()
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     assert "differ from the official ones" in page
+    assert "letter, 162 examples" in page
+    assert not {row["verdict"] for row in rows} & {"agrees", "better", "worse"}
     assert "677,399 training rows are more than" in page
     if shutil.which("pdflatex") and shutil.which("pdftotext"):
         assert "Provenance" in subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True)

@@ -6,7 +6,7 @@ from marginlab.report import claims
 from marginlab.report.comparison import compare, verdict
 from marginlab.report.findings import answers, judge
 from marginlab.report.statistics import Spread, holm, mean_by_seed, spread, t_interval
-from tests.support import settings_with
+from tests.support import MACHINES, NETS, settings_with
 
 PAPER_4X4 = {"datasets": ["checkerboard"], "methods": ["amm", "gamm"], "repeats": 3}
 
@@ -91,3 +91,25 @@ def test_lm_is_compared_with_the_same_net_without_it(results_with):
         test.claim: test.values for test in claims.tests_of(results_with(settings_with(e=nets), methods))
     }
     assert found == {"lm-helps": {0: 2, 1: 2}, "dropout": {0: 3, 1: 1}}
+
+
+def test_a_lead_of_a_few_test_rows_is_never_clear(results_with):
+    (answer,) = answers(
+        next(results_with(settings_with(e=MACHINES), {"amm": [2.5] * 2, "gamm": [2] * 2}).grids())
+    )
+    assert answer.endswith("could be chance.")
+
+
+def test_the_best_of_an_unfinished_field_is_qualified(results_with):
+    (answer,) = answers(
+        next(results_with(settings_with(e=MACHINES), {"amm": [None, 1], "gamm": [2, 3]}).grids())
+    )
+    assert "among the methods that finished" in answer
+
+
+def test_the_lm_claim_covers_every_swept_data_set(results_with):
+    nets = NETS | {"sweep": {"pattern": ["1x2", "4x4"]}}
+    results = results_with(settings_with(e=nets), {"ce": [9, 9], "ce+lm-0.001": [5, 5]})
+    for record in results.cells[-1].records:
+        record["metrics"]["accuracy"] = 93
+    assert [(test.claim, test.values) for test in claims.tests_of(results)] == [("lm-helps", {0: 3, 1: 3})]

@@ -18,6 +18,7 @@ from marginlab.study.records import survey
 from tests.support import MACHINES, Folder, plan_of, run_here, settings_with
 
 BODY = b"1 1:0.5 2:1\n-1 1:-0.5 2:1\n" * 50
+CHANGED = BODY.replace(b"0.5", b"0.6")
 DIGEST = hashlib.sha256(BODY).hexdigest()
 
 
@@ -146,10 +147,10 @@ def test_a_local_folder_comes_first_and_a_differing_file_must_be_listed(
     monkeypatch.setenv("MARGINLAB_DATA", "local")
     assert plan_of(served_source).runs == downloaded.runs
 
-    (here / "local/a9a/train").write_bytes(BODY * 2)
+    (here / "local/a9a/train").write_bytes(CHANGED)
     with pytest.raises(InputError, match="differs from the official file"):
         plan_of(served_source)
-    (here / "local/SHA256SUMS").write_text(f"{hashlib.sha256(BODY * 2).hexdigest()}  a9a/train\n")
+    (here / "local/SHA256SUMS").write_text(f"{hashlib.sha256(CHANGED).hexdigest()}  a9a/train\n")
     plan = plan_of(served_source)
     run_here(plan)
     assert not set(plan.runs) & set(downloaded.runs)
@@ -163,6 +164,7 @@ def test_a_download_with_the_wrong_counts_is_refused(here, served_source):
     with pytest.raises(InputError, match="found 100 \\+ 100 rows"):
         run_here(plan_of(served_source))
     assert not paths.PREPARED.exists()
+    assert not list(paths.DOWNLOADS.rglob("*.sha256"))
 
 
 def test_a_cut_or_html_idx_file_is_refused(tmp_path):

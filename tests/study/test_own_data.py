@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,7 +13,7 @@ from marginlab.study import paths
 from marginlab.study.loading import load_settings
 from marginlab.study.planner import make_plan
 from marginlab.study.preparing import make_split, prepare_data
-from tests.support import MACHINES, plan_of, settings_with
+from tests.support import MACHINES, plan_of, run_here, settings_with
 
 
 def write_table(path, rows=400, rare=0):
@@ -84,3 +86,22 @@ def test_init_keeps_the_label_and_the_ignored_columns(here, monkeypatch):
     monkeypatch.chdir("study")
     (data,) = make_plan(load_settings(paths.SETTINGS)).data.values()
     assert (data.shape.features, data.shape.classes) == (1, 2)
+
+
+def test_sizes_suit_an_imbalanced_table_and_a_hopeless_one_is_named(here):
+    (here / "t.csv").write_text("a,label\n" + "".join(f"{row},k{int(row % 25 == 0)}\n" for row in range(800)))
+    assert init("study", "--data", "t.csv").exit_code == 0
+    assert "count: [200, 600]" in (here / "study/params.yaml").read_text()
+    tuned = MACHINES | {"svm": {}, "split": {"count": 20}}
+    with pytest.raises(InputError, match="cannot be tuned on these 20 rows"):
+        run_here(plan_of(settings_with({"board": {"path": "t.csv"}}, machines=tuned)))
+
+
+def test_resampling_may_end_at_all_the_rows_and_verify_reads_the_file_again(here):
+    write_table(here / "t.csv")
+    swept = MACHINES | {"resample": True, "sweep": {"percent": [50, 100]}}
+    plan = plan_of(settings_with({"board": {"path": "t.csv"}}, machines=swept))
+    assert len(plan.splits) == 2
+    run_here(plan)
+    shutil.rmtree("data")
+    assert CliRunner().invoke(app, ["verify"]).output.count("identical") == 2

@@ -7,8 +7,9 @@ from marginlab.report.comparison import compare
 from marginlab.report.results import load_results
 from marginlab.study.loading import load_settings
 from marginlab.study.outlook import outlook
+from marginlab.study.own_code import own_files
 from marginlab.study.planner import make_plan
-from tests.support import MACHINES, ROOT, Folder, plan_of, run_here, settings_with
+from tests.support import MACHINES, NETS, ROOT, Folder, plan_of, run_here, settings_with
 
 
 def shipped(study):
@@ -59,3 +60,25 @@ def test_a_terminal_without_unicode_still_gets_the_headline(here):
     folder.path = here
     folder.run("marginlab", "report")
     assert "Report: reports/s/index.html" in folder.output
+
+
+def test_a_sixth_repeat_of_the_nets_leaves_the_first_five_alone(here):
+    wide = NETS | {"nets": NETS["nets"] | {"stack": 80}}
+    five, six = (plan_of(settings_with(nets=wide | {"repeats": n})).jobs for n in (5, 6))
+    assert [run.seed for name, job in six.items() if name not in five for run in job.runs] == [5, 5]
+
+
+def test_a_network_is_hashed_with_what_it_imports_from_the_folder(here):
+    (here / "parts").mkdir()
+    sources = {
+        "mine.py": "import torch\nfrom parts import layers",
+        "parts/__init__.py": "",
+        "parts/layers.py": "from .sizes import WIDTH",
+        "parts/sizes.py": "WIDTH = 4",
+        "parts/unused.py": "",
+    }
+    for name, text in sources.items():
+        (here / name).write_text(text)
+    assert {file.relative_to(here).as_posix() for file in own_files("mine")} == set(sources) - {
+        "parts/unused.py"
+    }

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from marginlab._errors import InputError
 from marginlab.cli import app
-from marginlab.nn import load_network
+from marginlab.nn import load_network, train_stack
 from marginlab.study import paths
 from marginlab.study.locks import lock_folder
 from marginlab.study.records import read_record, survey, write_record
@@ -118,3 +118,30 @@ def test_prune_spares_runs_that_it_cannot_judge(plan):
     plan_of(settings)
     assert "cannot be planned" in marginlab("prune", "--delete").output
     assert len(survey(plan.runs).finished) == 4
+
+
+def test_an_interrupted_stack_resumes_from_its_checkpoint_to_the_same_bits(here, monkeypatch):
+    plan = plan_of(settings_with(nets=NETS | {"nets": {"network": "mlp", "epochs": 4}}))
+    run_here(plan)
+    undisturbed = [(record["metrics"], record["curves"]) for record in survey(plan.runs).finished.values()]
+    shutil.rmtree(paths.RUNS)
+    seen = []
+
+    def stop_once(epoch):
+        seen.append(epoch)
+        if seen == [1, 2]:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(
+        "marginlab.study.runners.nets.train_stack",
+        lambda *data, **options: train_stack(
+            *data, **options | {"checkpoint_seconds": 0, "on_epoch": stop_once}
+        ),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        run_here(plan)
+    run_here(plan)
+    assert seen == [1, 2, 3, 4]
+    assert [
+        (record["metrics"], record["curves"]) for record in survey(plan.runs).finished.values()
+    ] == undisturbed

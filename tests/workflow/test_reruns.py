@@ -81,7 +81,9 @@ def test_a_changed_data_file_retrains_all_that_use_it_and_a_damaged_record_only_
 
 
 def test_snakemake_and_dvc_share_their_work(tmp_path):
-    folder = Folder(tmp_path / "study", settings_with(machines=MACHINES))
+    settings = settings_with(machines=MACHINES)
+    settings["studies"]["other"] = {"experiments": {"e": dict(MACHINES, methods=["linear-svm"])}}
+    folder = Folder(tmp_path / "study", settings)
     folder.use_dvc()
     folder.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
     assert len(folder.run("dvc", "repro")) == 4
@@ -95,9 +97,12 @@ def test_snakemake_and_dvc_share_their_work(tmp_path):
     assert clone.snakemake() == []
     assert clone.summary() == folder.summary()
 
-    change = "studies.s.experiments.machines.svm.alpha=0.1"
+    unrecorded = folder.snakemake("--config", "study=other", target="runs")
+    change = "+studies.s.experiments.machines.svm.average=0.5"
     assert len(folder.run("dvc", "exp", "run", "--set-param", change)) == 4
-    assert len(folder.records()) == 8
+    assert len(folder.records()) == 10
+    assert len(unrecorded) == 2
+    assert all(record in folder.records() for record in unrecorded)
     folder.run("dvc", "metrics", "diff")
     assert "board.gamm.error" in folder.output
     folder.run("dvc", "plots", "show", "--json")

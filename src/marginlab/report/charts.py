@@ -182,7 +182,5 @@ def _learning_curves(grid: Grid) -> Picture:
     _finish(figure, panels, "Epoch", label)
     first = next(iter(nets.values()))
     what = "test accuracy" if scored else "training loss, margin terms included,"
-    caption = (
-        f"{grid.title}: {what} on {first.cell.rows:,} examples, as the mean of n = {len(first.runs)} runs."
-    )
+    caption = f"{grid.title}: {what} on {first.rows:,} examples, as the mean of n = {len(first.runs)} runs."
     return Picture(f"{grid.name}.curves", caption, figure)

@@ -20,7 +20,8 @@ ABOUT_FACTOR = 10
 MOST_NOISE = 0.5
 
 CLAIMS = {
-    "lm-helps": "lm helps most on little data",
+    "lm-helps": "lm helps at the smallest size",
+    "lm-most": "lm helps most on little data",
     "lm-near-1": "lm brings D² near 1",
     "lm-steadies": "lm steadies D² and ‖w‖²",
     "dropout": "Dropout adds little beside lm or aug",
@@ -146,7 +147,7 @@ def _net_tests(dataset: str, results: list[Result]) -> Iterator[Test]:
 def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
     by_size: dict[int, dict[str, Pair]] = defaultdict(dict)
     for pair in pairs:
-        by_size[pair[0].cell.rows][_rest(pair[0], ())] = pair
+        by_size[pair[0].rows][_rest(pair[0], ()) + pair[0].runs[0].data] = pair
     few, many = min(by_size), max(by_size)
     gain = _mean_difference(by_size[few].values(), _accuracy)
     yield Test("lm-helps", f"{dataset}: accuracy gained by lm at {few:,} examples", gain)
@@ -154,7 +155,7 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
     if few < many and common:
         gains = (_mean_difference([by_size[size][key] for key in common], _accuracy) for size in (few, many))
         yield Test(
-            "lm-helps", f"{dataset}: its gain at {few:,} examples minus that at {many:,}", differences(*gains)
+            "lm-most", f"{dataset}: its gain at {few:,} examples minus that at {many:,}", differences(*gains)
         )
 
 

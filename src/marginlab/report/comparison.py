@@ -85,6 +85,8 @@ def _differences(result: Result) -> list[str]:
     settings, found = result.runs[0].settings, []
     if source in _SAMPLE_OF:
         found.append("a sample of the data set")
+    if result.resized:
+        found.append("local files of another size")
     if source == "mnist8m":
         found.append("the paper does not give its test rows")
     if source == "checkerboard" and result.data.shape.rows != (15_000, 5_000):

@@ -12,6 +12,9 @@ from marginlab.report.statistics import LEVEL, Interval, holm, t_interval
 from marginlab.report.wording import listed, method_label, significant, size_label
 from marginlab.study.progress import count_of
 
+# Fewer cannot pass a sign test at 5%, however steady the runs are.
+_LEAST_TEST_ROWS_AHEAD = 6
+
 
 def verdict_counts(results: Results) -> Counter[str]:
     return Counter(found.verdict for result in results.cells if not result.gap and (found := compare(result)))
@@ -37,7 +40,7 @@ def opening(results: Results) -> Section:
         paragraphs.append(
             f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, "
             "in tests paired by seed with Holm's correction. They cover chance in training, not in the "
-            "choice of test examples."
+            f"choice of test examples, so a lead of under {_LEAST_TEST_ROWS_AHEAD} of those never counts."
         )
     return Section("In short", paragraphs, points)
 
@@ -53,12 +56,15 @@ def answers(grid: Grid) -> Iterator[str]:
             wins = Counter(method_label(ranked[0].cell.method) for ranked in rankings).most_common()
             (leader, most), rest = wins[0], [f"{method} at {count}" for method, count in wins[1:]]
             lead = f"{leader} has the best mean at {most} of {count_of(len(rankings), 'setting')}"
-            yield f"{grid.title}: {listed([lead, *rest])}."
+            gaps = any(result.gap for result in grid.cells.values())
+            yield f"{grid.title}{', among the methods that finished' * gaps}: {listed([lead, *rest])}."
         return
     for best, *others in rankings:
         found = best.spread()
         assert found is not None
         place, name = f"{best.cell.dataset}, {size_label(best)}", method_label(best.cell.method)
+        if len(others) + 1 < len(grid.methods):
+            place += ", among the methods that finished"
         if not others:
             yield f"{place}: {name} has {found.mean:.2f}% {metric}."
             continue
@@ -72,7 +78,8 @@ def answers(grid: Grid) -> Iterator[str]:
         if leads[0] is None:
             yield f"{sentence}. One run cannot say how sure that is."
             continue
-        adjusted = holm([lead.p if lead and lead.mean > 0 else 1.0 for lead in leads])
+        least = 100 * _LEAST_TEST_ROWS_AHEAD / best.test_rows
+        adjusted = holm([lead.p if lead and lead.mean >= least else 1.0 for lead in leads])
         close = [
             method_label(other.cell.method) for other, p in zip(others, adjusted, strict=True) if p >= LEVEL
         ]
@@ -85,7 +92,7 @@ def answers(grid: Grid) -> Iterator[str]:
 def enough_labels(grid: Grid) -> Iterator[str]:
     """How many examples bring the best method within a point of where all of them bring it."""
     leaders = sorted(
-        (ranked[0] for column in grid.columns if (ranked := grid.ranked(column))), key=lambda r: r.cell.rows
+        (ranked[0] for column in grid.columns if (ranked := grid.ranked(column))), key=lambda r: r.rows
     )
     if grid.experiment.axis not in ("percent", "count") or len(leaders) < 3:
         return
@@ -94,11 +101,11 @@ def enough_labels(grid: Grid) -> Iterator[str]:
     if enough is leaders[-1]:
         yield (
             f"{enough.cell.dataset}: more labels would probably help. The step from "
-            f"{leaders[-2].cell.rows:,} to {size_label(enough)} still gained "
+            f"{leaders[-2].rows:,} to {size_label(enough)} still gained "
             f"{means[-1] - means[-2]:.2f} points."
         )
     else:
-        most = leaders[-1].cell.rows
+        most = leaders[-1].rows
         yield f"{enough.cell.dataset}: {size_label(enough)} come within a point of the result with {most:,}."
 
 

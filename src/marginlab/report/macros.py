@@ -9,7 +9,7 @@ from marginlab.report.wording import plus_minus
 
 _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resultmean{...} the mean alone.
 \providecommand{\marginlabLookup}[1]{\ifcsname marginlab:#1\endcsname\csname marginlab:#1\endcsname
-  \else\PackageError{marginlab}{There is no result #1}{See macros.tex for the names.}\fi}
+  \else\PackageError{marginlab}{There is no result #1}{See the file of macros for the names.}\fi}
 \providecommand{\result}[1]{\marginlabLookup{both:#1}}
 \providecommand{\resultmean}[1]{\marginlabLookup{mean:#1}}"""
 

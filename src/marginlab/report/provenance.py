@@ -19,6 +19,7 @@ _STATUS = {
     "download": "downloaded; no published checksum",
     "unverified": "local; no published checksum",
     "differs": "differs from the official file",
+    "resized": "local; not the official size",
     "own": "your own",
 }
 
@@ -36,7 +37,7 @@ def provenance(results: Results) -> Section:
     sources = dict.fromkeys(task.source for task in plan.data.values())
     points += [f"Data, {name}: {SOURCES[name].credit}." for name in sources if SOURCES[name].credit]
     files = _files(results)
-    if changed := dict.fromkeys(source for source, *_, status in files if status == "differs"):
+    if changed := dict.fromkeys(source for source, *_, status in files if status in ("differs", "resized")):
         points.append(
             f"Local files of {listed(changed)} differ from the official ones. They were accepted because the "
             "data folder's SHA256SUMS lists them."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from marginlab.datasets._splits import rows_for_percent
 from marginlab.report.statistics import Spread, spread
 from marginlab.study.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
 from marginlab.study.records import Record, survey
@@ -35,6 +36,25 @@ class Result:
     @property
     def is_net(self) -> bool:
         return bool(self.runs) and self.runs[0].family == "nets"
+
+    @property
+    def resized(self) -> dict[str, str] | None:
+        """The true counts, where local files turned out not to have the official size."""
+        files = (file for record in self.records for file in record["origin"])
+        return next((file for file in files if file["status"] == "resized"), None)
+
+    @property
+    def rows(self) -> int:
+        if not self.resized or (self.split and self.split.count):
+            return self.cell.rows
+        return rows_for_percent((self.split and self.split.percent) or 100, int(self.resized["rows"]))
+
+    @property
+    def test_rows(self) -> int:
+        if self.resized:
+            return int(self.resized["test_rows"])
+        training, test = self.data.shape.rows if self.data else (self.rows, 0)
+        return test or training - self.rows
 
     def by_seed(self, metric: str) -> dict[int, float]:
         """Empty unless every run has a value. `seconds` is the training time."""

@@ -39,7 +39,7 @@ def column_label(axis: str | None, value: str) -> str:
 
 
 def size_label(result: Result) -> str:
-    return f"{result.cell.rows:,} examples"
+    return f"{result.rows:,} examples"
 
 
 def plus_minus(found: Spread | None) -> str:
@@ -70,7 +70,10 @@ def repeats_note(grid: Grid) -> str:
     if usual == 1:
         return "n = 1 run, so there is no spread."
     exceptions = "; ".join(f"n = {n} for {listed(methods[n])}" for n in others)
+    whole = any(r.split and r.data and r.rows == r.data.shape.rows[0] for r in grid.cells.values())
+    whole = whole or (grid.experiment.axis == "percent" and "100" in grid.columns)
+    drawn = "and the data drawn" + ", except where all of it is used" * whole
     return (
         f"Mean ± standard deviation of n = {usual} runs{f' ({exceptions})' if others else ''}, "
-        f"over the training seed {'and the data drawn' if grid.experiment.resampled else 'alone'}."
+        f"over the training seed {drawn if grid.experiment.resampled else 'alone'}."
     )

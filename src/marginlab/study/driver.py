@@ -14,12 +14,12 @@ from typing import Any
 
 from marginlab._errors import InputError, exit_on_user_error
 from marginlab.datasets._sources import SOURCES
-from marginlab.study import estimates, freshness, paths
+from marginlab.study import estimates, freshness, paths, spares
 from marginlab.study.gpus import visible_gpus
 from marginlab.study.hushing import hush_scheduler
 from marginlab.study.loading import load_settings
 from marginlab.study.locks import lock_folder
-from marginlab.study.plan import DataTask, Launch, SplitTask, TrainTask
+from marginlab.study.plan import DataTask, Launch, Plan, SplitTask, TrainTask
 from marginlab.study.planner import make_plan
 from marginlab.study.progress import count_of
 from marginlab.study.records import survey
@@ -42,6 +42,7 @@ class Driver:
     def _survey(self, config: dict[str, Any]) -> None:
         self._settings = load_settings(paths.SETTINGS, config)
         self._plan = plan = make_plan(self._settings)
+        _recover(plan)
         self._found = survey(plan.runs)
         self._pending = {
             job.id: job
@@ -187,6 +188,20 @@ class Driver:
         _tell(
             f"\n{done:,} of {count_of(len(self._plan.runs), 'run')} are finished and kept. The same command "
             "resumes, and `marginlab report` shows what there is so far."
+        )
+
+
+def _recover(plan: Plan) -> None:
+    """Undo what `dvc exp run` deleted. Anywhere else a missing run may have been deleted on purpose."""
+    lost = spares.lost_runs()
+    if lost and "DVC_EXP_BASELINE_REV" in os.environ:
+        for run_id in lost:
+            spares.restore(run_id)
+        _tell(f"Restored {count_of(len(lost), 'run')} that DVC had not recorded.")
+    elif needed := [run_id for run_id in lost if run_id in plan.runs]:
+        _tell(
+            f"To be trained again: {count_of(len(needed), 'deleted run')}. To get them back instead, stop "
+            f"and run: cp -Rn {paths.SPARES}/. {paths.RUNS}"
         )
 
 

@@ -2,16 +2,15 @@
 
 import hashlib
 import re
-import sys
 from collections.abc import Iterable
 from functools import cache
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab.datasets._sources import SOURCES
+from marginlab.study.own_code import own_files
 
 _PACKAGE = Path(__file__).parents[1]
 _RUNNER = ("study/runners/common.py",)
@@ -20,7 +19,7 @@ _LEFT_OUT = _PACKAGE / "svm/_io"
 _CODE = {
     "nets": ("nn/**/*.py", "study/runners/nets.py", *_RUNNER),
     "svm": ("svm/**/*.py", "study/runners/svm.py", *_RUNNER),
-    "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", *_RUNNER),
+    "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", "datasets/_splits.py", *_RUNNER),
     "splits": ("datasets/_splits.py",),
     "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),
 }
@@ -43,9 +42,8 @@ def hashed_name(words: Iterable[object], content: Any) -> str:
 
 
 def code_digest(part: str, network: str = "") -> str:
-    """The source of a part of the package, and of the module that defines the user's own `network`."""
-    own_module = (_module_file(network.split(":")[0]),) if ":" in network else ()
-    return _digest(_CODE[part], own_module)
+    """The source of a part of the package, and of the files that define the user's own `network`."""
+    return _digest(_CODE[part], network.split(":")[0] if ":" in network else "")
 
 
 def loader_digest(source: str) -> str:
@@ -59,26 +57,10 @@ def require_unchanged(planned: str, current: str, what: str) -> None:
 
 
 @cache
-def _digest(patterns: tuple[str, ...], others: tuple[Path, ...] = ()) -> str:
+def _digest(patterns: tuple[str, ...], own_module: str = "") -> str:
     digest = hashlib.sha256()
     files = {file for pattern in patterns for file in _PACKAGE.glob(pattern) if file.parent != _LEFT_OUT}
-    for file in (*sorted(files), *others):
+    for file in (*sorted(files), *(own_files(own_module) if own_module else ())):
         # Line endings differ between checkouts of one commit.
         digest.update(file.name.encode() + b"\0" + file.read_bytes().replace(b"\r\n", b"\n") + b"\0")
     return digest.hexdigest()[:16]
-
-
-@cache
-def _module_file(module: str) -> Path:
-    """Found without importing it, since it imports torch."""
-    search: list[str] | None = [str(Path.cwd()), *sys.path]
-    origin = None
-    for name in module.split("."):
-        spec = PathFinder.find_spec(name, search) if search else None
-        origin = spec.origin if spec else None
-        # A namespace package's own list recomputes itself from sys.path when it is iterated.
-        locations = spec.submodule_search_locations if spec else None
-        search = list(getattr(locations, "_path", locations) or [])
-    if origin is None:
-        raise InputError(f"network: cannot find the module '{module}' in {Path.cwd()} or on Python's path.")
-    return Path(origin)

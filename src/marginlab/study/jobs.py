@@ -13,6 +13,8 @@ from marginlab.study.resolve import Method
 
 # The settings that may differ between the nets of one stack.
 _PER_NET = ("loss", "alpha", "beta", "dropout", "augment", "save_weights")
+# Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
+_SEEDS_IN_A_BLOCK = 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,14 @@ def _compatibility(item: PlannedRun) -> tuple[object, ...]:
     common = (run.family, run.data, run.code, item.threads, method.wants_gpu)
     if run.family == "nets":
         shared = {key: value for key, value in run.settings.items() if key not in _PER_NET}
-        return (*common, item.rows, item.place, method.stack, json_digest(shared))
+        return (
+            *common,
+            item.rows,
+            item.place,
+            method.stack,
+            run.seed // _SEEDS_IN_A_BLOCK,
+            json_digest(shared),
+        )
     # Our machines take a fraction of a second, so all of them share a job. A baseline takes minutes.
     return (*common, item.place, run.method if run.family == "baselines" else None)
 

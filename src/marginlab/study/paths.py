@@ -23,6 +23,7 @@ STAMPS = SCRATCH / "stamps"
 LOCKS = SCRATCH / "locks"
 CHECKPOINTS = SCRATCH / "checkpoints"
 SHAPES = SCRATCH / "shapes"
+SPARES = SCRATCH / "spare-runs"
 CHECKSUMS = SCRATCH / "checksums.json"
 
 

@@ -90,7 +90,8 @@ class _Planner:
                 return Cell(dataset, method.name, setting, rows, [], reason)
             if seed == 0:
                 _check_method_suits(method, data)
-                drawn = SOURCES[data.source].synthetic or (split and split.kind == "stratified")
+                stratified = experiment.split.kind == "stratified" and (split or "percent" in swept)
+                drawn = SOURCES[data.source].synthetic or stratified
                 if experiment.resample and not drawn:
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
             self.data[data.id] = data

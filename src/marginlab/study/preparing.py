@@ -8,10 +8,11 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab._files import file_digest, write_text
 from marginlab.datasets._dataset import Dataset, load_training_labels, save_dataset
-from marginlab.datasets._locate import Located, content_digest
+from marginlab.datasets._locate import Located, content_digest, digest_file_of
 from marginlab.datasets._sources import SOURCES
 from marginlab.datasets._splits import rows_for_percent, save_split, training_rows
 from marginlab.study import paths
+from marginlab.study.describing import shape_of
 from marginlab.study.identity import loader_digest, require_unchanged
 from marginlab.study.plan import DataTask, SplitTask
 from marginlab.study.progress import say
@@ -20,9 +21,10 @@ from marginlab.study.progress import say
 def download_data(task: DataTask) -> None:
     from marginlab.datasets._download import fetch
 
-    for located, file in zip(task.files, SOURCES[task.source].files, strict=True):
+    official = {file.name: file for file in SOURCES[task.source].files}
+    for located in task.files:
         if located.status == "download":
-            fetch(file, Path(located.path), say)
+            fetch(official[located.name], Path(located.path), say)
     write_text(paths.DOWNLOADED / task.id, "")
 
 
@@ -33,9 +35,17 @@ def prepare_data(task: DataTask) -> None:
     try:
         dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters)
     except ValueError as error:
+        _forget_digests(task)
         raise InputError(str(error)) from None
-    if source.files and not any(file.listed for file in task.files):
-        _check_counts(dataset, task)
+    if source.files and (mismatch := _mismatch(dataset, task)):
+        if not any(file.listed for file in task.files):
+            _refuse(task, mismatch)
+        rows = {
+            "rows": str(len(dataset.train.y)),
+            "test_rows": str(len(dataset.test.y) if dataset.test else 0),
+        }
+        origin = [file | rows | {"status": "resized"} for file in origin]
+        dataset = replace(dataset, notices=[f"Local files: {mismatch}."])
     for notice in dataset.notices:
         say(notice)
     save_dataset(replace(dataset, origin=origin), paths.prepared(task.id))
@@ -53,17 +63,30 @@ def _origin(located: Located) -> dict[str, str]:
     return {"file": located.name, "sha256": digest, "status": status}
 
 
-def _check_counts(dataset: Dataset, task: DataTask) -> None:
+def _mismatch(dataset: Dataset, task: DataTask) -> str | None:
     """The only check on a file that has no published checksum."""
-    shape = task.shape
-    rows = (len(dataset.train.y), len(dataset.test.y) if dataset.test else 0)
-    features = int(np.prod(dataset.train.X.shape[1:]))
-    if (rows, features) != (shape.rows, shape.features):
-        raise InputError(
-            f"{' and '.join(file.path for file in task.files)}: found {rows[0]:,} + {rows[1]:,} rows of "
-            f"{features:,} features, but {task.source} has {shape.rows[0]:,} + {shape.rows[1]:,} rows of "
-            f"{shape.features:,}. Fetch it again, or list it in a local data folder's SHA256SUMS."
-        )
+    shape, found = task.shape, shape_of(dataset)
+    if (found.rows, found.features) == (shape.rows, shape.features):
+        return None
+    return (
+        f"found {found.rows[0]:,} + {found.rows[1]:,} rows of {found.features:,} features, but {task.source} "
+        f"has {shape.rows[0]:,} + {shape.rows[1]:,} rows of {shape.features:,}"
+    )
+
+
+def _refuse(task: DataTask, mismatch: str) -> None:
+    _forget_digests(task)
+    raise InputError(
+        f"{' and '.join(file.path for file in task.files)}: {mismatch}. Delete and fetch again, or list "
+        "the files in a local data folder's SHA256SUMS."
+    )
+
+
+def _forget_digests(task: DataTask) -> None:
+    """A bad first copy must not become the reference that the good one is held to."""
+    for file in task.files:
+        if file.status == "download":
+            digest_file_of(Path(file.path)).unlink(missing_ok=True)
 
 
 def make_split(task: SplitTask) -> None:

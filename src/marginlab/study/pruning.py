@@ -10,8 +10,9 @@ from marginlab.study import paths
 from marginlab.study.planner import make_plan
 from marginlab.study.records import DamagedRecord, read_record
 from marginlab.study.settings import Settings
+from marginlab.study.spares import drop_spare
 
-_LOCAL = ("differs", "unverified")
+_LOCAL = ("differs", "unverified", "resized")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Leftovers:
 
     def delete(self) -> None:
         for folder in self.runs:
+            drop_spare(folder.name)
             shutil.rmtree(folder)
         for file in self.data:
             file.unlink()

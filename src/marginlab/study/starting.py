@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
+import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._files import write_text
@@ -73,11 +74,13 @@ def start_study(folder: Path, own: OwnData | None = None, tell: Callable[[str], 
             write_text(folder / name, text)
 
 
-def training_sizes(shape: Shape) -> list[int]:
-    """Up to four sizes, each about a third of the next."""
-    largest = min(shape.rows[0], _MOST_IMAGES if shape.images else _MOST_ROWS)
+def training_sizes(shape: Shape, y: np.ndarray) -> list[int]:
+    """Up to four sizes, each about a third of the next, and none too small to tune on."""
+    largest = min(len(y), _MOST_IMAGES if shape.images else _MOST_ROWS)
+    second_share = np.sort(np.bincount(y, minlength=2))[-2] / len(y)
+    least = max(20, _LEAST_ROWS_PER_CLASS * max(shape.classes, 1 / max(second_share, 1e-9)))
     smaller = [int(float(f"{largest / 3**step:.1g}")) for step in (3, 2, 1)]
-    return [*(count for count in smaller if count >= max(20, _LEAST_ROWS_PER_CLASS * shape.classes)), largest]
+    return [*(count for count in smaller if count >= least), largest]
 
 
 def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
@@ -106,7 +109,7 @@ def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
         images=shape.images,
         sparse=shape.nonzeros is not None,
         with_nets=shape.images or shape.features <= _MOST_DENSE_FEATURES,
-        sizes=training_sizes(shape),
+        sizes=training_sizes(shape, dataset.train.y),
         available=shape.rows[0],
     )
 

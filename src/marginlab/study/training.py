@@ -20,6 +20,7 @@ from marginlab.study.preparing import missing_classes
 from marginlab.study.progress import count_of, duration, say
 from marginlab.study.records import survey, write_record
 from marginlab.study.runners.common import Outcome, Work
+from marginlab.study.spares import keep_spare
 from marginlab.study.task_files import read_task
 
 
@@ -117,6 +118,7 @@ def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -
     notices = data.notices + missing_classes(data.train.y, work.rows(run)[0], data.classes)
     about = {"files": files, "origin": data.origin, "notices": notices, "context": context}
     write_record(asdict(run) | result | about)
+    keep_spare(run.id)
 
 
 def _mean_accuracy(scores: list[float | None]) -> str:

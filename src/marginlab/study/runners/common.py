@@ -72,12 +72,14 @@ def repeats_of_one_problem(runs: Iterable[Run]) -> Iterator[list[Run]]:
 
 def usable_folds(run: Run, y: np.ndarray) -> int:
     """The folds asked for, or as many as a very small training set allows."""
-    largest_class = int(np.bincount(y).max())
-    if largest_class < 2:
+    *_, second, largest = np.sort(np.bincount(y, minlength=2)).tolist()
+    # A class of one row is absent from one fold's training rows.
+    if second < 2:
         raise InputError(
-            f"{run.method} cannot be tuned on one row of each class. Train on more than {len(y)} rows."
+            f"{run.method} cannot be tuned on these {len(y)} rows: cross-validation needs two classes with "
+            "at least two rows each. Train on more rows."
         )
-    return min(run.settings["folds"], largest_class)
+    return min(run.settings["folds"], largest)
 
 
 def dense(X: Any) -> np.ndarray:

@@ -30,7 +30,7 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
     if work.checkpoint:
         work.checkpoint.parent.mkdir(parents=True, exist_ok=True)
     train_part, test_part = work.dataset.train, work.test_part
-    start = work.clock()
+    progress, start = _Progress(work.label, recipe.epochs), work.clock()
     results = train_stack(
         recipe,
         members,
@@ -40,9 +40,9 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
         test_part.y,
         device=work.device,
         checkpoint=work.checkpoint,
-        on_epoch=_reporter(work.label, recipe.epochs),
+        on_epoch=progress.report,
     )
-    seconds = (work.clock() - start) / len(runs)
+    seconds = (work.clock() - start) / progress.share_seen() / len(runs)
     for run, result in zip(runs, results, strict=True):
         accuracy = None if result.diverged else result.metrics["accuracy"]
         metrics = {
@@ -64,18 +64,21 @@ def _arguments_of(kind: type, run: Run) -> dict[str, Any]:
     return {field.name: run.settings[field.name] for field in fields(kind) if field.name in run.settings}
 
 
-def _reporter(label: str, epochs: int) -> Callable[[int], None]:
-    last_time = time.monotonic()
-    first: tuple[int, float] | None = None
+class _Progress:
+    """Counts from the first epoch seen, since a resumed stack does not start at zero."""
 
-    def report(epoch: int) -> None:
-        nonlocal last_time, first
+    def __init__(self, label: str, epochs: int) -> None:
+        self._label, self._epochs = label, epochs
+        self._first: tuple[int, float] | None = None
+        self._reported = time.monotonic()
+
+    def report(self, epoch: int) -> None:
         now = time.monotonic()
-        # Counted from the first epoch seen, since a resumed stack does not start at zero.
-        first = first or (epoch, now)
-        if now - last_time > _SECONDS_BETWEEN_REPORTS and epoch > first[0]:
-            last_time = now
-            left = (now - first[1]) / (epoch - first[0]) * (epochs - epoch)
-            say(f"{label}: epoch {epoch} of {epochs}, about {duration(left)} left")
+        self._first = first, since = self._first or (epoch, now)
+        if now - self._reported > _SECONDS_BETWEEN_REPORTS and epoch > first:
+            self._reported = now
+            left = (now - since) / (epoch - first) * (self._epochs - epoch)
+            say(f"{self._label}: epoch {epoch} of {self._epochs}, about {duration(left)} left")
 
-    return report
+    def share_seen(self) -> float:
+        return 1 - (self._first[0] - 1) / self._epochs if self._first else 1

@@ -1,0 +1,39 @@
+"""A second name for every finished run's files, outside the folder that DVC tracks.
+
+`dvc exp run` starts with a forced checkout, which deletes the runs that DVC has not recorded.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from marginlab._files import replacing
+from marginlab.study import paths
+
+
+def keep_spare(run_id: str) -> None:
+    drop_spare(run_id)
+    _link_all(paths.RUNS / run_id, paths.SPARES / run_id)
+
+
+def drop_spare(run_id: str) -> None:
+    shutil.rmtree(paths.SPARES / run_id, ignore_errors=True)
+
+
+def lost_runs() -> list[str]:
+    spared = (record.parent.name for record in paths.SPARES.glob("*/record.json"))
+    return sorted(run_id for run_id in spared if not paths.record(run_id).exists())
+
+
+def restore(run_id: str) -> None:
+    _link_all(paths.SPARES / run_id, paths.RUNS / run_id)
+
+
+def _link_all(source: Path, target: Path) -> None:
+    # The record goes last, since it marks a run as complete.
+    for file in sorted(source.glob("[!.]*"), key=lambda file: file.name == "record.json"):
+        with replacing(target / file.name) as temporary:
+            try:
+                os.link(file, temporary)
+            except OSError:
+                shutil.copyfile(file, temporary)
