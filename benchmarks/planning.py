@@ -42,10 +42,8 @@ def pretend_finished(plan: Plan) -> None:
         numbers = [index / 7 for index in range(750 if run.family == "nets" else 40)]
         write_record(asdict(run) | {"files": {}, "curves": numbers})
     folder = paths.REPORTS / plan.study
-    for name in paths.REPORT_FILES[:3]:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-    for name in paths.REPORT_FILES[3:]:
+    folder.mkdir(parents=True)
+    for name in paths.REPORT_FILES:
         (folder / name).touch()
     for name in paths.REPORT_FOLDERS:
         (folder / name).mkdir()
@@ -66,7 +64,7 @@ def with_repeats(settings: Settings, factor: int) -> Settings:
 def main() -> None:
     os.environ.pop("MARGINLAB_DATA", None)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        start_study(Path(), None, None, None, print)
+        start_study(Path())
         settings = load_settings(paths.SETTINGS, {"study": "paper"})
         plan = make_plan(settings)
         print(f"Dry run, {len(plan.jobs)} jobs to do: {best_of(3, lambda: snakemake('--dry-run')):.1f} s")
