@@ -134,6 +134,8 @@ class Driver:
         workflow = self._workflow
         if not workflow.is_main_process:
             return read_task("launch", Launch)
+        if workflow.executor_plugin and not workflow.dryrun and not workflow.output_settings.verbose:
+            hush_scheduler()
         given = {name: resource.value for name, resource in workflow.global_resources.items()}
         wanted = self._settings.device != "cpu" and given.get("gpu") != 0
         if workflow.non_local_exec:
@@ -167,8 +169,6 @@ class Driver:
         plan = self._plan
         with exit_on_user_error():
             self._lock = lock_folder()
-            if not self._workflow.output_settings.verbose:
-                hush_scheduler()
             paths.RUNS.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(paths.TRAINED, ignore_errors=True)
             write_plan(plan)

@@ -5,8 +5,13 @@ Its `--quiet` would also hide why a job failed, and a dry run's list. The log fi
 
 import logging
 
-_EVENTS = ("job_info", "job_started", "job_finished", "progress", "run_info")
-_MESSAGES = ("Select jobs to execute", "Removing temporary output")
+_EVENTS = ("job_info", "job_started", "job_finished", "progress", "resources_info", "run_info")
+_MESSAGES = (
+    "Select jobs to execute",
+    "Removing temporary output",
+    "Using shell",
+    "Conda environments: ignored",
+)
 
 
 def hush_scheduler() -> None:
