@@ -105,7 +105,7 @@ studies:
 
   # The part of `paper` that two cores can finish. Its runs count toward `paper`.
   paper-cpu:
-    title: Margin-bound nets and growing multi-hyperplane machines, on two cores
+    title: Margin-bound nets and GAMM, reproduced on two cores
     experiments:
       mnist:
         title: LeNet on 1% of MNIST

@@ -27,7 +27,7 @@ def test_a_table_in_latex_and_markdown(results_with):
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}[!htbp]",
         r"\centering",
-        r"\caption{Boards: test error in percent. Mean $\pm$ standard deviation of n = 2 runs, over the "
+        r"\caption{Boards: test error in percent. Mean $\pm$ standard deviation of n~=~2 runs, over the "
         r"training seed alone. The best mean is bold.}\label{tab:e}",
         r"\setlength{\tabcolsep}{5pt}",
         r"\begin{tabular}{@{}lr@{}}",

@@ -58,7 +58,7 @@ def _finish(figure: Any, panels: list[tuple[Any, list[str]]], x_label: str, y_la
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.label_outer()
         if len(panels) > 1 and axes.has_data():
-            axes.legend(fontsize=7)
+            axes.legend(fontsize=6.5, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
     if len(panels) == 1:
         figure.legend(loc="outside right center")
 
@@ -77,7 +77,13 @@ def _sweep(grid: Grid) -> Picture:
             points = sorted((at, found.mean, sigmas * (found.std or 0)) for at, found in spreads if found)
             if points:
                 label = literal(method_label(method))
-                axes.errorbar(*zip(*points, strict=True), label=label, capsize=2, **looks(methods)[method])
+                axes.errorbar(
+                    *zip(*points, strict=True),
+                    label=label,
+                    capsize=2,
+                    ls="" if axis == "pattern" else "-",
+                    **looks(methods)[method],
+                )
         if axis in ("percent", "count"):
             axes.set_xscale("log")
             axes.minorticks_off()
@@ -146,6 +152,8 @@ def _bounds(grid: Grid) -> Picture:
         elif axes.dataLim.x1 > 10 * axes.dataLim.x0:
             axes.set_xscale("log")
             axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_formatter=NullFormatter())
+        else:
+            axes.locator_params(axis="x", nbins=3)
         axes.set_xlabel(label)
     all_axes[0].set_ylabel("Test error, %")
     figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=4)

@@ -155,7 +155,7 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
     if few < many and common:
         gains = (_mean_difference([by_size[size][key] for key in common], _accuracy) for size in (few, many))
         yield Test(
-            "lm-most", f"{dataset}: its gain at {few:,} examples minus that at {many:,}", differences(*gains)
+            "lm-most", f"{dataset}: gain at {few:,} minus the same nets' at {many:,}", differences(*gains)
         )
 
 
@@ -177,20 +177,20 @@ def _gamm_tests(grid: Grid) -> Iterator[Test]:
         noisy = [column for column in gamm if 0 < float(column) <= MOST_NOISE]
         yield Test(
             "gamm-noise",
-            f"AMM's error minus GAMM's, with up to {MOST_NOISE:.0%} random labels",
+            f"Lead over AMM, with up to {MOST_NOISE:.0%} random labels",
             lead("amm", noisy),
         )
         if noisy and "0" in gamm:
             rise = mean_by_seed([paired(gamm[column], gamm["0"], "error") for column in noisy])
             wrong = 50 * statistics.fmean(map(float, noisy))
-            quantity = "Rise of GAMM's error there, against the share of wrong labels"
+            quantity = "Rise in error there, against the share of wrong labels"
             yield Test("gamm-noise", quantity, rise, above=False, limit=wrong)
         return
     for columns in filter(None, [list(gamm)] if axis else [[column] for column in gamm]):
         first = gamm[columns[0]]
         source, place = first.data.source if first.data else "", first.cell.dataset
         for rival in by_method:
-            quantity = f"{place}: {method_label(rival)}'s error minus GAMM's"
+            quantity = f"{place}: lead over {method_label(rival)}"
             if source == "weights" or rival == "amm":
                 yield Test(
                     "gamm-weights" if source == "weights" else "gamm-beats-amm",
@@ -199,5 +199,5 @@ def _gamm_tests(grid: Grid) -> Iterator[Test]:
                 )
         if not axis and columns[0] in by_method.get("linear-svm", {}):
             ratio = _mean_difference([(first, by_method["linear-svm"][columns[0]])], _logarithm("seconds"))
-            quantity = f"{place}: GAMM's training time over the linear SVM's"
+            quantity = f"{place}: ratio of training times"
             yield Test("gamm-cost", quantity, ratio, above=False, limit=math.log(ABOUT_FACTOR), is_ratio=True)

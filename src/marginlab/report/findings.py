@@ -32,8 +32,8 @@ def opening(results: Results) -> Section:
     counts = verdict_counts(results)
     if judged := counts["agrees"] + counts["better"] + counts["worse"]:
         paragraphs.append(
-            f"Of {count_of(judged, 'result')} that can be compared with the papers, "
-            f"{counts['agrees']} agree, {counts['better']} are better and {counts['worse']} are worse."
+            f"Against the papers, over {count_of(judged, 'comparable result')}: "
+            f"{counts['agrees']} in agreement, {counts['better']} better and {counts['worse']} worse."
         )
     points = [sentence for grid in results.grids() for sentence in (*answers(grid), *enough_labels(grid))]
     if any("paired" in point for point in points):
@@ -128,7 +128,8 @@ def claims_section(results: Results) -> Iterator[Section]:
     points, tables = [], []
     for claim, words in CLAIMS.items():
         verdicts = Counter(verdict for test, *_, verdict in judged if test.claim == claim)
-        outcome = listed(f"{verdict} in {n}" for verdict, n in verdicts.most_common()) if verdicts else ""
+        tally = [f"{word} in {verdicts[word]}" for word in ("holds", "fails", "undecided") if verdicts[word]]
+        outcome = listed(tally) if tally else ""
         total = count_of(verdicts.total(), "test")
         points.append(
             f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."

@@ -53,7 +53,7 @@ _LATIN = re.compile(r"(?![ĦħĸĿŀŉŦŧſ×÷])[À-ž]")
 
 def tex(text: str) -> str:
     """What pdflatex has no glyph for appears as its code point, rather than stopping the build."""
-    text = re.sub(r"[\t\r\n]+", " ", unicodedata.normalize("NFC", text))
+    text = re.sub(r"[\t\r\n]+", " ", unicodedata.normalize("NFC", text)).replace("n = ", "n\u00a0=\u00a0")
     pieces = []
     for character, following in zip(text, text[1:] + " ", strict=False):
         if character in _TEX:

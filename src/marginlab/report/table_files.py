@@ -18,7 +18,7 @@ def table_tex(table: Table) -> str:
     wraps = [align == "p" and width > _PROSE_WIDTH for align, width in zip(table.align, widths, strict=True)]
     fixed = sum(width + 2 for width, wrap in zip(widths, wraps, strict=True) if not wrap)
     size, room = next(entry for entry in _SIZES if fixed + _PROSE_WIDTH * sum(wraps) <= entry[1])
-    share = 0.92 * (1 - fixed / min(room, 150)) / max(1, sum(wraps))
+    share = (1 - fixed / min(room, 150)) / max(1, sum(wraps))
     columns = "".join(
         rf"p{{{share:.2f}\linewidth}}" if wrap else align.replace("p", "l")
         for align, wrap in zip(table.align, wraps, strict=True)

@@ -154,7 +154,7 @@ def _error_bound(result: Result, metric: str) -> str:
     classes = [entry for record in result.records for entry in record["details"].get("classes", ())]
     if not classes or any(entry[metric] is None or entry[metric] > 1 for entry in classes):
         return "vacuous"
-    return _mean(result, metric, 3)
+    return _mean(result, metric)
 
 
 def _net_bounds(grid: Grid) -> Iterator[Table]:
