@@ -1,6 +1,6 @@
 """Rough time and memory of jobs, for `marginlab plan` and for cluster requests.
 
-The rates are seconds on one core of the reference machine, on which `relative_speed` gives 1.
+The rates are seconds on one core of a virtual AMD EPYC, on which `relative_speed` gives 1.
 """
 
 import time
@@ -11,24 +11,24 @@ import numpy as np
 from marginlab.study.plan import DataTask, Needs, Run, TrainTask
 
 _START_SECONDS = 4
-_NET_SECONDS_PER_ROW = {"lenet": 1e-4, "vgg19": 4e-2, "mlp": 1e-5}
+_NET_SECONDS_PER_ROW = {"lenet": 1.1e-4, "vgg19": 5e-2, "mlp": 1e-5}
 _OWN_NET_SECONDS_PER_ROW = 1e-2
 # Weights, gradients, both moments and a checkpoint's copy.
 _NET_MEGABYTES = {"lenet": 20, "vgg19": 1_400, "mlp": 20}
 _OWN_NET_MEGABYTES = 1_000
 _PLANES_PER_CLASS = {"linear-svm": 1, "mm": 10, "amm": 10, "gamm": 60}
-_STEP_SECONDS, _SECONDS_PER_WEIGHT = 1e-7, 2e-10
+_STEP_SECONDS, _SECONDS_PER_WEIGHT = 1.3e-7, 2e-11
 # Tuning and one fit, on 15,000 rows of 20 features.
 _BASELINE_SECONDS = {
-    "rbf-svm": (30, 6),
-    "one-layer-net": (20, 12),
+    "rbf-svm": (35, 10),
+    "one-layer-net": (12, 8),
     "logitboost": (15, 2),
     "random-forest": (20, 8),
-    "lvq": (5, 1),
+    "lvq": (2, 0.4),
 }
 # Not measured. It only sizes cluster requests, which grow on retry.
 _ASSUMED_GPU_SPEEDUP = 30
-_REFERENCE_PROBE_SECONDS = 0.0020
+_REFERENCE_PROBE_SECONDS = 0.0028
 
 
 def preparing_needs(data: DataTask) -> Needs:

@@ -36,7 +36,7 @@ def load(request: Request) -> Source:
         with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
             source = _read_file(unpacking.unpack(request, Path(scratch)), request, Path(scratch))
     if source.test and request.like:
-        request.say("this has a training and a test part; the test part is read.")
+        request.say("this has a training and a test part; the test part is the one scored.")
         source = replace(source.test, test=None)
     if not len(source.features):
         raise request.error("there are no rows of data.")
