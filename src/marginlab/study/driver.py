@@ -180,6 +180,8 @@ class Driver:
         )
 
     def succeed(self) -> None:
+        if self._report_is_current:
+            return
         if freshness.report_is_current(self._plan, survey(self._plan.runs).finished):
             print(f"\n{paths.headline(self._plan.study).read_text(encoding='utf-8')}", flush=True)
 
