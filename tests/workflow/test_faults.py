@@ -17,7 +17,8 @@ def wait_for(folder, pattern, process):
 
 
 def test_the_same_command_finishes_after_kill_9(tmp_path):
-    settings = settings_with(machines=SWEPT, nets=NETS)
+    # Two jobs of nets, so that one is still to start at the last moment below.
+    settings = settings_with(machines=SWEPT, nets=NETS | {"nets": NETS["nets"] | {"stack": 2}})
     undisturbed = Folder(tmp_path / "undisturbed", settings)
     undisturbed.snakemake()
 
