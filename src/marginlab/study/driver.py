@@ -85,12 +85,13 @@ class Driver:
         return [str(paths.DOWNLOADED / wildcards.data)] if needed else []
 
     def split_source(self, wildcards: Any) -> str:
-        return _ancient(paths.prepared(self._task(wildcards.split, SplitTask).data))
+        # Never ancient(): when Snakemake redoes an incomplete file, it drops the jobs behind such an input.
+        return str(paths.prepared(self._task(wildcards.split, SplitTask).data))
 
     def training_inputs(self, wildcards: Any) -> list[str]:
         runs = self._task(wildcards.job, TrainTask).runs
         splits = dict.fromkeys(paths.split(run.split) for run in runs if run.split)
-        return [*map(_ancient, (paths.prepared(runs[0].data), *splits)), str(paths.NOW)]
+        return [*map(str, (paths.prepared(runs[0].data), *splits)), str(paths.NOW)]
 
     def summary_inputs(self, wildcards: Any) -> list[str]:
         if wildcards.study != self._plan.study:
@@ -210,13 +211,6 @@ def _recover(plan: Plan) -> None:
 def _minutes(seconds: float, attempt: int) -> int:
     """Twice the estimate, doubled on each retry. Nets resume from their checkpoints."""
     return math.ceil((10 + seconds / 30) * 2 ** (attempt - 1))
-
-
-def _ancient(path: Path) -> str:
-    """These files are named by their content, so only their absence matters."""
-    from snakemake.io import ancient
-
-    return ancient(str(path))
 
 
 def _tell(message: str) -> None:
