@@ -145,6 +145,103 @@ studies:
         repeats: 10
       real: *real
 
+  # Better numbers, and the questions that a referee would ask. docs/beyond.md has the answers.
+  beyond:
+    title: Beyond the papers
+    experiments:
+      tuned-real:
+        title: Tuned GAMM on real data
+        datasets: [usps, letter, ijcnn1]
+        methods: &tuned
+          - linear-svm
+          - amm
+          - gamm
+          - {method: gamm, name: gamm-averaged, svm: {scale: true, average: 0.1}}
+          - gamm-tuned
+          - {method: rbf-svm, repeats: 1, baselines: {scale: true}}
+        against: gamm-tuned
+        repeats: 10
+      tuned-boards:
+        title: Tuned GAMM on checkerboards
+        datasets: [checkerboard]
+        methods: *tuned
+        against: gamm-tuned
+        sweep: {pattern: [4x4, 5x5]}
+        repeats: 10
+      why-lm: &why-lm
+        title: What in lm helps, on MNIST
+        datasets: [mnist]
+        # Every rival gets four candidates, and each run chooses among them on its own 600 examples.
+        methods:
+          - {method: ce, name: plain}
+          - {method: ce+lm, name: lm, nets: {tune: {alpha: [1.0e-3, 3.0e-3, 3.0e-4, 1.0e-4]}}}
+          - {method: ce+lm, name: w-term, nets: {beta: 0, tune: {alpha: [0.001, 0.01, 0.1, 1]}}}
+          - {method: ce+lm, name: z-term, nets: {alpha: 0, tune: {beta: [1.0e-3, 3.0e-3, 3.0e-4, 0.01]}}}
+          - {method: ce, name: weight-decay, nets: {tune: {weight_decay: [1, 2, 0.3, 4]}}}
+          - {method: ce, name: label-smoothing, nets: {tune: {label_smoothing: [0.5, 0.8, 0.2, 0.9]}}}
+          - {method: ce, name: logit-penalty, nets: {tune: {logit_penalty: [0.03, 0.3, 0.003, 1]}}}
+        against: [plain, lm]
+        sweep: {count: [600]}
+        repeats: 10
+        resample: true
+        nets: &short {epochs: 40, decay_every: 30, stack: 10}
+      alpha:
+        title: The strength of lm, on 600 MNIST images
+        datasets: [mnist]
+        methods: [ce, ce+lm]
+        split: {count: 600}
+        sweep: {alpha: [1.0e-6, 1.0e-5, 1.0e-4, 3.0e-4, 1.0e-3, 3.0e-3, 0.01, 0.03]}
+        repeats: 10
+        resample: true
+        nets: *short
+      transfer-images:
+        <<: *why-lm
+        title: The same comparison on Fashion-MNIST
+        datasets: [fashion-mnist]
+      transfer-table:
+        <<: *why-lm
+        title: The same comparison on letter
+        datasets: [letter]
+        nets: {network: mlp, epochs: 100, decay_every: 75, learning_rate: 0.003, stack: 10}
+      rejection:
+        title: Rejecting Fashion-MNIST images
+        datasets: [mnist]
+        methods: [ce, ce+lm, mh, mh+lm]
+        outliers: fashion-mnist
+        sweep: {count: [600]}
+        repeats: 10
+        resample: true
+        nets: *short
+      heads:
+        title: Machines on those nets' features
+        datasets: [mnist]
+        methods:
+          - {method: linear-svm, head_on: ce}
+          - {method: gamm, head_on: ce}
+          - {method: gamm-tuned, head_on: ce}
+          - {method: linear-svm, head_on: ce+lm-0.001}
+          - {method: gamm, head_on: ce+lm-0.001}
+          - {method: gamm-tuned, head_on: ce+lm-0.001}
+        sweep: {count: [600]}
+        repeats: 10
+        resample: true
+        svm: {alpha: [1, 0.1, 0.01, 1.0e-3, 1.0e-4, 1.0e-5], epochs: 100, average: 0.1}
+      record:
+        title: LeNet on the paper's 600 images
+        datasets: [mnist]
+        methods:
+          - {method: ce+aug+lm, name: paper's best, repeats: 5}
+          - method: mh+aug+lm
+            name: best
+            nets: &best {epochs: 800, schedule: cosine, learning_rate: 0.003, elastic: 0.04}
+          - {method: mh+aug, name: best without lm, repeats: 5, nets: *best}
+          - {method: mh+aug+lm, name: best without elastic, repeats: 5, nets: {<<: *best, elastic: 0}}
+        against: best
+        split: {kind: first}
+        sweep: {percent: [1]}
+        repeats: 10
+        nets: *lenet
+
   # One VGG19 on the paper's 500 images, up to the first cut of the learning rate.
   vgg-cpu:
     title: One VGG19 on a CPU

@@ -6,9 +6,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ruamel.yaml import YAML
 
+from marginlab.datasets._sources import SOURCES
 from marginlab.study import paths
 from marginlab.study.loading import load_settings
 from marginlab.study.plan import Launch
@@ -51,9 +53,12 @@ def plan_of(settings):
 
 
 def run_here(plan, jobs=None):
-    """What the rules do, without Snakemake."""
+    """What the rules do, without Snakemake. Only a loopback server may be downloaded from."""
     write_task("launch", Launch("none", None, len(plan.jobs)))
     for task in plan.data.values():
+        absent = {file.name for file in task.files if file.status == "download"}
+        urls = (url for file in SOURCES[task.source].files if file.name in absent for url in file.urls)
+        assert all(urlsplit(url).hostname == "127.0.0.1" for url in urls), f"no local copy of {absent}"
         download_data(task)
         prepare_data(task)
     for task in plan.splits.values():

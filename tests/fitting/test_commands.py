@@ -16,7 +16,9 @@ from marginlab._fitting.accuracy import describe_accuracy
 QUICK = "--model m --alpha 0.01 --epochs 20"
 
 
-@pytest.mark.parametrize("method", ["linear-svm", "mm", "amm", "gamm", "ce", "mh+lm", "ce+lm-1e-4/1e-5+do"])
+@pytest.mark.parametrize(
+    "method", ["linear-svm", "mm", "amm", "gamm", "gamm-tuned", "ce", "mh+lm", "ce+lm-1e-4/1e-5+do"]
+)
 def test_every_method_learns_a_table_that_needs_scaling(run, pets, method):
     fitted = run(f"fit pets.csv --model m --method {method} --epochs 60")
     assert f"Wrote m: {method.split('+')[0]}" in fitted.stdout and "trained on all 90 rows" in fitted.stdout
@@ -37,7 +39,7 @@ def test_images(run, photos, option, used):
 
 
 def test_prediction_matches_columns_by_name_and_needs_no_labels(run, pets):
-    assert "Wrote m: gamm" in run(f"fit pets.csv {QUICK}").stdout
+    assert "Wrote m: gamm-tuned with lambda = 0.01," in run(f"fit pets.csv {QUICK}").stdout
     Path("new.csv").write_text("COAT;Size;noise\nshort;0,002;5000\n;0;\n")
     result = run("predict new.csv --model m")
     assert result.stdout == "émeu\ncat\n"
@@ -45,7 +47,7 @@ def test_prediction_matches_columns_by_name_and_needs_no_labels(run, pets):
     assert "Accuracy: 100.0% of 90 rows" in run("predict pets.csv --model m").stderr
 
 
-@pytest.mark.parametrize("method", ["gamm", "ce"])
+@pytest.mark.parametrize("method", ["gamm", "gamm-tuned", "ce"])
 def test_libsvm_keeps_its_index_base_and_affords_huge_indices(run, method):
     Path("train").write_text("-1 0:1\n+1 1:1\n2.0 100000000:1\n" * 10)
     run(f"fit train --model m --method {method} --epochs 50")
@@ -56,7 +58,8 @@ def test_libsvm_keeps_its_index_base_and_affords_huge_indices(run, method):
 
 
 @pytest.mark.parametrize(
-    ("family", "method"), [(machines.MachineLearner, "gamm"), (nets.NetLearner, "ce+lm")]
+    ("family", "method"),
+    [(machines.MachineLearner, "gamm"), (machines.TunedLearner, "gamm-tuned"), (nets.NetLearner, "ce+lm")],
 )
 def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monkeypatch, family, method):
     seen, tune, train = [], family.tune, family.train

@@ -39,3 +39,16 @@ def test_draws_have_torchvisions_distributions():
     draws = draw(np.random.default_rng(0), 2000, height=28, width=48)
     assert ks_2samp(draws, np.array(expected, dtype=np.float32), method="asymp").pvalue.min() > 1e-3
     assert np.abs(np.corrcoef(draws.T) - np.eye(7)).max() < 0.1
+
+
+def test_elastic_distortion_moves_pixels_smoothly_by_the_share_asked_for():
+    plain = draw(np.random.default_rng(0), 2_000, 40, 60)
+    draws = draw(np.random.default_rng(0), 2_000, 40, 60, elastic=0.02)
+    np.testing.assert_array_equal(draws[:, :7], plain)
+    draws[:, :7] = [0, 0, 0, 1, 1, 1, 0]
+    # Each pixel holds its own position, as shares of the sides.
+    ramps = torch.stack(torch.meshgrid(torch.arange(40) / 40, torch.arange(60) / 60, indexing="ij"))
+    shifts = (augment(ramps.repeat(2_000, 1, 1, 1), torch.from_numpy(draws)) - ramps)[..., 6:-6, 8:-8]
+    np.testing.assert_allclose(shifts.std(0), 0.02, rtol=0.08)
+    assert shifts.mean(0).abs().max() < 0.003
+    assert shifts.diff(dim=3).std() < 0.2 * shifts.std() < (shifts[..., 0] - shifts[..., -1]).std()

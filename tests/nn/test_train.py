@@ -23,10 +23,12 @@ STACKS = pytest.mark.parametrize(
 )
 
 
-@pytest.mark.parametrize("loss", ["ce", "mh"])
-def test_training_follows_a_plain_torch_loop(loss):
+@pytest.mark.parametrize(("loss", "rates"), [("ce", "steps"), ("mh", "steps"), ("mh", "cosine")])
+def test_training_follows_a_plain_torch_loop(loss, rates):
     X, y, X_test, _ = data = images()
-    recipe = Recipe(epochs=5, decay_every=2, decay_factor=0.5, weight_decay=2.0, mean=0.3, std=0.2)
+    recipe = Recipe(
+        epochs=5, decay_every=2, decay_factor=0.5, weight_decay=2.0, mean=0.3, std=0.2, schedule=rates
+    )
     (result,) = train_stack(recipe, [Member(7, loss, alpha=0.01, beta=0.002)], *data)
 
     torch.manual_seed(torch_seed(7, Stream.WEIGHTS))
@@ -34,6 +36,8 @@ def test_training_follows_a_plain_torch_loop(loss):
     tap = FeatureTap(model)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-3, weight_decay=2.0)
     schedule = torch.optim.lr_scheduler.StepLR(optimizer, 2, 0.5)
+    if rates == "cosine":
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 5)
     x, x_test = ((torch.from_numpy(part) / 255 - 0.3) / 0.2 for part in (X, X_test))
     losses = np.zeros(5)
     for epoch in range(5):

@@ -4,8 +4,18 @@ from scipy import stats
 
 from marginlab.report import claims
 from marginlab.report.comparison import compare, verdict
+from marginlab.report.contrasts import contrast_tables
+from marginlab.report.correlations import bounds_section
 from marginlab.report.findings import answers, judge
-from marginlab.report.statistics import Spread, holm, mean_by_seed, spread, t_interval
+from marginlab.report.statistics import (
+    Spread,
+    holm,
+    jackknife,
+    mean_by_seed,
+    rank_correlation,
+    spread,
+    t_interval,
+)
 from tests.support import MACHINES, NETS, settings_with
 
 PAPER_4X4 = {"datasets": ["checkerboard"], "methods": ["amm", "gamm"], "repeats": 3}
@@ -113,3 +123,67 @@ def test_the_lm_claim_covers_every_swept_data_set(results_with):
     for record in results.cells[-1].records:
         record["metrics"]["accuracy"] = 93
     assert [(test.claim, test.values) for test in claims.tests_of(results)] == [("lm-helps", {0: 3, 1: 3})]
+
+
+def test_rank_correlation_is_scipys_and_can_ignore_differences_between_groups():
+    x, y = np.random.default_rng(0).integers(6, size=(2, 40))
+    assert rank_correlation(x, x + y, np.zeros(40)) == pytest.approx(stats.spearmanr(x, x + y).statistic)
+    x, y, groups = np.array([[1, 2, 3, 7, 8, 9], [3, 2, 1, 9, 8, 7], [0, 0, 0, 1, 1, 1]])
+    assert rank_correlation(x, y, groups) == pytest.approx(-1) and rank_correlation(x, y, 0 * groups) > 0.5
+    assert np.isnan(rank_correlation(groups, y, groups))
+
+
+def test_the_jackknife_of_a_mean_is_students_interval_over_the_clusters():
+    values, clusters = np.random.default_rng(0).normal(size=18), np.repeat(np.arange(6), 3)
+    ours, expected = (
+        jackknife(lambda rows: values[rows].mean(), clusters),
+        t_interval(values.reshape(6, 3).mean(1)),
+    )
+    assert vars(ours) == pytest.approx(vars(expected))
+
+
+def test_bounds_are_ranked_across_and_within_methods(results_with):
+    errors = {
+        name: [start + seed for seed in range(5)] for name, start in (("ce", 0), ("mh", 10), ("mh+do", 20))
+    }
+    results = results_with(settings_with(e=NETS | {"methods": list(errors), "repeats": 5}), errors)
+    for record in results.records.values():
+        error = record["metrics"]["error"]
+        record["metrics"] |= {"capacity": error - 2 * record["seed"], "radius2": -error, "vc_dimension": 85}
+    ((table,),) = (section.tables for section in bounds_section(results))
+    means = {row[1]: [text.split()[0] for text in row[3:]] for row in table.rows}
+    assert means["Capacity D²‖w‖²"] == ["0.79", "−1.00"] and means["R²"] == ["−1.00"] * 2
+    assert means["VC dimension h"] == means["VC bound"] == ["–"] * 2
+
+
+def test_gains_over_named_methods_are_paired_and_corrected(results_with):
+    errors = {"amm": [10, 20, 30, 40], "gamm": [9, 18, 27, 36], "mm": [10, 21, 29, 40]}
+    experiment = MACHINES | {"methods": list(errors), "repeats": 4, "against": ["amm", "gamm"]}
+    results = results_with(settings_with(e=experiment), errors)
+    (table,) = contrast_tables(next(results.grids()), results)
+    p = stats.ttest_rel(errors["amm"], errors["gamm"]).pvalue
+    assert "3 tests" in table.caption
+    assert table.rows[1] == ["GAMM", "2.50 (0.45 to 4.55)", table.rows[0][4], "–", "–"]
+    assert float(table.rows[1][2]) >= 2 * p
+
+
+@pytest.mark.parametrize(
+    "change", [{"label_smoothing": 0.1}, {"schedule": "cosine"}, {"tune": {"weight_decay": [0.1, 1]}}]
+)
+def test_a_net_with_a_setting_that_the_paper_lacks_is_not_comparable(results_with, change):
+    methods = ["ce", {"method": "ce", "name": "other", "nets": change}]
+    experiment = {
+        "datasets": ["mnist"],
+        "methods": methods,
+        "repeats": 2,
+        "split": {"kind": "first", "percent": 1},
+    }
+    settings = settings_with(e=experiment | {"nets": {"mean": 0.1307, "std": 0.3081}})
+    results = results_with(settings, dict.fromkeys(("ce", "other"), (8.4, 8.6)))
+    assert [compare(result).verdict for result in results.cells] == ["agrees", "not comparable"]
+
+
+def test_a_tuned_lm_is_paired_with_the_plain_net(results_with):
+    experiment = NETS | {"nets": NETS["nets"] | {"tune": {"alpha": [1, 2]}}}
+    results = results_with(settings_with(e=experiment), {"ce": [5, 7], "ce+lm (tuned)": [4, 4]})
+    assert claims.gains(results.cells) == {"lm over no lm": {0: 1, 1: 3}}

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import time
+from base64 import urlsafe_b64encode
 
 import pytest
 
@@ -41,6 +42,16 @@ def test_the_same_command_finishes_after_kill_9(tmp_path):
     assert folder.summary() == undisturbed.summary()
     assert kept
     assert all(record in folder.records() for record in kept)
+
+
+def test_a_data_file_that_was_cut_off_is_made_again_and_trained_on(tmp_path):
+    folder = Folder(tmp_path, settings_with(machines=MACHINES | {"split": {"count": 100}}))
+    folder.snakemake(target="data")
+    # What Snakemake's own notes say after a kill just as the file appeared.
+    (prepared,) = (str(file.relative_to(tmp_path)) for file in tmp_path.glob("data/prepared/*"))
+    (tmp_path / ".snakemake/incomplete" / urlsafe_b64encode(prepared.encode()).decode()).write_text("{}")
+    assert len(folder.snakemake()) == 4
+    assert not list(tmp_path.glob(".snakemake/incomplete/*"))
 
 
 def test_a_second_driver_is_refused(tmp_path):

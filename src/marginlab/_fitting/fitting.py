@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from marginlab._fitting import model_file
 from marginlab._fitting.accuracy import describe_accuracy
@@ -14,7 +15,7 @@ from marginlab.datasets._reading.holdout import Labelled, stratified_split
 from marginlab.datasets._reading.request import Request, counted, listing
 from marginlab.datasets._reading.schema import Schema
 
-_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm"
+_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm-tuned"
 
 
 def fit_model(
@@ -42,16 +43,16 @@ def fit_model(
 
     method = options.method or (_DEFAULT_FOR_IMAGES if train.X.ndim == 4 else _DEFAULT_FOR_ROWS)
     learner = learner_for(method, options, terminal)
-    alpha = learner.tune(Part(select_features(train.X, used_features(train.X)), train.y))
-    model = _train(learner, method, alpha, train, schema)
+    chosen = learner.tune(Part(select_features(train.X, used_features(train.X)), train.y))
+    model = _train(learner, method, chosen, train, schema)
     if test is not None:
         scores = model.scores(test.X, replace(request, path=test_path or request.path))
         report(f"Held-out accuracy: {describe_accuracy(scores.argmax(axis=1), test.y)}.")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
-        model = _train(learner, method, alpha, *labelled.encode())
+        model = _train(learner, method, chosen, *labelled.encode())
     model_file.save(model, destination)
-    report(f"Wrote {destination}: {learner.describe(alpha)}, trained on all {len(labelled.y):,} rows.")
+    report(f"Wrote {destination}: {learner.describe(chosen)}, trained on all {len(labelled.y):,} rows.")
 
 
 def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) -> bool:
@@ -63,11 +64,11 @@ def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) ->
     return test_share > 0
 
 
-def _train(learner: Learner, method: str, alpha: float, part: Part, schema: Schema) -> Model:
+def _train(learner: Learner, method: str, chosen: Any, part: Part, schema: Schema) -> Model:
     features = used_features(part.X)
     selected = Part(select_features(part.X, features), part.y)
     return Model(
-        method, schema, features, learner.train(selected, alpha, f"Training on {len(part.y):,} rows")
+        method, schema, features, learner.train(selected, chosen, f"Training on {len(part.y):,} rows")
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab._fitting.terminal import Terminal
 from marginlab.datasets._dataset import Part
-from marginlab.study.methods import MACHINES, family_of
+from marginlab.study.methods import MACHINES, TUNED_GAMM, family_of
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Classifier(Protocol):
 
 
 class Learner(Protocol):
-    def tune(self, part: Part) -> float:
-        """The strength of the regularisation: as given, or else the best on a share of these rows."""
+    def tune(self, part: Part) -> Any:
+        """What the other two take as `chosen`: as given, or else the best on a share of these rows."""
 
-    def train(self, part: Part, alpha: float, task: str) -> Classifier: ...
+    def train(self, part: Part, chosen: Any, task: str, /) -> Classifier: ...
 
-    def describe(self, alpha: float) -> str: ...
+    def describe(self, chosen: Any, /) -> str: ...
 
 
 def check_method(method: str) -> None:
@@ -54,9 +54,13 @@ def check_method(method: str) -> None:
 def learner_for(method: str, options: Options, terminal: Terminal) -> Learner:
     # Each family takes seconds to import.
     if method in MACHINES:
-        from marginlab._fitting.machines import MachineLearner
+        from marginlab._fitting.machines import MachineLearner, TunedLearner
 
-        return MachineLearner(method, options, terminal)
+        return (
+            TunedLearner(options, terminal)
+            if method == TUNED_GAMM
+            else MachineLearner(method, options, terminal)
+        )
     from marginlab._fitting.nets import NetLearner
 
     return NetLearner(method, options, terminal)

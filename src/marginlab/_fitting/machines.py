@@ -15,6 +15,7 @@ from marginlab._fitting.learner import Options
 from marginlab._fitting.terminal import Terminal
 from marginlab.datasets._dataset import Part
 from marginlab.datasets._reading.holdout import stratified_split
+from marginlab.study.methods import TUNED_GAMM
 
 _ESTIMATORS = {
     "linear-svm": svm.PegasosClassifier,
@@ -53,10 +54,7 @@ class Machine:
 
 class MachineLearner:
     def __init__(self, method: str, options: Options, terminal: Terminal) -> None:
-        if options.alpha == 0:
-            raise InputError(f"--alpha must be above 0 for {method}.")
-        if options.device != "cpu":
-            raise InputError(f"--device is for nets. One {method} model trains on the CPU.")
+        _check_options(method, options)
         self._method, self._options, self._terminal = method, options, terminal
 
     def tune(self, part: Part) -> float:
@@ -85,6 +83,35 @@ class MachineLearner:
         # Pixels share one scale. Standardising would blow up those that are nearly always black.
         scale = "auto" if part.X.ndim == 2 else False
         return _ESTIMATORS[self._method](epochs=epochs, scale=scale, random_state=self._options.seed)
+
+
+class TunedLearner:
+    def __init__(self, options: Options, terminal: Terminal) -> None:
+        _check_options(TUNED_GAMM, options)
+        self._options, self._terminal = options, terminal
+
+    def tune(self, part: Part) -> dict[str, Any]:
+        given = {"alpha": self._options.alpha, "epochs": self._options.epochs}
+        estimator = self._estimator({key: value for key, value in given.items() if value is not None})
+        with self._terminal.progress("Choosing the settings", 1), _as_input_error():
+            return estimator._search(_flat(part.X), part.y)[0]
+
+    def train(self, part: Part, chosen: dict[str, Any], task: str) -> Machine:
+        with self._terminal.progress(task, 1), _as_input_error():
+            return Machine(self._estimator(chosen).fit(_flat(part.X), part.y))
+
+    def describe(self, chosen: dict[str, Any]) -> str:
+        return f"{TUNED_GAMM} with lambda = {chosen['alpha']:g}"
+
+    def _estimator(self, fixed: dict[str, Any]) -> svm.TunedGAMMClassifier:
+        return svm.TunedGAMMClassifier(fixed=fixed, n_jobs=-1, random_state=self._options.seed)
+
+
+def _check_options(method: str, options: Options) -> None:
+    if options.alpha == 0:
+        raise InputError(f"--alpha must be above 0 for {method}.")
+    if options.device != "cpu":
+        raise InputError(f"--device is for nets. One {method} model trains on the CPU.")
 
 
 def _flat(X: Any) -> Any:

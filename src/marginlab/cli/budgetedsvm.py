@@ -114,12 +114,14 @@ def predict(
     storage: NoEffect = None,
 ) -> None:
     """Predict each row's label."""
-    from marginlab.svm import load_model
+    from marginlab.svm import TunedGAMMClassifier, load_model
     from marginlab.svm._io.output import writing
     from marginlab.svm._io.predictions import write_predictions
 
     with _plain_messages():
         machine = load_model(model)
+        if isinstance(machine, TunedGAMMClassifier):
+            raise InputError(f"{model} holds several models. Use marginlab.svm.load_model and its predict.")
         _refuse_to_overwrite(output, data, model)
         with writing(output) as file:
             error = write_predictions(machine, data, file, margins=bool(margins))

@@ -9,7 +9,10 @@ import typer
 from marginlab._errors import InputError
 
 _TEST_SHARE = 0.2
-_METHOD = "linear-svm, mm, amm, gamm, or a net such as ce+aug+lm. By default gamm, or ce+lm for images."
+_METHOD = (
+    "linear-svm, mm, amm, gamm, gamm-tuned, or a net such as ce+aug+lm. By default gamm-tuned, or ce+lm for "
+    "images."
+)
 
 
 def fit(

@@ -1,4 +1,4 @@
-"""The paper's augmentation, for many images at once and with a draw for each."""
+"""The paper's augmentation and elastic distortion, for many images at once and with a draw for each."""
 
 import numpy as np
 import torch
@@ -7,26 +7,39 @@ from torch import Tensor
 
 DEGREES, SHIFT, SCALE, JITTER = 20.0, 0.1, 0.1, 0.2
 _LUMA = (0.2989, 0.587, 0.114)
+_PAPER_DRAWS = 7
+# A distortion is smoothed noise, as in Simard, Steinkraus and Platt (2003). Noise on a coarse lattice gives
+# nearly the same field as noise at every pixel, for far fewer draws.
+_KNOTS, _SMOOTHING = 7, 1 / 7
 
 
-def draw(rng: np.random.Generator, count: int, height: int, width: int) -> np.ndarray:
+def draw(rng: np.random.Generator, count: int, height: int, width: int, elastic: float = 0.0) -> np.ndarray:
     """Per image: degrees, x shift, y shift, scale, brightness, contrast, and 1 if brightness comes first.
 
     The distributions are those of torchvision's RandomAffine and ColorJitter, which shift by whole
-    pixels and apply their two adjustments in a random order.
+    pixels and apply their two adjustments in a random order. With `elastic`, the lattice's shifts follow.
     """
-    draws = 2 * rng.random((count, 7), dtype=np.float32) - 1
+    draws = 2 * rng.random((count, _PAPER_DRAWS), dtype=np.float32) - 1
     draws *= np.array([DEGREES, SHIFT * width, SHIFT * height, SCALE, JITTER, JITTER, 1], dtype=np.float32)
     draws[:, 1:3] = draws[:, 1:3].round()
     draws[:, 3:6] += 1
     draws[:, 6] = draws[:, 6] >= 0
-    return draws
+    if not elastic:
+        return draws
+    return np.hstack([draws, np.float32(elastic) * rng.standard_normal((count, 2 * _KNOTS**2), np.float32)])
 
 
 def augment(images: Tensor, draws: Tensor) -> Tensor:
     """Apply `draws` to (n, C, H, W) images with values in [0, 1]."""
-    degrees, shift_x, shift_y, scale, brightness, contrast, brightness_first = draws.T[..., None, None]
-    images = _warp(images, degrees, shift_x, shift_y, scale)
+    *affine, brightness, contrast, brightness_first = draws.T[:_PAPER_DRAWS, :, None, None]
+    grid, bent = _affine_grid(images, *affine), draws.shape[1] > _PAPER_DRAWS
+    if bent:
+        knots = draws[:, _PAPER_DRAWS:].view(-1, 2, _KNOTS, _KNOTS)
+        down, across = (_smoothing(size, images.device) for size in images.shape[2:])
+        grid.add_(down @ (knots @ across.T), alpha=2)  # the grid spans 2 a side
+    # Rounding to the nearest pixel would tear a bent stroke.
+    mode = "bilinear" if bent else "nearest"
+    images = F.grid_sample(images, grid.permute(0, 2, 3, 1), mode=mode, align_corners=False)
 
     # A factor of 1 changes nothing, so brightness is applied on both sides of the contrast.
     first = brightness_first.bool()
@@ -38,7 +51,7 @@ def augment(images: Tensor, draws: Tensor) -> Tensor:
     return images.mul_(brightness.where(~first, 1.0)[:, None]).clamp_(max=1)
 
 
-def _warp(images: Tensor, degrees: Tensor, shift_x: Tensor, shift_y: Tensor, scale: Tensor) -> Tensor:
+def _affine_grid(images: Tensor, degrees: Tensor, shift_x: Tensor, shift_y: Tensor, scale: Tensor) -> Tensor:
     count, _, height, width = images.shape
     angle = degrees.deg2rad()
     cos, sin = angle.cos() / scale, angle.sin() / scale
@@ -48,4 +61,10 @@ def _warp(images: Tensor, degrees: Tensor, shift_x: Tensor, shift_y: Tensor, sca
     grid = images.new_empty(count, 2, height, width)
     torch.add(cos * x * (2 / width), sin * y * (2 / width), out=grid[:, 0])
     torch.sub(cos * y * (2 / height), sin * x * (2 / height), out=grid[:, 1])
-    return F.grid_sample(images, grid.permute(0, 2, 3, 1), mode="nearest", align_corners=False)
+    return grid
+
+
+def _smoothing(size: int, device: torch.device) -> Tensor:
+    """Each pixel's weights on the knots. They have unit length, so every pixel moves equally far."""
+    pixels, knots = (torch.linspace(0, 1, count, device=device) for count in (size, _KNOTS))
+    return F.normalize(((pixels[:, None] - knots) / _SMOOTHING).square().div(-2).exp(), dim=1)

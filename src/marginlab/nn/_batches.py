@@ -37,7 +37,7 @@ class TrainingSet:
         self._augmented = [index for index, member in enumerate(members) if member.augment]
         if self._augmented and X.ndim != 4:
             raise InputError("augment needs images, but X holds rows of numbers")
-        self._members, self._batch_size = members, recipe.batch_size
+        self._members, self._batch_size, self._elastic = members, recipe.batch_size, recipe.elastic
         self._classes, self._device = classes, device
 
         used = np.unique(rows)
@@ -78,8 +78,9 @@ class TrainingSet:
         if not self._augmented:
             return None
         seeds = [self._members[index].seed for index in self._augmented]
+        count, (height, width) = self.rows.shape[1], self.X.shape[2:]
         draws = {
-            seed: draw(generator(seed, Stream.AUGMENTATION, epoch), self.rows.shape[1], *self.X.shape[2:])
+            seed: draw(generator(seed, Stream.AUGMENTATION, epoch), count, height, width, self._elastic)
             for seed in set(seeds)
         }
         return to_tensor(np.stack([draws[seed] for seed in seeds]), self._device)

@@ -13,6 +13,7 @@ from marginlab._errors import InputError
 
 LOSSES = ("ce", "mh")
 PRECISIONS = ("full", "tf32")
+SCHEDULES = ("steps", "cosine")
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -42,6 +43,8 @@ class Recipe:
             training rows, per channel or column.
         eval_every: Record the test accuracy every so many epochs; 0 is after the last only.
         precision: "full", or "tf32" to allow TensorFloat-32 products on CUDA.
+        schedule: "steps" cuts the learning rate as above. "cosine" lowers it smoothly toward 0.
+        elastic: Augmentation also bends each image, by about this share of its side.
     """
 
     network: str = "lenet"
@@ -56,6 +59,8 @@ class Recipe:
     std: float | None = None
     eval_every: int = 0
     precision: str = "full"
+    schedule: str = "steps"
+    elastic: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "decay_every"):
@@ -64,7 +69,9 @@ class Recipe:
         check_number("learning_rate", self.learning_rate, positive=True)
         check_number("decay_factor", self.decay_factor, positive=True)
         check_number("weight_decay", self.weight_decay)
+        check_number("elastic", self.elastic)
         check_choice("precision", self.precision, PRECISIONS)
+        check_choice("schedule", self.schedule, SCHEDULES)
         if self.std is not None:
             check_number("std", self.std, positive=True)
         if self.mean is not None and not (isinstance(self.mean, Real) and math.isfinite(self.mean)):

@@ -140,7 +140,7 @@ class _Run:
 
     def train_epoch(self, epoch: int) -> None:
         recipe = self.recipe
-        self.optimizer.set_rate(recipe.learning_rate * recipe.decay_factor ** (epoch // recipe.decay_every))
+        self.optimizer.set_rate(_learning_rate(recipe, epoch))
         self.stack.start_epoch(epoch)
         self.loss_sums.zero_()
         for batch in self.data.batches(epoch, self.stack.networks[0].dropout_widths):
@@ -180,6 +180,12 @@ class _Run:
             curves["accuracy"][-1] = metrics["accuracy"]
             results.append(Result(outcome is None, metrics, curves, details, model))
         return results
+
+
+def _learning_rate(recipe: Recipe, epoch: int) -> float:
+    if recipe.schedule == "cosine":
+        return recipe.learning_rate * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
+    return recipe.learning_rate * recipe.decay_factor ** (epoch // recipe.decay_every)
 
 
 def _make_step(stack: Stack, loss: StackLoss, optimizer: AdamW, loss_sums: Tensor) -> Callable[..., None]:

@@ -84,7 +84,7 @@ def _sweep(grid: Grid) -> Picture:
                     ls="" if axis == "pattern" else "-",
                     **looks(methods)[method],
                 )
-        if axis in ("percent", "count"):
+        if axis in ("percent", "count", "alpha"):
             axes.set_xscale("log")
             axes.minorticks_off()
         if axis in ("percent", "count", "pattern") or len(x) <= 10:
@@ -134,7 +134,7 @@ def _bounds(grid: Grid) -> Picture:
     groups = defaultdict(list)
     for result in grid.cells.values():
         for record in result.records if result.is_net else ():
-            settings = record["settings"]
+            settings = record["settings"] | record["chosen"]
             groups[settings["loss"] + "+lm" * bool(settings["alpha"] or settings["beta"])].append(
                 record["metrics"]
             )

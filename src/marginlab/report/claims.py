@@ -11,7 +11,7 @@ from marginlab._files import json_digest
 from marginlab.report.results import Grid, Result, Results
 from marginlab.report.statistics import BySeed, differences, mean_by_seed
 from marginlab.report.wording import method_label
-from marginlab.study.methods import DETERMINISTIC
+from marginlab.study.methods import DETERMINISTIC, TUNED_GAMM
 
 # The papers give no numbers for "near", "little" and "about", so these limits are ours.
 NEAR_FACTOR = 3
@@ -49,7 +49,8 @@ class Test:
 def tests_of(results: Results) -> list[Test]:
     nets = defaultdict(list)
     for result in results.cells:
-        if result.is_net and not result.gap:
+        # The papers claim nothing for strengths of lm that were swept past the useful ones.
+        if result.is_net and not result.gap and result.experiment.axis != "alpha":
             nets[result.cell.dataset].append(result)
     tests = [test for dataset, found in nets.items() for test in _net_tests(dataset, found)]
     tests += [test for grid in results.grids() for test in _gamm_tests(grid)]
@@ -70,13 +71,14 @@ def paired(first: Result, second: Result, metric: str) -> BySeed:
 
 def gains(results: list[Result]) -> dict[str, BySeed]:
     """What lm and GAMM add to the accuracy, among results on the same training rows."""
-    complete = [result for result in results if not result.gap]
+    complete = [result for result in results if not result.gap and not result.is_head]
     pairs = _with_and_without([result for result in complete if result.is_net], ("alpha", "beta"))
     found = {"lm over no lm": _mean_difference(pairs, _accuracy)}
     machines = {result.runs[0].method: result for result in reversed(complete)}
-    for rival in ("linear-svm", "amm"):
-        if {"gamm", rival} <= machines.keys():
-            found[f"GAMM over {method_label(rival)}"] = paired(machines["gamm"], machines[rival], "accuracy")
+    for ours, rival in (("gamm", "linear-svm"), ("gamm", "amm"), (TUNED_GAMM, "gamm")):
+        if {ours, rival} <= machines.keys():
+            name = f"{method_label(ours)} over {method_label(rival)}"
+            found[name] = paired(machines[ours], machines[rival], "accuracy")
     return {name: values for name, values in found.items() if len(values) > 1}
 
 
@@ -112,7 +114,22 @@ def _unsteadiness(metric: str) -> Callable[[Result], BySeed]:
 
 
 def _rest(result: Result, without: tuple[str, ...]) -> str:
-    return json_digest({key: value for key, value in result.runs[0].settings.items() if key not in without})
+    """The other settings that decide the training, whether or not these were tuned."""
+    ignored = (*without, "candidates", "folds", "outliers", "save_weights")
+    return json_digest(
+        sorted(
+            {json_digest({k: v for k, v in each.items() if k not in ignored}) for each in _candidates(result)}
+        )
+    )
+
+
+def _candidates(result: Result) -> list[dict[str, Any]]:
+    settings = result.runs[0].settings
+    return [settings | candidate for candidate in settings.get("candidates", [{}])]
+
+
+def _switches(result: Result, keys: tuple[str, ...]) -> list[bool]:
+    return [bool(each[key]) for each in _candidates(result) for key in keys]
 
 
 def _with_and_without(results: list[Result], keys: tuple[str, ...]) -> list[Pair]:
@@ -121,8 +138,8 @@ def _with_and_without(results: list[Result], keys: tuple[str, ...]) -> list[Pair
     def context(result: Result) -> tuple[Any, ...]:
         return _rest(result, keys), result.runs[0].data, result.runs[0].split
 
-    plain = {context(r): r for r in results if not any(r.runs[0].settings[key] for key in keys)}
-    switched = [r for r in results if all(r.runs[0].settings[key] for key in keys)]
+    plain = {context(r): r for r in results if not any(_switches(r, keys))}
+    switched = [r for r in results if all(_switches(r, keys))]
     return [(result, plain[context(result)]) for result in switched if context(result) in plain]
 
 
@@ -140,7 +157,7 @@ def _net_tests(dataset: str, results: list[Result]) -> Iterator[Test]:
             yield Test("lm-steadies", quantity, _mean_difference(pairs, _unsteadiness(metric)), above=False)
     dropout = _with_and_without(results, ("dropout",))
     for key, name in (("alpha", "lm"), ("augment", "aug")):
-        gain = _mean_difference((pair for pair in dropout if pair[0].runs[0].settings[key]), _accuracy)
+        gain = _mean_difference((pair for pair in dropout if all(_switches(pair[0], (key,)))), _accuracy)
         yield Test("dropout", f"{dataset}: accuracy gained by do, beside {name}", gain, False, LITTLE_POINTS)
 
 
@@ -162,7 +179,7 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
 def _gamm_tests(grid: Grid) -> Iterator[Test]:
     by_method: dict[str, dict[str, Result]] = defaultdict(dict)
     for (_, column), result in grid.cells.items():
-        if not result.gap and not result.is_net:
+        if not (result.gap or result.is_net or result.is_head or result.runs[0].method == TUNED_GAMM):
             by_method[result.runs[0].method].setdefault(column, result)
     gamm = by_method.pop("gamm", {})
 

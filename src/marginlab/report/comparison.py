@@ -10,11 +10,13 @@ from typing import Any
 from marginlab.datasets._sources import SOURCES
 from marginlab.report.results import Result
 from marginlab.report.statistics import Spread
+from marginlab.study.methods import TUNED_GAMM
 
 WIDE_SPREAD = 3
 
 _SAMPLE_OF = {"mnist-5k": "mnist", "cifar10-sample": "cifar10"}
 _ADAMW = {"epochs": 201, "batch_size": 32, "weight_decay": 0.1, "decay_every": 50, "decay_factor": 0.1}
+_NOT_IN_THE_PAPER = {"schedule": "steps", "elastic": 0, "label_smoothing": 0, "logit_penalty": 0}
 _NETS = {
     "mnist": {"network": "lenet", "learning_rate": 1e-3, "mean": 0.1307, "std": 0.3081},
     "cifar10": {"network": "vgg19", "learning_rate": 1e-4, "mean": 0.5, "std": 0.5},
@@ -46,7 +48,7 @@ class Comparison:
 def compare(result: Result) -> Comparison | None:
     """None where the papers give no figure."""
     published = _published().get(_key(result))
-    if published is None:
+    if published is None or result.is_head:
         return None
     ours, differences = result.spread(), _differences(result)
     if ours is None:
@@ -75,7 +77,8 @@ def _key(result: Result) -> tuple[str, ...]:
         source == "checkerboard" and result.experiment.axis != "noise" and not result.data.parameters["noise"]
     ):
         setting = result.data.parameters["pattern"]
-    return result.experiment.metric, source, result.runs[0].method, setting
+    method = result.runs[0].method
+    return result.experiment.metric, source, "gamm" if method == TUNED_GAMM else method, setting
 
 
 def _differences(result: Result) -> list[str]:
@@ -95,6 +98,8 @@ def _differences(result: Result) -> list[str]:
         found.append("a stratified subset, not the first rows")
     if split and not result.is_net:
         found.append("a part of the training rows")
+    if "candidates" in settings or result.runs[0].method == TUNED_GAMM:
+        return [*found, "tuned settings"]
     changed = [key for key, value in _protocol(result, source).items() if settings.get(key, value) != value]
     return found + [f"{key}: {settings[key]}" for key in changed]
 
@@ -103,7 +108,8 @@ def _protocol(result: Result, source: str) -> dict[str, Any]:
     run = result.runs[0]
     if result.is_net:
         dropout = 0.5 if run.settings["dropout"] else 0
-        return _ADAMW | _NETS[_SAMPLE_OF.get(source, source)] | {"dropout": dropout, "network_args": {}}
+        shared = _ADAMW | _NOT_IN_THE_PAPER | {"dropout": dropout, "network_args": {}}
+        return shared | _NETS[_SAMPLE_OF.get(source, source)]
     return _MACHINES | {"epochs": _EPOCHS.get(source, 15), "prune_strength": _PRUNE_STRENGTH.get(run.method)}
 
 

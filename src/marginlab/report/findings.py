@@ -9,7 +9,7 @@ from marginlab.report.comparison import compare
 from marginlab.report.document import Bold, Section, Table
 from marginlab.report.results import Grid, Results
 from marginlab.report.statistics import LEVEL, Interval, holm, t_interval
-from marginlab.report.wording import listed, method_label, significant, size_label
+from marginlab.report.wording import listed, method_label, p_value, significant, size_label
 from marginlab.study.progress import count_of
 
 # Fewer cannot pass a sign test at 5%, however steady the runs are.
@@ -165,5 +165,4 @@ def _claim_row(test: Test, found: Interval, p: float, verdict: str) -> list[str]
     value = math.exp(test.limit) if test.is_ratio else test.limit
     limit = f"{'>' if test.above else '<'}\u00a0{value:.4g}{times}"
     interval = f"{shown(found.low)} to {shown(found.high)}"
-    p_text = f"{p:.3f}" if p >= 0.001 else "<0.001"
-    return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_text, verdict]
+    return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_value(p), verdict]

@@ -14,7 +14,10 @@ import matplotlib
 
 from marginlab._files import replacing, write_text
 from marginlab.report import style
+from marginlab.report.candidates import candidate_tables
 from marginlab.report.charts import charts
+from marginlab.report.contrasts import contrast_tables
+from marginlab.report.correlations import bounds_section
 from marginlab.report.document import Bold, Section
 from marginlab.report.findings import claims_section, opening
 from marginlab.report.macros import macros
@@ -41,7 +44,8 @@ def write_report(results: Results) -> None:
         (folder / name).mkdir(parents=True)
     with matplotlib.rc_context(style.SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        sections = [opening(results), *_experiments(results), *claims_section(results), provenance(results)]
+        sections = [opening(results), *_experiments(results), *claims_section(results)]
+        sections += [*bounds_section(results), provenance(results)]
         images = {
             picture.name: base64.b64encode(
                 style.save_figure(picture.figure, folder / "figures" / picture.name)
@@ -65,7 +69,8 @@ def _experiments(results: Results) -> Iterator[Section]:
     for experiment in results.plan.experiments:
         section = Section(experiment.title)
         for grid in results.grids(experiment):
-            section.tables.extend([*main_tables(grid), *detail_tables(grid)])
+            section.tables.extend([*main_tables(grid), *contrast_tables(grid, results)])
+            section.tables.extend([*candidate_tables(grid), *detail_tables(grid)])
             section.pictures.extend([*charts(grid), *decision_regions(grid)])
             cells = grid.cells.values()
             if "nets" not in explained and any(result.is_net for result in cells):

@@ -38,6 +38,10 @@ class Result:
         return bool(self.runs) and self.runs[0].family == "nets"
 
     @property
+    def is_head(self) -> bool:
+        return bool(self.runs and self.runs[0].net)
+
+    @property
     def resized(self) -> dict[str, str] | None:
         """The true counts, where local files turned out not to have the official size."""
         files = (file for record in self.records for file in record["origin"])
@@ -57,9 +61,9 @@ class Result:
         return test or training - self.rows
 
     def by_seed(self, metric: str) -> dict[int, float]:
-        """Empty unless every run has a value. `seconds` is the training time."""
+        """Empty unless every run has a value. `seconds` and `tuning_seconds` count as metrics."""
         values = {
-            record["seed"]: record["seconds"] if metric == "seconds" else record["metrics"].get(metric)
+            record["seed"]: record[metric] if metric.endswith("seconds") else record["metrics"].get(metric)
             for record in self.records
         }
         return {} if self.gap or None in values.values() else values

@@ -2,8 +2,10 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 LEVEL = 0.05
 
@@ -58,6 +60,28 @@ def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None
     half = float(stdtrit(n - 1, 1 - LEVEL / 2)) * error
     p = 2 * float(stdtr(n - 1, -abs(mean - against) / error)) if error else float(mean == against)
     return Interval(mean, mean - half, mean + half, p, n)
+
+
+def rank_correlation(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> float:
+    """Spearman's ρ, with ranks taken within each group. NaN if either side never varies within one."""
+    from scipy.stats import rankdata
+
+    ranks = np.empty((2, len(x)))
+    for group in np.unique(groups):
+        members = groups == group
+        ranks[:, members] = (rankdata([x[members], y[members]], axis=1) - 0.5) / members.sum() - 0.5
+    norms = np.linalg.norm(ranks, axis=1)
+    return float(ranks[0] @ ranks[1] / norms.prod()) if norms.min() > 1e-9 else math.nan
+
+
+def jackknife(statistic: Callable[[np.ndarray], float], clusters: np.ndarray) -> Interval | None:
+    """The statistic of the rows in a mask, with an interval from leaving out one cluster at a time."""
+    whole = statistic(np.ones(len(clusters), bool))
+    partial = np.array([statistic(clusters != cluster) for cluster in np.unique(clusters)])
+    if not np.isfinite([whole, *partial]).all():
+        return None
+    # Tukey's pseudo-values, centred on the statistic itself.
+    return t_interval((whole + (len(partial) - 1) * (partial.mean() - partial)).tolist())
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -17,9 +17,10 @@ from marginlab.report.wording import (
     plus_minus,
     repeats_note,
     significant,
+    with_interval,
 )
 
-_MOST_COLUMNS = 8
+_MOST_COLUMNS, _FEW_SETTINGS = 8, 2
 _BOUNDS = {
     "radius2": "R²",
     "support_radius2": "D²",
@@ -54,7 +55,8 @@ def detail_tables(grid: Grid) -> Iterator[Table]:
     if any(result.is_net for result in finished):
         yield from _net_bounds(grid)
         yield from _rejection(grid)
-    if any(not result.is_net for result in finished) and grid.experiment.axis in (None, "percent", "count"):
+    few_settings = grid.experiment.axis in (None, "percent", "count") or len(grid.columns) <= _FEW_SETTINGS
+    if any(not result.is_net for result in finished) and few_settings:
         yield _cost(grid)
 
 
@@ -89,7 +91,7 @@ def _crossed(grid: Grid, name: str, caption: str, text: Callable[[str, Result], 
         yield replace(table, name=f"{name}.{start // _MOST_COLUMNS + 1}") if start else table
 
 
-def _listed(
+def cell_table(
     grid: Grid, kind: str, caption: str, header: list[str], rows: dict[tuple[str, str], list[str]]
 ) -> Table:
     """A row for each cell. The setting is named only where there are several."""
@@ -120,7 +122,7 @@ def _comparison(grid: Grid) -> Iterator[Table]:
         caption += f" †: our spread is over {WIDE_SPREAD} times the published one."
     if differences := dict.fromkeys(text for found in compared.values() for text in found.differences):
         caption += f" Where not comparable: {'; '.join(differences)}."
-    yield _listed(grid, "published", caption, ["Ours", "Published", "Verdict"], rows)
+    yield cell_table(grid, "published", caption, ["Ours", "Published", "Verdict"], rows)
 
 
 def _gains(grid: Grid) -> Iterator[Table]:
@@ -130,11 +132,7 @@ def _gains(grid: Grid) -> Iterator[Table]:
     names = list(dict.fromkeys(name for found in by_size.values() for name in found))
     rows = []
     for column, found in by_size.items():
-        intervals = [t_interval(list(found.get(name, {}).values())) for name in names]
-        texts = [
-            f"{i.mean:.2f} ({i.low:.2f} to {i.high:.2f})".replace("-", "−") if i else NOTHING
-            for i in intervals
-        ]
+        texts = [with_interval(t_interval(list(found.get(name, {}).values()))) for name in names]
         rows.append([column_label(grid.experiment.axis, column), *texts])
     if names:
         n = min(len(values) for found in by_size.values() for values in found.values())
@@ -178,7 +176,7 @@ def _net_bounds(grid: Grid) -> Iterator[Table]:
         f"(η = {details['eta']:g}) and leave-one-out bounds on the error rate. "
         "The last is proved only for a fixed feature map, so here it is a diagnostic."
     )
-    yield _listed(grid, "bounds", caption, [*_BOUNDS.values(), "VC", "LOO"], rows)
+    yield cell_table(grid, "bounds", caption, [*_BOUNDS.values(), "VC", "LOO"], rows)
 
 
 def _rejection(grid: Grid) -> Iterator[Table]:
@@ -191,14 +189,14 @@ def _rejection(grid: Grid) -> Iterator[Table]:
     if rows:
         caption = f"{grid.title}: rejecting test inputs whose scores are all negative, in percent. "
         header = ["Accuracy on all", "Rejected", "Accuracy on the rest"]
-        yield _listed(grid, "rejection", caption + repeats_note(grid), header, rows)
+        yield cell_table(grid, "rejection", caption + repeats_note(grid), header, rows)
 
 
 def _cost(grid: Grid) -> Table:
     rows = {}
     for key, result in grid.cells.items():
         if result.gap:
-            rows[key] = [_gap_text(result) or "", *[NOTHING] * 4]
+            rows[key] = [_gap_text(result) or "", *[NOTHING] * 5]
             continue
         size = "planes" if result.spread("planes") else "support_vectors"
         alphas = sorted(
@@ -207,18 +205,19 @@ def _cost(grid: Grid) -> Table:
         rows[key] = [
             plus_minus(result.spread()),
             _mean(result, "seconds"),
+            _mean(result, "tuning_seconds"),
             NOTHING if result.is_net else _mean(result, size, 0),
-            ", ".join(f"{alpha:g}" for alpha in alphas) or NOTHING,
+            " to ".join(f"{alpha:g}" for alpha in dict.fromkeys(alphas[:1] + alphas[-1:])) or NOTHING,
             _risk_bound(result),
         ]
     caption = (
-        f"{grid.title}: cost. {repeats_note(grid)} Seconds are for one training, without loading or tuning: "
+        f"{grid.title}: cost. {repeats_note(grid)} Seconds are for one training, and tuning comes on top: "
         "processor time on a CPU, and a share of the elapsed time on a GPU. Size counts planes or support "
-        "vectors. λ is chosen by cross-validation on the training rows. "
+        "vectors. λ is chosen on held-out training rows. "
         "The bound is on the risk, with δ = 0.05."
     )
-    header = [f"{grid.experiment.metric.capitalize()}, %", "Seconds", "Size", "λ", "Bound"]
-    return _listed(grid, "cost", caption, header, rows)
+    header = [f"{grid.experiment.metric.capitalize()}, %", "Seconds", "Tuning", "Size", "λ", "Bound"]
+    return cell_table(grid, "cost", caption, header, rows)
 
 
 def _risk_bound(result: Result) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from marginlab.report.results import Grid, Result
-from marginlab.report.statistics import Spread
+from marginlab.report.statistics import Interval, Spread
 
 NOTHING = "–"
 AXES = {
@@ -14,12 +14,14 @@ AXES = {
     "noise": "Share of random labels",
     "features": "Dimension D",
     "weights": "Generating planes",
+    "alpha": "Strength α",
 }
 _METHODS = {
     "linear-svm": "Linear SVM",
     "mm": "MM",
     "amm": "AMM",
     "gamm": "GAMM",
+    "gamm-tuned": "Tuned GAMM",
     "rbf-svm": "RBF-SVM",
     "one-layer-net": "One-layer net",
     "logitboost": "LogitBoost",
@@ -29,7 +31,8 @@ _METHODS = {
 
 
 def method_label(method: str) -> str:
-    return _METHODS.get(method, method)
+    head, on, net = method.partition(" on ")
+    return _METHODS.get(head, head) + on + net
 
 
 def column_label(axis: str | None, value: str) -> str:
@@ -46,6 +49,16 @@ def plus_minus(found: Spread | None) -> str:
     if found is None:
         return NOTHING
     return f"{found.mean:.2f}" + ("" if found.std is None else f"\u00a0±\u00a0{found.std:.2f}")
+
+
+def with_interval(found: Interval | None) -> str:
+    if found is None:
+        return NOTHING
+    return f"{found.mean:.2f} ({found.low:.2f} to {found.high:.2f})".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else "<0.001"
 
 
 def significant(value: float) -> str:

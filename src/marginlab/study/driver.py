@@ -44,12 +44,8 @@ class Driver:
         self._plan = plan = make_plan(self._settings)
         _recover(plan)
         self._found = survey(plan.runs)
-        self._pending = {
-            job.id: job
-            for job in plan.jobs.values()
-            if any(run.id not in self._found.finished for run in job.runs)
-        }
-        self._tasks = {**plan.data, **plan.splits, **plan.jobs}
+        self._pending = plan.pending_jobs(self._found.finished)
+        self._tasks = {**plan.data, **plan.splits, **plan.jobs, **self._pending}
         self._report_is_current = not self._pending and freshness.report_is_current(
             plan, self._found.finished
         )
@@ -89,9 +85,10 @@ class Driver:
         return str(paths.prepared(self._task(wildcards.split, SplitTask).data))
 
     def training_inputs(self, wildcards: Any) -> list[str]:
-        runs = self._task(wildcards.job, TrainTask).runs
-        splits = dict.fromkeys(paths.split(run.split) for run in runs if run.split)
-        return [*map(str, (paths.prepared(runs[0].data), *splits)), str(paths.NOW)]
+        task = self._task(wildcards.job, TrainTask)
+        splits = dict.fromkeys(paths.split(run.split) for run in task.runs if run.split)
+        nets = (paths.TRAINED / job for job in task.after)
+        return [*map(str, (*map(paths.prepared, task.runs[0].datasets), *splits, *nets, paths.NOW))]
 
     def summary_inputs(self, wildcards: Any) -> list[str]:
         if wildcards.study != self._plan.study:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from marginlab.study.methods import TUNED_GAMM
 from marginlab.study.plan import DataTask, Needs, Run, TrainTask
 
 _START_SECONDS = 4
@@ -16,8 +17,11 @@ _OWN_NET_SECONDS_PER_ROW = 1e-2
 # Weights, gradients, both moments and a checkpoint's copy.
 _NET_MEGABYTES = {"lenet": 20, "vgg19": 1_400, "mlp": 20}
 _OWN_NET_MEGABYTES = 1_000
+_HEAD_FEATURES = 100
 _PLANES_PER_CLASS = {"linear-svm": 1, "mm": 10, "amm": 10, "gamm": 60}
 _STEP_SECONDS, _SECONDS_PER_WEIGHT = 1.3e-7, 2e-11
+# One of gamm-tuned's fits on two million values, and its search as a number of those.
+_TUNED_FIT_SECONDS, _TUNED_SEARCH_FITS = 0.9, 30
 # Tuning and one fit, on 15,000 rows of 20 features.
 _BASELINE_SECONDS = {
     "rbf-svm": (35, 10),
@@ -46,15 +50,18 @@ def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
     if runs[0].family == "nets":
         network = runs[0].settings["network"]
         per_epoch = rows * _NET_SECONDS_PER_ROW.get(network, _OWN_NET_SECONDS_PER_ROW)
-        seconds = len(runs) * runs[0].settings["epochs"] * per_epoch
+        # Each fold trains on all the others, so a candidate costs folds - 1 whole trainings.
+        trials = len(runs[0].settings.get("candidates", ())) * (runs[0].settings.get("folds", 1) - 1)
+        seconds = len(runs) * (1 + trials) * runs[0].settings["epochs"] * per_epoch
         megabytes += len(runs) * _NET_MEGABYTES.get(network, _OWN_NET_MEGABYTES)
         return Needs(_START_SECONDS + seconds, megabytes)
-    values = shape.nonzeros or shape.features
+    values = _HEAD_FEATURES if runs[0].net else shape.nonzeros or shape.features
     seconds, tuned = 0.0, set()
     for run in runs:
         tuning, fit = _classical_seconds(run, rows, values, shape.classes)
-        seconds += fit if (run.method, run.split) in tuned else tuning + fit
-        tuned.add((run.method, run.split))
+        shared = (run.method, run.split, run.net) in tuned and run.method != TUNED_GAMM
+        seconds += fit if shared else tuning + fit
+        tuned.add((run.method, run.split, run.net))
     return Needs(_START_SECONDS + seconds, megabytes)
 
 
@@ -64,6 +71,9 @@ def _classical_seconds(run: Run, rows: int, values: int, classes: int) -> tuple[
         width = max(1, values / 20) ** 0.5
         growth = (rows / 15_000) ** (2 if run.method == "rbf-svm" else 1)
         return tuning * width * min(rows, run.settings["tuning_rows"]) / 5_000, fit * width * growth
+    if run.method == TUNED_GAMM:
+        fit = _TUNED_FIT_SECONDS * max(rows * (values + 16) / 2e6, 0.05) ** 0.8
+        return _TUNED_SEARCH_FITS * fit, (run.settings.get("models") or 5) * fit
     weights = _PLANES_PER_CLASS[run.method] * classes * (values + 1)
     fit = run.settings["epochs"] * rows * (_STEP_SECONDS + _SECONDS_PER_WEIGHT * weights)
     # Each fold trains on all the others, so a candidate costs folds - 1 whole fits.

@@ -14,12 +14,19 @@ from marginlab.study.own_code import own_files
 
 _PACKAGE = Path(__file__).parents[1]
 _RUNNER = ("study/runners/common.py",)
+_HEADS = "study/runners/heads.py"
 # Model files and streaming take no part in a study.
 _LEFT_OUT = _PACKAGE / "svm/_io"
 _CODE = {
-    "nets": ("nn/**/*.py", "study/runners/nets.py", *_RUNNER),
-    "svm": ("svm/**/*.py", "study/runners/svm.py", *_RUNNER),
-    "baselines": ("study/runners/baselines.py", "study/runners/lvq.py", "datasets/_splits.py", *_RUNNER),
+    "nets": ("nn/**/*.py", "study/runners/net*.py", *_RUNNER),
+    "svm": ("svm/**/*.py", "study/runners/svm.py", _HEADS, *_RUNNER),
+    "baselines": (
+        "study/runners/baselines.py",
+        "study/runners/lvq.py",
+        "datasets/_splits.py",
+        _HEADS,
+        *_RUNNER,
+    ),
     "splits": ("datasets/_splits.py",),
     "report": ("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"),
 }

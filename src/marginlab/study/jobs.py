@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from marginlab._files import json_digest
 from marginlab.study.estimates import estimate_needs
 from marginlab.study.identity import hashed_name
+from marginlab.study.methods import TUNED_GAMM
 from marginlab.study.plan import DataTask, Run, TrainTask
 from marginlab.study.resolve import Method
 
 # The settings that may differ between the nets of one stack.
-_PER_NET = ("loss", "alpha", "beta", "dropout", "augment", "save_weights")
+_PER_NET = ("loss", "alpha", "beta", "dropout", "augment", "label_smoothing", "logit_penalty", "save_weights")
 # Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
 _SEEDS_IN_A_BLOCK = 5
 
@@ -33,8 +34,12 @@ def group_into_jobs(planned: Iterable[PlannedRun]) -> dict[str, TrainTask]:
     groups = defaultdict(list)
     for item in planned:
         groups[_compatibility(item)].append(item)
-    jobs = (_job(stack) for group in groups.values() for stack in _stacks(group))
-    return {job.id: job for job in jobs}
+    jobs = [_job(stack) for group in groups.values() for stack in _stacks(group)]
+    job_of = {run.id: job.id for job in jobs for run in job.runs}
+    return {
+        job.id: replace(job, after=tuple(dict.fromkeys(job_of[run.net] for run in job.runs if run.net)))
+        for job in jobs
+    }
 
 
 def _compatibility(item: PlannedRun) -> tuple[object, ...]:
@@ -50,8 +55,10 @@ def _compatibility(item: PlannedRun) -> tuple[object, ...]:
             run.seed // _SEEDS_IN_A_BLOCK,
             json_digest(shared),
         )
-    # Our machines take a fraction of a second, so all of them share a job. A baseline takes minutes.
-    return (*common, item.place, run.method if run.family == "baselines" else None)
+    # Our machines take a fraction of a second, so all of them share a job. A search or a baseline can take
+    # minutes, and a head must wait for its net.
+    slow = run.family == "baselines" or run.method == TUNED_GAMM
+    return (*common, item.place, run.method if slow else None, bool(run.net))
 
 
 def _stacks(group: list[PlannedRun]) -> Iterator[list[PlannedRun]]:

@@ -10,12 +10,14 @@ Family = Literal["nets", "svm", "baselines"]
 _MACHINE_KEYS = ("alpha", "folds", "epochs", "average", "scale")
 _AMM_KEYS = (*_MACHINE_KEYS, "max_planes", "prune_every", "prune_strength", "assignment", "reassign_every")
 
+TUNED_GAMM = "gamm-tuned"
 # The `svm` settings that each machine reads. The others stay out of its runs' ids.
 MACHINES: dict[str, tuple[str, ...]] = {
     "linear-svm": _MACHINE_KEYS,
     "mm": (*_MACHINE_KEYS, "max_planes"),
     "amm": _AMM_KEYS,
     "gamm": (*_AMM_KEYS, "clone_prob", "clone_decay"),
+    TUNED_GAMM: ("models",),
 }
 # Where the machines' defaults differ. The paper's budget of 500 planes a class never binds.
 MACHINE_DEFAULTS: dict[str, dict[str, float]] = {
@@ -76,8 +78,8 @@ def parse_net_method(name: str) -> NetMethod | None:
     return NetMethod(loss, "aug" in switches, bool(terms), "do" in switches, alpha, beta)
 
 
-def net_method_name(method: NetMethod, alpha: float, beta: float) -> str:
-    """The name in the paper's spelling, such as `ce+aug+lm-0.001+do`."""
-    term = f"lm-{alpha:g}" if alpha == beta else f"lm-{alpha:g}/{beta:g}"
+def net_method_name(method: NetMethod, alpha: float | None, beta: float | None) -> str:
+    """The name in the paper's spelling, such as `ce+aug+lm-0.001+do`. A weight that varies is None."""
+    term = "lm" if alpha is None or beta is None else f"lm-{alpha:g}" + f"/{beta:g}" * (alpha != beta)
     options = (("aug", method.augment), (term, method.margin), ("do", method.dropout))
     return "+".join([method.loss, *(option for option, used in options if used)])

@@ -17,7 +17,7 @@ _WEIGHTS_MEGABYTES = {"vgg19": 160.0}
 
 def outlook(plan: Plan) -> Iterator[str]:
     found = survey(plan.runs)
-    pending = [job for job in plan.jobs.values() if any(run.id not in found.finished for run in job.runs)]
+    pending = list(plan.pending_jobs(found.finished).values())
     speed = estimates.relative_speed()
     seconds: dict[str, float] = {}
     for job in pending:
@@ -44,7 +44,7 @@ def outlook(plan: Plan) -> Iterator[str]:
 
 
 def _data_and_disk(plan: Plan, pending: list[TrainTask]) -> Iterator[str]:
-    needed = dict.fromkeys(job.runs[0].data for job in pending)
+    needed = dict.fromkeys(data for job in pending for data in job.runs[0].datasets)
     unprepared = [plan.data[data] for data in needed if not paths.prepared(data).exists()]
     megabytes = sum(task.shape.megabytes for task in unprepared)
     downloads = []

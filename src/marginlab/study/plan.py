@@ -1,6 +1,7 @@
 """What a study will do: the tasks that jobs run, and the table cells that the runs fill."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from marginlab.datasets._locate import Located
@@ -43,6 +44,16 @@ class Run:
     split: str | None
     code: str
 
+    @property
+    def net(self) -> str | None:
+        """For a head, the run whose features it trains on."""
+        return self.settings.get("head_on")
+
+    @property
+    def datasets(self) -> list[str]:
+        """Its own, and any whose inputs it should reject."""
+        return [self.data, *filter(None, [self.settings.get("outliers")])]
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -54,7 +65,10 @@ class Needs:
 
 @dataclass(frozen=True)
 class TrainTask:
-    """The runs of one job: a stack of nets, or all the fits of a family on one training set."""
+    """The runs of one job: a stack of nets, or all the fits of a family on one training set.
+
+    `after` names the jobs that train the nets of its heads.
+    """
 
     id: str
     label: str
@@ -62,6 +76,7 @@ class TrainTask:
     threads: int
     wants_gpu: bool
     needs: Needs
+    after: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,7 +102,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`axis` is the swept key, and `resampled` says that each repeat has its own data."""
+    """`axis` is the swept key, and `resampled` says that each repeat has its own data.
+
+    `against` names the methods that the others are compared with.
+    """
 
     name: str
     title: str
@@ -96,6 +114,7 @@ class Experiment:
     resampled: bool
     regions: str | None
     cells: list[Cell]
+    against: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -108,3 +127,11 @@ class Plan:
     splits: dict[str, SplitTask]
     runs: dict[str, Run]
     jobs: dict[str, TrainTask]
+
+    def pending_jobs(self, finished: Container[str]) -> dict[str, TrainTask]:
+        """The jobs with a run that is not finished. Each waits only for others of them."""
+        pending = {job.id: job for job in self.jobs.values() if any(r.id not in finished for r in job.runs)}
+        return {
+            name: replace(job, after=tuple(other for other in job.after if other in pending))
+            for name, job in pending.items()
+        }

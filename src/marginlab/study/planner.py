@@ -14,7 +14,7 @@ from marginlab.study.identity import code_digest, hashed_name, loader_digest
 from marginlab.study.jobs import PlannedRun, group_into_jobs
 from marginlab.study.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
 from marginlab.study.resolve import Method, resolve_method
-from marginlab.study.settings import ExperimentSettings, Settings
+from marginlab.study.settings import ExperimentSettings, Settings, unknown
 
 MOST_RUNS = 1_000_000
 
@@ -34,6 +34,14 @@ class _Planner:
         self.runs: dict[str, Run] = {}
         self.planned: list[PlannedRun] = []
         self.owners: dict[tuple[str, str, str], str] = {}
+        self.nets: dict[tuple[str, str, str], list[Run]] = {}
+        self.headed = {
+            (dataset, entry.head_on)
+            for experiment in settings.studies[settings.study].experiments.values()
+            for dataset in experiment.datasets
+            for entry in experiment.methods
+            if entry.head_on
+        }
 
     def plan(self) -> Plan:
         name = self.settings.study
@@ -46,7 +54,7 @@ class _Planner:
                 experiments.append(self._experiment(key, experiment))
             except InputError as error:
                 raise InputError(f"studies.{name}.experiments.{key}: {error}") from None
-        used = {dataset for experiment in study.experiments.values() for dataset in experiment.datasets}
+        used = {dataset for experiment in study.experiments.values() for dataset in experiment.all_datasets()}
         written = {
             "datasets": {key: self.settings.dataset(key).given() for key in sorted(used)},
             **study.model_dump(exclude_unset=True, include={"experiments"}),
@@ -55,22 +63,32 @@ class _Planner:
         return Plan(name, study.title or name, written, experiments, self.data, self.splits, self.runs, jobs)
 
     def _experiment(self, name: str, experiment: ExperimentSettings) -> Experiment:
-        methods = [resolve_method(entry, experiment) for entry in experiment.methods]
         axis, values = experiment.sweep.axis() if experiment.sweep else (None, [None])
+        methods = {
+            value: [
+                resolve_method(e, experiment, value if axis == "alpha" else None) for e in experiment.methods
+            ]
+            for value in values
+        }
+        names = [method.name for method in methods[values[0]]]
+        for rival in experiment.against or ():
+            if rival not in names:
+                raise InputError(f"against: {unknown('method', rival, names)}")
         cells = [
             self._cell(name, experiment, dataset, method, {axis: value} if axis else {})
             for dataset in experiment.datasets
             for value in values
-            for method in methods
+            for method in methods[value]
         ]
         return Experiment(
             name,
             experiment.title or name,
-            "accuracy" if all(method.family == "nets" for method in methods) else "error",
+            "accuracy" if all(method.family == "nets" for method in methods[values[0]]) else "error",
             axis,
             experiment.resample,
             experiment.regions,
             cells,
+            tuple(experiment.against or ()),
         )
 
     def _cell(
@@ -94,16 +112,52 @@ class _Planner:
                 drawn = SOURCES[data.source].synthetic or stratified
                 if experiment.resample and not drawn:
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
+                if method.family == "nets":
+                    method = self._with_duties(method, dataset, data, experiment.outliers)
             self.data[data.id] = data
             if split:
                 self.splits[split.id] = split
-            run = _run(method, data, split, seed)
+            net = self._net_under(method, dataset, setting, seed, data, split) if method.head_on else None
+            run = _run(method, data, split, seed, net)
             runs.append(run.id)
+            if method.family == "nets":
+                self.nets.setdefault((dataset, method.name, setting), []).append(run)
             if run.id not in self.runs:
                 self.runs[run.id] = run
                 place = " ".join(filter(None, (dataset, setting)))
                 self.planned.append(PlannedRun(run, method, place, data, rows, experiment.threads))
         return Cell(dataset, method.name, setting, rows, runs)
+
+    def _with_duties(self, net: Method, dataset: str, data: DataTask, outliers: str | None) -> Method:
+        """A net keeps its weights for any heads, and is shown any outliers."""
+        duties: dict[str, Any] = {"save_weights": True} if (dataset, net.name) in self.headed else {}
+        if outliers:
+            other = self._data(outliers, {}, 0)
+            if other.id == data.id:
+                raise InputError(f"the outliers '{outliers}' are the very data that '{dataset}' trains on.")
+            if (other.shape.features, other.shape.images) != (data.shape.features, data.shape.images):
+                raise InputError(
+                    f"the outliers '{outliers}' are not inputs of the shape that '{dataset}' has."
+                )
+            self.data[other.id], duties["outliers"] = other, other.id
+        return replace(net, settings=net.settings | duties)
+
+    def _net_under(
+        self, head: Method, dataset: str, setting: str, seed: int, data: DataTask, split: SplitTask | None
+    ) -> Run:
+        name = str(head.head_on)
+        nets = self.nets.get((dataset, name, setting)) or self.nets.get((dataset, name, ""))
+        if not nets:
+            known = [net for where, net, value in self.nets if where == dataset and value in (setting, "")]
+            rule = "A head is listed after its net, for the same dataset and setting."
+            raise InputError(f"head_on: {unknown('net', name, known)} {rule}")
+        if seed >= len(nets):
+            raise InputError(f"'{head.name}' has {head.repeats} repeats, but its net has only {len(nets)}.")
+        if (nets[seed].data, nets[seed].split) != (data.id, split and split.id):
+            raise InputError(
+                f"'{head.name}' needs the rows that its net trains on: give both one split and resample."
+            )
+        return nets[seed]
 
     def _claim_row(self, owner: str, dataset: str, method: str, setting: str) -> None:
         if (row := (dataset, method, setting)) in self.owners:
@@ -172,9 +226,10 @@ def _size(percent: float | None, count: int | None) -> str:
     return str(count) if count else f"{percent:g}pc"
 
 
-def _run(method: Method, data: DataTask, split: SplitTask | None, seed: int) -> Run:
+def _run(method: Method, data: DataTask, split: SplitTask | None, seed: int, net: Run | None) -> Run:
     code = code_digest(method.family, method.settings.get("network", ""))
-    content = (method.family, method.method, method.settings, seed, data.id, split and split.id, code)
+    settings = method.settings | {"head_on": net.id} if net else method.settings
+    content = (method.family, method.method, settings, seed, data.id, split and split.id, code)
     size = _size(split.percent, split.count) if split else data.parameters.get("pattern", "")
     return Run(hashed_name([data.source, method.method, size, f"s{seed}"], content), *content)  # type: ignore[arg-type]
 

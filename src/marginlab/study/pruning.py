@@ -44,7 +44,7 @@ def find_leftovers(settings: Settings) -> Leftovers:
             needed |= {*plan.runs, *plan.data, *plan.splits}
         except InputError as error:
             for dataset in (
-                dataset for experiment in study.experiments.values() for dataset in experiment.datasets
+                dataset for experiment in study.experiments.values() for dataset in experiment.all_datasets()
             ):
                 unplanned[settings.dataset(dataset).source] = (
                     f"'{name}' may need them, and cannot be planned ({error})"

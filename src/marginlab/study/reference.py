@@ -20,6 +20,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "`split`": settings.SplitSettings,
     "`sweep`": settings.Sweep,
     "`nets`": settings.NetSettings,
+    "`nets.tune`": settings.NetCandidates,
     "`svm`": settings.SvmSettings,
     "`baselines`": settings.BaselineSettings,
 }

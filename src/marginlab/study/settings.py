@@ -168,6 +168,8 @@ class Sweep(Section):
     """Dimensions of the weights data."""
     weights: Annotated[list[Count], *_SEVERAL] | None = None
     """Numbers of planes in the weights data."""
+    alpha: Annotated[list[Positive], *_SEVERAL] | None = None
+    """Values of α for a bare `+lm`, and of λ for the machines."""
 
     @model_validator(mode="after")
     def _one_axis(self) -> Self:
@@ -177,6 +179,25 @@ class Sweep(Section):
 
     def axis(self) -> tuple[str, list[Any]]:
         return next(iter(self.model_dump(exclude_none=True).items()))
+
+
+class NetCandidates(Section):
+    alpha: Annotated[list[NonNegative], *_SEVERAL] | None = None
+    """For a bare `+lm`. β follows it, unless β is given."""
+    beta: Annotated[list[NonNegative], *_SEVERAL] | None = None
+    """For a bare `+lm`."""
+    dropout: Annotated[list[ShareBelowOne], *_SEVERAL] | None = None
+    """For `+do`."""
+    elastic: Annotated[list[Share], *_SEVERAL] | None = None
+    """For `+aug`."""
+    label_smoothing: Annotated[list[ShareBelowOne], *_SEVERAL] | None = None
+    """For `ce`."""
+    logit_penalty: Annotated[list[NonNegative], *_SEVERAL] | None = None
+    """For any net."""
+    learning_rate: Annotated[list[Positive], *_SEVERAL] | None = None
+    """For any net."""
+    weight_decay: Annotated[list[NonNegative], *_SEVERAL] | None = None
+    """For any net."""
 
 
 class NetSettings(Section):
@@ -190,6 +211,12 @@ class NetSettings(Section):
     """Weight β of Σ‖z‖² in `lm`. Without it, α."""
     dropout: ShareBelowOne = 0.5
     """Rate in `do`."""
+    elastic: Share = 0.0
+    """`aug` also bends each image, by about this share of its side."""
+    label_smoothing: ShareBelowOne = 0.0
+    """`ce`: share of each target that is spread over all classes."""
+    logit_penalty: NonNegative = 0.0
+    """Weight of the batch's mean of ‖scores‖²."""
     epochs: Count = 201
     """Passes over the training rows."""
     batch_size: Count = 32
@@ -198,6 +225,8 @@ class NetSettings(Section):
     """AdamW's starting rate."""
     weight_decay: NonNegative = 0.1
     """AdamW's weight decay."""
+    schedule: Literal["steps", "cosine"] = "steps"
+    """`steps` cuts the learning rate by the next two keys. `cosine` lowers it smoothly toward 0."""
     decay_every: Count = 50
     """Epochs between cuts of the learning rate."""
     decay_factor: Positive = 0.1
@@ -208,6 +237,10 @@ class NetSettings(Section):
     """Standard deviation for normalising inputs. Without it, the training rows' own."""
     eval_every: Natural = 0
     """Epochs between test scores in the learning curve; 0 scores the last epoch only."""
+    tune: NetCandidates = NetCandidates()
+    """Candidates for some of these keys. Each run cross-validates every combination on its training rows."""
+    folds: Annotated[int, Field(ge=2), _NUMBER] = 3
+    """Folds of that cross-validation."""
     precision: Literal["full", "tf32"] = "full"
     """`tf32` is faster on recent GPUs and changes the results."""
     save_weights: bool = False
@@ -247,6 +280,8 @@ class SvmSettings(Section):
     """Variant of `amm` and `gamm`."""
     reassign_every: Count = 1
     """Batch variant: epochs between reassignments."""
+    models: Count | None = None
+    """`gamm-tuned`: models whose scores are averaged (5, or fewer if huge). It reads no other key here."""
     device: Literal["cpu", "cuda"] = "cpu"
     """`cuda` sends jobs on dense data to the GPUs, where there are any. Not part of a run's id."""
 
@@ -269,6 +304,8 @@ class MethodSettings(Section):
     """What the tables call it."""
     repeats: Repeats | None = None
     """Replaces the experiment's repeats."""
+    head_on: Annotated[str, Field(min_length=1)] | None = None
+    """Train on the features z of this net, named as in the table of this experiment or an earlier one."""
     nets: NetSettings = NetSettings()
     """Changes to the experiment's `nets`."""
     svm: SvmSettings = SvmSettings()
@@ -283,6 +320,11 @@ class MethodSettings(Section):
             raise refuse(unknown("method", self.method, methods.EXAMPLE_NAMES))
         for other in {"nets", "svm", "baselines"} & (self.model_fields_set - {family}):
             raise refuse(f"'{self.method}' takes its settings from '{family}'.", other)
+        if self.method == methods.TUNED_GAMM:
+            for key in sorted(self.svm.model_fields_set - {"models"}):
+                raise refuse(f"'{self.method}' chooses its own settings. To set {key}, use gamm.", "svm", key)
+        if self.head_on and family == "nets":
+            raise refuse("a head is a machine or a baseline, not another net.", "head_on")
         return self
 
 
@@ -311,14 +353,21 @@ class ExperimentSettings(Section):
     """The one value that varies. It is the `setting` column of `summary.csv`."""
     regions: Pattern | None = None
     """The swept checkerboard pattern whose decision regions are drawn."""
+    against: Annotated[list[str], *_SEVERAL] | None = None
+    """Methods, by their names in the table, that a further table compares all the others with."""
+    outliers: str | None = None
+    """A data set whose test inputs belong to none of the classes. The nets are scored on rejecting them."""
     threads: Count = 1
     """Cores for each job. A net's last bits can depend on it."""
     nets: NetSettings = NetSettings()
     """Settings of the nets."""
     svm: SvmSettings = SvmSettings()
-    """Settings of `linear-svm`, `mm`, `amm` and `gamm`."""
+    """Settings of `linear-svm`, `mm`, `amm`, `gamm` and `gamm-tuned`."""
     baselines: BaselineSettings = BaselineSettings()
     """Settings of the other methods."""
+
+    def all_datasets(self) -> list[str]:
+        return [*self.datasets, *filter(None, [self.outliers])]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -374,8 +423,16 @@ class Settings(Section):
             if name not in known:
                 raise refuse(unknown("dataset", name, known), *where, "datasets", index)
             axis = experiment.sweep.axis()[0] if experiment.sweep else None
-            if axis not in (None, "percent", "count", *SOURCES[self.dataset(name).source].parameters):
+            if axis not in (
+                None,
+                "percent",
+                "count",
+                "alpha",
+                *SOURCES[self.dataset(name).source].parameters,
+            ):
                 raise refuse(f"the dataset '{name}' has no {axis} to vary.", *where, "sweep")
+        if experiment.outliers is not None and experiment.outliers not in known:
+            raise refuse(unknown("dataset", experiment.outliers, known), *where, "outliers")
 
     def dataset(self, name: str) -> DatasetSettings:
         return self.datasets.get(name) or DatasetSettings(source=name)

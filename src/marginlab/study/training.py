@@ -19,6 +19,7 @@ from marginlab.study.plan import Launch, Run, TrainTask
 from marginlab.study.preparing import missing_classes
 from marginlab.study.progress import count_of, duration, say
 from marginlab.study.records import survey, write_record
+from marginlab.study.runners import heads
 from marginlab.study.runners.common import Outcome, Work
 from marginlab.study.spares import keep_spare
 from marginlab.study.task_files import read_task
@@ -49,20 +50,25 @@ def outcomes(task: TrainTask, wanted: list[Run], work: Work) -> Iterator[tuple[R
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(work.threads):
+        orphans = [run for run in wanted if run.net and heads.net_diverged(run)]
+        yield from ((run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in orphans)
         # Nets replay their whole stack, since its width can change their last bits.
-        for run, outcome in runner.train(task.runs if first.family == "nets" else wanted, work):
+        runs = task.runs if first.family == "nets" else [run for run in wanted if run not in orphans]
+        for run, outcome in runner.train(runs, work):
             if run in wanted:
                 yield run, outcome
 
 
 def load_work(task: TrainTask, threads: int, use_gpu: bool, checkpoints: bool = True) -> Work:
+    dataset, *others = (load_dataset(paths.prepared(data)) for data in task.runs[0].datasets)
     return Work(
         label=task.label,
-        dataset=load_dataset(paths.prepared(task.runs[0].data)),
+        dataset=dataset,
         splits={run.split: load_split(paths.split(run.split)) for run in task.runs if run.split},
         threads=threads,
         gpu_name=_gpu_name(task.label) if use_gpu else None,
-        checkpoint=paths.CHECKPOINTS / task.id / "state.npz" if checkpoints else None,
+        checkpoints=paths.CHECKPOINTS / task.id if checkpoints else None,
+        outliers=(others[0].test or others[0].train).X if others else None,
     )
 
 

@@ -33,8 +33,11 @@ def _sample(
 ) -> Iterator[tuple[TrainTask, Run]]:
     """One run of each job, in random order, taking the families in turn."""
     families: dict[str, list[tuple[TrainTask, Run]]] = {}
+    rows = {
+        run: cell.rows for experiment in plan.experiments for cell in experiment.cells for run in cell.runs
+    }
     for job in rng.sample(list(plan.jobs.values()), len(plan.jobs)):
-        if finished := [run for run in job.runs if run.id in records]:
+        if finished := [run for run in job.runs if run.id in records and (run.net or run.id) in records]:
             run = rng.choice(finished)
             context = records[run.id]["context"]
             # The stack that it was trained in, which need not be today's.
@@ -42,13 +45,7 @@ def _sample(
                 plan.runs.get(other) or _run_of(records.get(other)) for other in context["stack"] or [run.id]
             ]
             task = replace(job, runs=[member for member in stack if member], threads=context["threads"])
-            rows = next(
-                cell.rows
-                for experiment in plan.experiments
-                for cell in experiment.cells
-                if run.id in cell.runs
-            )
-            task = replace(task, needs=estimates.estimate_needs(task.runs, plan.data[run.data], rows))
+            task = replace(task, needs=estimates.estimate_needs(task.runs, plan.data[run.data], rows[run.id]))
             if all(stack) and estimates.job_seconds(task, on_gpu=_on_gpu(records[run.id])) <= 60 * minutes:
                 families.setdefault(run.family, []).append((task, run))
     return (choice for turn in zip_longest(*families.values()) for choice in turn if choice)
@@ -63,9 +60,10 @@ def _on_gpu(record: Record) -> bool:
 
 
 def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callable[[str], None]) -> bool:
-    if not paths.prepared(run.data).exists():
-        download_data(plan.data[run.data])
-        prepare_data(plan.data[run.data])
+    for data in run.datasets:
+        if not paths.prepared(data).exists():
+            download_data(plan.data[data])
+            prepare_data(plan.data[data])
     for split in {
         member.split for member in task.runs if member.split and not paths.split(member.split).exists()
     }:

@@ -6,6 +6,7 @@ from marginlab.svm._io.models import load_model
 from marginlab.svm._io.streaming import fit_file
 from marginlab.svm._many import fit_many
 from marginlab.svm._selection import AlphaSelection, select_alpha
+from marginlab.svm._tuned import TunedGAMMClassifier
 
 __all__ = [
     "AMMClassifier",
@@ -14,6 +15,7 @@ __all__ = [
     "GAMMClassifier",
     "MMClassifier",
     "PegasosClassifier",
+    "TunedGAMMClassifier",
     "bounds",
     "fit_file",
     "fit_many",

@@ -27,6 +27,7 @@ from marginlab.study.runners.common import (
     score,
     usable_folds,
 )
+from marginlab.study.runners.heads import tables
 from marginlab.study.runners.lvq import LVQ21
 
 Candidates = tuple[Any, dict[str, list[Any]]]
@@ -108,7 +109,7 @@ def _tune(run: Run, part: Part, threads: int) -> dict[str, Any]:
 
 
 def _inputs(run: Run, work: Work) -> list[Part]:
-    parts = [Part(dense(part.X), part.y) for part in work.tables(run)]
+    parts = [Part(dense(part.X), part.y) for part in tables(run, work)]
     if not run.settings["scale"]:
         return parts
     scaler = StandardScaler().fit(parts[0].X)

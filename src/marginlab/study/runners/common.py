@@ -1,5 +1,6 @@
 """What every runner receives and returns."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,19 +14,21 @@ from marginlab._errors import InputError
 from marginlab.datasets._dataset import Dataset, Part
 from marginlab.study.plan import Run
 
+WEIGHTS = "weights.npz"
 _REGION_PIXELS = 240
 
 
 @dataclass(frozen=True)
 class Work:
-    """`splits` holds the training rows and the rest, by split id."""
+    """`splits` holds the training rows and the rest, by split id. `checkpoints` is the job's folder."""
 
     label: str
     dataset: Dataset
     splits: dict[str, tuple[np.ndarray, np.ndarray]]
     threads: int
     gpu_name: str | None
-    checkpoint: Path | None
+    checkpoints: Path | None
+    outliers: Any = None
 
     @property
     def device(self) -> str:
@@ -44,10 +47,10 @@ class Work:
         train, rest = self.splits[run.split] if run.split else (None, None)
         return train, None if self.dataset.test else rest
 
-    def tables(self, run: Run) -> tuple[Part, Part]:
-        """The run's training and test rows, with images flattened to [0, 1]."""
+    def parts(self, run: Run) -> tuple[Part, Part]:
+        """The run's training and test rows."""
         train, test = self.rows(run)
-        return _flat(self.dataset.train.take(train)), _flat(self.test_part.take(test))
+        return self.dataset.train.take(train), self.test_part.take(test)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,12 @@ def usable_folds(run: Run, y: np.ndarray) -> int:
     return min(run.settings["folds"], largest)
 
 
+def allow_own_code(network: str) -> None:
+    """The user's own network may lie beside params.yaml."""
+    if ":" in network and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+
+
 def dense(X: Any) -> np.ndarray:
     return X if isinstance(X, np.ndarray) else X.toarray()
 
@@ -104,9 +113,3 @@ def decision_regions(model: Any, run: Run, train: Part) -> dict[str, Callable[[P
             np.savez_compressed(file, classes=classes.astype(np.int16), low=low, high=high)
 
     return {"regions.npz": write}
-
-
-def _flat(part: Part) -> Part:
-    if part.X.ndim == 2:
-        return part
-    return Part(part.X.reshape(len(part.y), -1).astype(np.float32) / 255, part.y)

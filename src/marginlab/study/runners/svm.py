@@ -9,6 +9,7 @@ import numpy as np
 
 from marginlab import svm
 from marginlab.datasets._dataset import Part
+from marginlab.study.methods import TUNED_GAMM
 from marginlab.study.plan import Run
 from marginlab.study.runners.common import (
     Outcome,
@@ -18,6 +19,7 @@ from marginlab.study.runners.common import (
     score,
     usable_folds,
 )
+from marginlab.study.runners.heads import tables
 
 _ESTIMATORS = {
     "linear-svm": svm.PegasosClassifier,
@@ -32,13 +34,15 @@ _TUNING_SEED = 2**31 - 1
 def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
     for repeats in repeats_of_one_problem(runs):
         first = repeats[0]
-        train_part, test_part = work.tables(first)
-        _load_kernels(first, train_part)
+        train_part, test_part = tables(first, work)
+        _load_kernels(train_part)
+        if first.method == TUNED_GAMM:
+            yield from ((run, _tuned_gamm(run, train_part, test_part, work)) for run in repeats)
+            continue
         start = work.clock()
         alpha = _choose_alpha(first, train_part, work)
         tuning_seconds = work.clock() - start
         for run, model, seconds in _fit(repeats, alpha, train_part, work):
-            bounds = asdict(svm.bounds(model, train_part.X, train_part.y))
             metrics = score(model, test_part) | {"planes": model.n_planes_}
             yield (
                 run,
@@ -47,22 +51,44 @@ def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
                     seconds,
                     tuning_seconds=tuning_seconds,
                     chosen={"alpha": alpha},
-                    details={"bounds": {key: _finite(value) for key, value in bounds.items()}},
+                    details=_bounds(model, train_part),
                     files=decision_regions(model, run, train_part),
                 ),
             )
 
 
+def _tuned_gamm(run: Run, train: Part, test: Part, work: Work) -> Outcome:
+    """Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too."""
+    model = svm.TunedGAMMClassifier(
+        n_models=run.settings.get("models"), n_jobs=work.threads, random_state=run.seed
+    )
+    start = work.clock()
+    chosen, trials = model._search(train.X, train.y)
+    searched = work.clock()
+    model.set_params(fixed=chosen).fit(train.X, train.y)
+    seconds = work.clock() - searched
+    metrics = score(model, test) | {"planes": model.n_planes_}
+    alone = [score(each, test)["error"] or 0.0 for each in model.estimators_]
+    metrics["single_model_error"] = sum(alone) / len(alone)
+    files = decision_regions(model, run, train)
+    return Outcome(metrics, seconds, False, searched - start, chosen, details={"trials": trials}, files=files)
+
+
+def _bounds(model: Any, train: Part) -> dict[str, Any]:
+    bounds = asdict(svm.bounds(model, train.X, train.y))
+    return {"bounds": {key: _finite(value) for key, value in bounds.items()}}
+
+
 def _estimator(run: Run, **changes: Any) -> Any:
-    settings = {key: value for key, value in run.settings.items() if key != "folds"}
+    settings = {key: value for key, value in run.settings.items() if key not in ("folds", "head_on")}
     return _ESTIMATORS[run.method](**settings | {"alpha": settings["alpha"][0]} | changes)
 
 
-def _load_kernels(run: Run, part: Part) -> None:
+def _load_kernels(part: Part) -> None:
     """A tiny fit, so that compiling or loading the kernels is not counted as training time."""
     rows = np.unique(part.y, return_index=True)[1]
     with warnings.catch_warnings(action="ignore"):
-        _estimator(run, random_state=0).fit(part.X[rows], part.y[rows])
+        svm.GAMMClassifier(prune_every=2, random_state=0).fit(part.X[rows], part.y[rows])
 
 
 def _choose_alpha(run: Run, part: Part, work: Work) -> float:

@@ -7,6 +7,7 @@ from marginlab._errors import InputError
 from marginlab.svm._base import Machine
 from marginlab.svm._io import budgetedsvm, native
 from marginlab.svm._io.output import writing
+from marginlab.svm._tuned import TunedGAMMClassifier
 
 _FORMATS = {"marginlab": native, "budgetedsvm": budgetedsvm}
 
@@ -18,7 +19,12 @@ def save_model(machine: Machine, path: str | os.PathLike[str], format: str) -> N
         _FORMATS[format].write(machine, file)
 
 
-def load_model(path: str | os.PathLike[str]) -> Machine:
+def save_tuned(tuned: TunedGAMMClassifier, path: str | os.PathLike[str]) -> None:
+    with writing(Path(path)) as file:
+        native.write_tuned(tuned, file)
+
+
+def load_model(path: str | os.PathLike[str]) -> Machine | TunedGAMMClassifier:
     """The fitted classifier in a file written by `save` or by BudgetedSVM. No code in the file is run."""
     with Path(path).open("rb") as file:
         start = file.read(256)

@@ -1,0 +1,35 @@
+"""What the tuned nets tried, and what they chose."""
+
+from collections.abc import Iterator
+
+from marginlab.report.document import Table
+from marginlab.report.results import Grid
+from marginlab.report.statistics import spread
+from marginlab.report.wording import column_label, method_label, plus_minus
+
+
+def candidate_tables(grid: Grid) -> Iterator[Table]:
+    rows = []
+    for (method, column), result in grid.cells.items():
+        if result.gap or not result.is_net:
+            continue
+        candidates = result.runs[0].settings.get("candidates", [])
+        place = [column_label(grid.experiment.axis, column)] * (len(grid.columns) > 1)
+        for index, candidate in sorted(enumerate(candidates), key=lambda pair: list(pair[1].values())):
+            accuracies = [record["details"]["validation"][index] for record in result.records]
+            rows.append(
+                [
+                    ", ".join([method_label(method), *place]),
+                    ", ".join(f"{key} {value:g}" for key, value in candidate.items()),
+                    "diverged" if None in accuracies else plus_minus(spread(accuracies)),
+                    str(sum(record["chosen"] == candidate for record in result.records)),
+                ]
+            )
+    if rows:
+        caption = (
+            f"{grid.title}: each candidate's cross-validated accuracy on the training examples, in percent, "
+            "as mean ± standard deviation over the runs, and how many runs chose it."
+        )
+        yield Table(
+            f"{grid.name}.tuning", caption, "llrr", ["Method", "Candidate", "Accuracy", "Chosen"], rows
+        )

@@ -1,0 +1,110 @@
+"""Tables of paired differences: against a named method, heads against their nets, and rejecting outliers."""
+
+from collections.abc import Iterator
+
+from marginlab.report.claims import paired
+from marginlab.report.document import Table
+from marginlab.report.results import Grid, Result, Results
+from marginlab.report.statistics import BySeed, Interval, differences, holm, spread, t_interval
+from marginlab.report.tables import cell_table
+from marginlab.report.wording import NOTHING, method_label, p_value, plus_minus, repeats_note, with_interval
+
+_PAIRED = "with Student's 95% interval over runs paired by seed"
+_OUTLIERS = {
+    "outlier_auroc_score": "AUROC, score",
+    "outlier_auroc_softmax": "AUROC, softmax",
+    "outliers_rejected_score": "Caught, score",
+    "outliers_rejected_softmax": "Caught, softmax",
+    "outliers_rejected_below_zero": "Caught, below 0",
+    "rejection_rate": "Lost, below 0",
+}
+
+
+def contrast_tables(grid: Grid, results: Results) -> Iterator[Table]:
+    complete = {key: result for key, result in grid.cells.items() if not result.gap}
+    if grid.experiment.against and complete:
+        yield _against(grid)
+    if heads := {key: result for key, result in complete.items() if result.is_head}:
+        yield _heads(grid, heads, results)
+    if shown := {key: result for key, result in complete.items() if result.by_seed("outlier_auroc_score")}:
+        yield _outliers(grid, shown)
+        yield from _mh_against_softmax(grid, shown)
+
+
+def _interval(values: BySeed) -> Interval | None:
+    return t_interval(list(values.values()))
+
+
+def _against(grid: Grid) -> Table:
+    rivals = grid.experiment.against
+    # Two rivals meet twice, and that is one test.
+    pairs = {
+        (method, column, rival): (frozenset((method, rival)), column)
+        for method, column in grid.cells
+        for rival in rivals
+        if method != rival
+    }
+    gains = {
+        (method, column, rival): _interval(
+            paired(grid.cells[method, column], grid.cells[rival, column], "accuracy")
+        )
+        for method, column, rival in pairs
+    }
+    tests = {pairs[key]: gain.p for key, gain in gains.items() if gain}
+    adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
+    rows: dict[tuple[str, str], list[str]] = {}
+    for method, column in grid.cells:
+        for key in ((method, column, rival) for rival in rivals):
+            gain = gains.get(key)
+            texts = [with_interval(gain), p_value(adjusted[pairs[key]]) if gain else NOTHING]
+            rows.setdefault((method, column), []).extend(texts)
+    caption = (
+        f"{grid.title}: accuracy gained, in points, {_PAIRED}. "
+        f"p is two-sided, after Holm's correction over this table's {len(tests)} tests."
+    )
+    header = [name for rival in rivals for name in (f"Over {method_label(rival)}", "p")]
+    kept = {key: row for key, row in rows.items() if (key[0],) != rivals}
+    return cell_table(grid, "against", caption, header, kept)
+
+
+def _heads(grid: Grid, heads: dict[tuple[str, str], Result], results: Results) -> Table:
+    rows = {}
+    for key, result in heads.items():
+        nets = {run.seed: results.records.get(str(run.net)) for run in result.runs}
+        own = {seed: net["metrics"]["accuracy"] for seed, net in nets.items() if net}
+        rows[key] = [
+            plus_minus(spread(list(own.values())) if own else None),
+            plus_minus(result.spread("accuracy")),
+            with_interval(_interval(differences(result.by_seed("accuracy"), own))),
+        ]
+    caption = (
+        f"{grid.title}: test accuracy in percent of each net's own last layer, and of the head that takes "
+        f"its place, trained on the features of the net's training examples. The gain is {_PAIRED}."
+    )
+    return cell_table(grid, "heads", caption, ["The net", "The head", "Gain"], rows)
+
+
+def _outliers(grid: Grid, nets: dict[tuple[str, str], Result]) -> Table:
+    rows = {key: [plus_minus(result.spread(metric)) for metric in _OUTLIERS] for key, result in nets.items()}
+    caption = (
+        f"{grid.title}: telling outliers from test inputs by the best score, or by the largest softmax "
+        "probability, in percent. “Caught” is the share of outliers under a threshold that loses 5% of the "
+        f"test inputs. “Below 0” is mh's own rule, which needs no threshold. {repeats_note(grid)}"
+    )
+    return cell_table(grid, "outliers", caption, list(_OUTLIERS.values()), rows)
+
+
+def _mh_against_softmax(grid: Grid, nets: dict[tuple[str, str], Result]) -> Iterator[Table]:
+    mh = {key: result for key, result in nets.items() if result.runs[0].settings["loss"] == "mh"}
+    rows = {}
+    for (method, column), ours in mh.items():
+        for (rival, other_column), theirs in nets.items():
+            if other_column == column and (rival, column) not in mh:
+                gains = (
+                    differences(ours.by_seed(f"{name}_score"), theirs.by_seed(f"{name}_softmax"))
+                    for name in ("outlier_auroc", "outliers_rejected")
+                )
+                rows[f"{method} over {rival}", column] = [with_interval(_interval(gain)) for gain in gains]
+    if rows:
+        caption = f"{grid.title}: what mh's best score gains over ce's softmax, in points, {_PAIRED}."
+        yield cell_table(grid, "outlier-gains", caption, ["AUROC", "Caught"], rows)

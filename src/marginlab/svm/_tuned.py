@@ -1,0 +1,147 @@
+"""GAMM that chooses its own settings, and averages several models' scores."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from marginlab.svm._base import MATRIX_FORM, Seed
+from marginlab.svm._estimators import GAMMClassifier
+from marginlab.svm._many import fit_many
+from marginlab.svm._rows import Matrix, canonical
+from marginlab.svm._search import Params, search
+
+_USUAL_MODELS, _MOST_WEIGHTS = 5, 2**25
+
+
+class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
+    """GAMM with its scaling, λ, duplication, pruning and averaging chosen on held-out training rows.
+
+    It then trains several models with those settings on all rows, and averages their scores.
+
+    Parameters
+    ----------
+    fixed : dict or None
+        Parameters of `GAMMClassifier` to use as given, such as `{"class_weight": "balanced"}`. With an
+        earlier fit's `best_params_`, nothing is left to search.
+    n_models : int or None
+        Models to average. None is five, or as many as fit in 128 MiB.
+    n_jobs : int or None
+        Threads; -1 for all cores. They change no result.
+    random_state : int, RandomState or None
+        Seeds the held-out rows and the models.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The settings of the models.
+    trials_ : list of dict
+        Each setting tried, with its held-out `error` as a share of the rows.
+    estimators_ : list of GAMMClassifier
+        The models.
+    n_planes_ : int
+        The number of planes in all of them.
+    classes_, n_features_in_, feature_names_in_
+        As everywhere in scikit-learn.
+    """
+
+    feature_names_in_: NDArray[Any]
+
+    def __init__(
+        self,
+        *,
+        fixed: Mapping[str, Any] | None = None,
+        n_models: int | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.fixed = fixed
+        self.n_models = n_models
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: ArrayLike) -> Self:
+        """Search, then train. After an error or Ctrl-C the estimator is as it was."""
+        # It takes the notes that validation makes, in case the fit fails.
+        checked, seed = TunedGAMMClassifier(**self.get_params()), self._seed()
+        X, labels = checked._training_data(X, y)
+        best, trials = search(X, labels, self.fixed or {}, seed, self.n_jobs)
+        seeds = np.random.RandomState(seed).randint(2**31 - 1, size=self.n_models or _USUAL_MODELS).tolist()
+        first, *others = (GAMMClassifier(**best, random_state=each) for each in seeds)
+        first.fit(X, labels)
+        if self.n_models is None:
+            others = others[: max(0, _MOST_WEIGHTS // first._model.v.size - 1)]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the first has said it
+            models = [first, *fit_many(others, X, labels, n_jobs=self.n_jobs)]
+        self._adopt(models, best, trials, getattr(checked, "feature_names_in_", None))
+        return self
+
+    def decision_function(self, X: Matrix) -> NDArray[np.float64]:
+        """The mean of the models' scores. With two classes, the second's minus the first's."""
+        check_is_fitted(self)
+        X = canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
+        total = self.estimators_[0].decision_function(X)
+        for model in self.estimators_[1:]:
+            total += model.decision_function(X)
+        return total / len(self.estimators_)
+
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """The class with the best mean score. A tie goes to the class that came first in training."""
+        scores = self.decision_function(X)
+        order = self.estimators_[0]._model.coding.class_order
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return self.classes_[order[scores[:, order].argmax(axis=1)]]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the models for `load_model`."""
+        from marginlab.svm._io.models import save_tuned
+
+        check_is_fitted(self)
+        save_tuned(self, path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimators_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _search(self, X: Matrix, y: ArrayLike) -> tuple[Params, list[Params]]:
+        """The first half of `fit`, for callers that time it or train twice."""
+        return search(*self._training_data(X, y), self.fixed or {}, self._seed(), self.n_jobs)
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _training_data(self, X: Matrix, y: ArrayLike) -> tuple[Matrix, NDArray[Any]]:
+        count, fixed = self.n_models, {} if self.fixed is None else self.fixed
+        if count is not None and (
+            isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1
+        ):
+            raise ValueError(f"n_models must be None or a whole number of at least 1, not {count!r}.")
+        known = sorted(GAMMClassifier().get_params().keys() - {"random_state"})
+        if not isinstance(fixed, Mapping) or fixed.keys() - known:
+            raise ValueError(f"fixed must be a dict whose keys are among {', '.join(known)}, not {fixed!r}.")
+        X, labels = validate_data(self, X, y, **MATRIX_FORM)
+        check_classification_targets(labels)
+        return canonical(X), labels
+
+    def _adopt(
+        self, models: list[GAMMClassifier], best: Params, trials: list[Params], names: NDArray[Any] | None
+    ) -> None:
+        self.estimators_, self.best_params_, self.trials_ = models, best, trials
+        self.classes_, self.n_features_in_ = models[0].classes_, models[0].n_features_in_
+        self.n_planes_ = sum(model.n_planes_ for model in models)
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = names
