@@ -158,7 +158,7 @@ studies:
           - gamm
           - {method: gamm, name: gamm-averaged, svm: {scale: true, average: 0.1}}
           - gamm-tuned
-          - {method: rbf-svm, repeats: 1, baselines: {scale: true}}
+          - {method: rbf-svm, repeats: 1, baselines: {scale: true, tuning_rows: 15000}}
         against: gamm-tuned
         repeats: 10
       tuned-boards:
@@ -175,7 +175,7 @@ studies:
         methods:
           - {method: ce, name: plain}
           - {method: ce+lm, name: lm, nets: {tune: {alpha: [1.0e-3, 3.0e-3, 3.0e-4, 1.0e-4]}}}
-          - {method: ce+lm, name: w-term, nets: {beta: 0, tune: {alpha: [0.001, 0.01, 0.1, 1]}}}
+          - {method: ce+lm, name: w-term, nets: {beta: 0, tune: {alpha: [0.001, 0.01, 1.0e-4, 0.1]}}}
           - {method: ce+lm, name: z-term, nets: {alpha: 0, tune: {beta: [1.0e-3, 3.0e-3, 3.0e-4, 0.01]}}}
           - {method: ce, name: weight-decay, nets: {tune: {weight_decay: [1, 2, 0.3, 4]}}}
           - {method: ce, name: label-smoothing, nets: {tune: {label_smoothing: [0.5, 0.8, 0.2, 0.9]}}}
@@ -202,6 +202,15 @@ studies:
         <<: *why-lm
         title: The same comparison on letter
         datasets: [letter]
+        # The same four each, moved to where a pilot on the training rows put their best.
+        methods:
+          - {method: ce, name: plain}
+          - {method: ce+lm, name: lm, nets: {tune: {alpha: [1.0e-3, 3.0e-3, 3.0e-4, 1.0e-4]}}}
+          - {method: ce+lm, name: w-term, nets: {beta: 0, tune: {alpha: [0.001, 0.01, 1.0e-4, 0.1]}}}
+          - {method: ce+lm, name: z-term, nets: {alpha: 0, tune: {beta: [1.0e-3, 3.0e-3, 3.0e-4, 1.0e-4]}}}
+          - {method: ce, name: weight-decay, nets: {tune: {weight_decay: [0.3, 1, 0.1, 0.03]}}}
+          - {method: ce, name: label-smoothing, nets: {tune: {label_smoothing: [0.1, 0.3, 0.03, 0.6]}}}
+          - {method: ce, name: logit-penalty, nets: {tune: {logit_penalty: [0.003, 0.03, 3.0e-4, 0.3]}}}
         nets: {network: mlp, epochs: 100, decay_every: 75, learning_rate: 0.003, stack: 10}
       rejection:
         title: Rejecting Fashion-MNIST images

@@ -71,6 +71,16 @@ def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monk
     assert seen == [72, 72, 90]
 
 
+@pytest.mark.parametrize("method", ["amm", "gamm"])
+def test_no_pruning_falls_on_the_last_steps(run, method):
+    # 625 epochs of 80 rows are 50,000 steps.
+    X = np.random.RandomState(0).randn(80, 4)
+    y = (X[:, :2] > 0).sum(axis=1)
+    np.savetxt("t.csv", np.column_stack([X, y]), "%g", ",", header="a,b,c,d,label", comments="")
+    run(f"fit t.csv --model m --method {method} --alpha 1e-5 --test-share 0")
+    assert np.mean(np.array(run("predict t.csv --model m").stdout.split(), int) == y) > 0.85
+
+
 def test_lambda_is_chosen_by_its_error(run, pets, monkeypatch):
     monkeypatch.setattr(machines, "_ALPHAS", (1e4, 1e-3, 1e3))
     assert "lambda = 0.001," in run("fit pets.csv --model m --method linear-svm --epochs 30").stdout

@@ -34,6 +34,15 @@ def test_it_scales_only_where_that_helps(signal, scale):
     assert TunedGAMMClassifier(fixed=BRIEF, random_state=0).fit(X, y).best_params_["scale"] is scale
 
 
+@pytest.mark.parametrize("epochs", [624, 625, 626])
+def test_no_pruning_falls_on_the_last_steps(epochs):
+    # 625 epochs are 50,000 steps.
+    X = np.random.RandomState(0).randn(80, 4)
+    y = (X[:, :2] > 0).sum(axis=1)
+    model = TunedGAMMClassifier(fixed={"epochs": epochs, "alpha": 1e-5, "prune_strength": 25}, random_state=0)
+    assert model.fit(X, y).score(X, y) > 0.95
+
+
 def test_scores_are_the_mean_of_different_models(board):
     X, y = board
     model = TunedGAMMClassifier(fixed=BRIEF, n_models=3, random_state=0).fit(X, y)

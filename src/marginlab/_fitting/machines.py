@@ -16,8 +16,9 @@ from marginlab._fitting.terminal import Terminal
 from marginlab.datasets._dataset import Part
 from marginlab.datasets._reading.holdout import stratified_split
 from marginlab.study.methods import TUNED_GAMM
+from marginlab.svm._settings import spaced_prunings
 
-_ESTIMATORS = {
+_ESTIMATORS: dict[str, Any] = {
     "linear-svm": svm.PegasosClassifier,
     "mm": svm.MMClassifier,
     "amm": svm.AMMClassifier,
@@ -64,7 +65,7 @@ class MachineLearner:
         splits = [stratified_split(part.y, _VALIDATION_SHARE, self._options.seed + i) for i in range(count)]
         if not len(splits[0][1]):
             return _UNTUNED_ALPHA
-        X, estimator, errors = _flat(part.X), self._estimator(part), dict[float, float]()
+        X, estimator, errors = _flat(part.X), self._estimator(part, len(splits[0][0])), dict[float, float]()
         with self._terminal.progress("Choosing lambda", len(_ALPHAS)) as advance, _as_input_error():
             for alpha in _ALPHAS:
                 errors |= svm.select_alpha(estimator, X, part.y, alphas=[alpha], cv=splits).errors
@@ -73,16 +74,22 @@ class MachineLearner:
 
     def train(self, part: Part, alpha: float, task: str) -> Machine:
         with self._terminal.progress(task, 1), _as_input_error():
-            return Machine(self._estimator(part).set_params(alpha=alpha).fit(_flat(part.X), part.y))
+            return Machine(
+                self._estimator(part, len(part.y)).set_params(alpha=alpha).fit(_flat(part.X), part.y)
+            )
 
     def describe(self, alpha: float) -> str:
         return f"{self._method} with lambda = {alpha:g}"
 
-    def _estimator(self, part: Part) -> Any:
+    def _estimator(self, part: Part, rows: int) -> Any:
+        """For training on `rows` of these rows."""
         epochs = self._options.epochs or max(_FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / len(part.y)))
         # Pixels share one scale. Standardising would blow up those that are nearly always black.
         scale = "auto" if part.X.ndim == 2 else False
-        return _ESTIMATORS[self._method](epochs=epochs, scale=scale, random_state=self._options.seed)
+        pruning = {"prune_every": spaced_prunings(epochs * rows)} if self._method in ("amm", "gamm") else {}
+        return _ESTIMATORS[self._method](
+            epochs=epochs, scale=scale, random_state=self._options.seed, **pruning
+        )
 
 
 class TunedLearner:

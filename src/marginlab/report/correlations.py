@@ -32,18 +32,12 @@ def bounds_section(results: Results) -> Iterator[Section]:
         if result.gap or result.is_head or len(result.records) < _FEWEST_SEEDS:
             continue
         cell, axis = result.cell, result.experiment.axis
+        place = f"{result.experiment.name}, {cell.dataset}"
+        place += f" {column_label(axis, cell.setting)}" * (axis == "pattern")
         if result.is_net:
-            nets[cell.dataset].append(result)
-        elif "bounds" in result.records[0]["details"] and axis in (
-            None,
-            "percent",
-            "count",
-            "alpha",
-            "pattern",
-        ):
-            machines[cell.dataset + f" {column_label(axis, cell.setting)}" * (axis == "pattern")].append(
-                result
-            )
+            nets[place].append(result)
+        elif "bounds" in result.records[0]["details"] and axis not in ("noise", "features", "weights"):
+            machines[place].append(result)
     tables = [
         *_table("nets", nets, _NETS, lambda record: record["metrics"]),
         *_table("machines", machines, _MACHINES, lambda record: record["details"]["bounds"]),
@@ -76,12 +70,12 @@ def _table(
             rows.append([place, label, str(len(points)), *_correlations(np.array(points))])
     if rows:
         caption = (
-            f"The {family}' bounds against their test error: Spearman's ρ over all n runs on a data set, "
+            f"The {family}' bounds against their test error: Spearman's ρ over all n runs on one data set, "
             "and with ranks taken within each cell. Runs that share a seed are not independent, so the 95% "
             "intervals come from a jackknife over the seeds. A dash marks a bound that is undefined or does "
             "not vary."
         )
-        header = ["Data set", "Bound", "n", "Across methods", "Within a method"]
+        header = ["Experiment", "Bound", "n", "Across methods", "Within a method"]
         yield Table(f"_bounds.{family}", caption, "llrrr", header, rows)
 
 

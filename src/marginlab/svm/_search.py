@@ -12,6 +12,7 @@ from marginlab.svm._job import Job
 from marginlab.svm._many import run_fits
 from marginlab.svm._model import Model
 from marginlab.svm._rows import Matrix, is_dense
+from marginlab.svm._settings import spaced_prunings
 
 Params = dict[str, Any]
 
@@ -72,6 +73,15 @@ def search(
     if any([trials.improve(group) for group in changes]):  # noqa: C419  (every group must be tried)
         _refine_alpha(trials)
     return trials.best, trials.log
+
+
+def machine_for(params: Params, labels: NDArray[Any], seed: int) -> GAMMClassifier:
+    """Trials and final fits differ in length. A pruning at the very end could ruin either."""
+    machine = GAMMClassifier(**params, random_state=seed)
+    if "prune_every" not in params:
+        rows = int(np.count_nonzero(machine._weights(labels)[2]))
+        machine.prune_every = spaced_prunings(machine._settings().total_steps(rows))
+    return machine
 
 
 def _epochs(X: Matrix) -> int:
@@ -160,7 +170,9 @@ class _Trials:
             return model.class_scores(self._X[fits[i % len(fits)][1]])[:, job.coding.class_order.argsort()]
 
         machines = [
-            GAMMClassifier(**each, random_state=self._seed + k) for each in new for k in range(len(fits))
+            machine_for(each, self._labels[kept], self._seed + k)
+            for each in new
+            for k, (kept, _) in enumerate(fits)
         ]
         rows = [kept for kept, _ in fits] * len(new)
         scores = run_fits(machines, self._X, self._labels, rows, self._n_jobs, held_out_scores)

@@ -73,6 +73,11 @@ class Settings:
             start = stop
 
 
+def spaced_prunings(steps: int, usual: int = 10_000) -> int:
+    """A `prune_every` near the usual one that leaves a whole interval to recover from the last pruning."""
+    return steps // max(1, round(steps / usual)) + 1
+
+
 def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
 

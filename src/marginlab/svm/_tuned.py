@@ -18,7 +18,7 @@ from marginlab.svm._base import MATRIX_FORM, Seed
 from marginlab.svm._estimators import GAMMClassifier
 from marginlab.svm._many import fit_many
 from marginlab.svm._rows import Matrix, canonical
-from marginlab.svm._search import Params, search
+from marginlab.svm._search import Params, machine_for, search
 
 _USUAL_MODELS, _MOST_WEIGHTS = 5, 2**25
 
@@ -76,7 +76,7 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
         X, labels = checked._training_data(X, y)
         best, trials = search(X, labels, self.fixed or {}, seed, self.n_jobs)
         seeds = np.random.RandomState(seed).randint(2**31 - 1, size=self.n_models or _USUAL_MODELS).tolist()
-        first, *others = (GAMMClassifier(**best, random_state=each) for each in seeds)
+        first, *others = (machine_for(best, labels, each) for each in seeds)
         first.fit(X, labels)
         if self.n_models is None:
             others = others[: max(0, _MOST_WEIGHTS // first._model.v.size - 1)]
