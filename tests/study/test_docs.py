@@ -16,8 +16,8 @@ from marginlab.study.reference import with_reference
 from tests.support import ROOT, Folder, plan_of, run_here, settings_with
 
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+def example(page, language, number=0):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[number]
 
 
 def test_the_reference_matches_the_schema():
@@ -31,11 +31,12 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-def test_the_settings_example(here):
-    paths.SETTINGS.write_text(example("settings.md", "yaml"))
+@pytest.mark.parametrize(("number", "cells"), [(0, 6), (1, 3)])
+def test_the_settings_examples(here, number, cells):
+    paths.SETTINGS.write_text(example("settings.md", "yaml", number))
     plan = make_plan(load_settings(paths.SETTINGS))
     run_here(plan)
-    assert [result.spread().n for result in load_results(plan).cells] == [3] * 6
+    assert [result.spread().n for result in load_results(plan).cells] == [3] * cells
 
 
 def test_the_own_data_example_answers_the_question(tmp_path):
