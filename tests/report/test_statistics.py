@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -6,7 +8,7 @@ from marginlab.report import claims
 from marginlab.report.comparison import compare, verdict
 from marginlab.report.contrasts import contrast_tables
 from marginlab.report.correlations import bounds_section
-from marginlab.report.findings import answers, judge
+from marginlab.report.findings import answers, judge, opening
 from marginlab.report.statistics import (
     Spread,
     holm,
@@ -187,3 +189,24 @@ def test_a_tuned_lm_is_paired_with_the_plain_net(results_with):
     experiment = NETS | {"nets": NETS["nets"] | {"tune": {"alpha": [1, 2]}}}
     results = results_with(settings_with(e=experiment), {"ce": [5, 7], "ce+lm (tuned)": [4, 4]})
     assert claims.gains(results.cells) == {"lm over no lm": {0: 1, 1: 3}}
+
+
+@pytest.mark.parametrize(("alphas", "judged"), [([1], True), ([1, 2], False)])
+def test_steadiness_is_judged_only_at_one_strength_of_lm(results_with, alphas, judged):
+    experiment = NETS | {"repeats": 3, "nets": NETS["nets"] | {"tune": {"alpha": alphas}}}
+    results = results_with(settings_with(e=experiment), defaultdict(lambda: [5, 6, 7]))
+    for record in results.records.values():
+        record["metrics"] |= dict.fromkeys(("support_radius2", "weight_norm2"), 1 + record["seed"])
+    tested = {test.claim for test in claims.tests_of(results)}
+    assert tested == {"lm-helps"} | ({"lm-near-1", "lm-steadies"} if judged else set())
+
+
+def test_answers_name_their_experiment_where_two_share_a_data_set(results_with):
+    errors = {"amm": [9, 8], "gamm": [2, 3], "mm": [5, 6]}
+    (alone,) = opening(results_with(settings_with(a=MACHINES), errors)).points
+    both = settings_with(a=MACHINES | {"title": "One"}, b=MACHINES | {"title": "Two", "methods": ["mm"]})
+    assert alone.startswith("board, ")
+    assert [point[:10] for point in opening(results_with(both, errors)).points] == [
+        "One (board",
+        "Two (board",
+    ]

@@ -1,6 +1,7 @@
 """Figures of an experiment's numbers."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,15 +11,16 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from marginlab.report.comparison import compare
 from marginlab.report.document import Picture
-from marginlab.report.results import Grid
+from marginlab.report.results import Grid, Result
 from marginlab.report.style import COLOURS, literal, looks, new_figure
-from marginlab.report.wording import AXES, column_label, method_label, repeats_note
+from marginlab.report.wording import AXES, column_label, listed, method_label, repeats_note, run_counts
 
 _BOUNDS = {
     "capacity": "Capacity D²‖w‖²",
     "vc_error_bound": "VC bound on the error rate",
     "loo_error_bound": "Leave-one-out bound",
 }
+_COLLAPSE_FACTOR = 5
 
 
 def charts(grid: Grid) -> Iterator[Picture]:
@@ -34,13 +36,23 @@ def charts(grid: Grid) -> Iterator[Picture]:
 def _panels(grid: Grid) -> dict[str, list[str]]:
     """Sixteen lines cannot be told apart, so many nets get a panel for each loss and augmentation."""
     first = {method: grid.cells[method, grid.columns[0]] for method in grid.methods}
-    if len(first) <= 8 or not all(result.is_net for result in first.values()):
+    if len(first) <= len(COLOURS) or not all(result.is_net for result in first.values()):
         return {"": grid.methods}
     panels = defaultdict(list)
     for method, result in first.items():
         settings = result.runs[0].settings
         panels[settings["loss"] + "+aug" * settings["augment"]].append(method)
     return panels
+
+
+def _collapsed(grid: Grid) -> dict[tuple[str, str], float]:
+    """The means of the cells where α was swept so far that learning stops. They would flatten the rest."""
+    errors = {key: found.mean for key, result in grid.cells.items() if (found := result.spread("error"))}
+    if grid.experiment.axis != "alpha" or not errors:
+        return {}
+    limit = _COLLAPSE_FACTOR * max(statistics.median(errors.values()), 1)
+    means = {key: found.mean for key, result in grid.cells.items() if (found := result.spread())}
+    return {key: means[key] for key, error in errors.items() if error > limit}
 
 
 def _panel_figure(grid: Grid) -> tuple[Any, list[tuple[Any, list[str]]]]:
@@ -68,11 +80,14 @@ def _sweep(grid: Grid) -> Picture:
     x = list(range(len(grid.columns))) if axis == "pattern" else [float(column) for column in grid.columns]
     # The paper's noise figure has ±2σ bars.
     sigmas = 2 if axis == "noise" else 1
+    collapsed = _collapsed(grid)
     figure, panels = _panel_figure(grid)
     for axes, methods in panels:
         for method in methods:
             spreads = [
-                (at, grid.cells[method, column].spread()) for at, column in zip(x, grid.columns, strict=True)
+                (at, grid.cells[method, column].spread())
+                for at, column in zip(x, grid.columns, strict=True)
+                if (method, column) not in collapsed
             ]
             points = sorted((at, found.mean, sigmas * (found.std or 0)) for at, found in spreads if found)
             if points:
@@ -92,8 +107,11 @@ def _sweep(grid: Grid) -> Picture:
                 x, [column_label("pattern" if axis == "pattern" else None, c) for c in grid.columns]
             )
     _finish(figure, panels, AXES[axis] + ", %" * (axis == "percent"), f"Test {metric}, %")
-    bars = " The bars span two standard deviations each way." * (sigmas == 2)
-    return Picture(grid.name, f"{grid.title}: test {metric}. {repeats_note(grid)}{bars}", figure)
+    notes = " The bars span two standard deviations each way." * (sigmas == 2)
+    if collapsed:
+        names = (f"{method_label(method)} at {at} ({mean:.2f}%)" for (method, at), mean in collapsed.items())
+        notes += f" Off the scale: {listed(names)}."
+    return Picture(grid.name, f"{grid.title}: test {metric}. {repeats_note(grid)}{notes}", figure)
 
 
 def _dots(grid: Grid) -> Picture:
@@ -105,13 +123,14 @@ def _dots(grid: Grid) -> Picture:
         for row, method in enumerate(grid.methods):
             result = grid.cells[method, column]
             comparison = compare(result)
+            alike = not (comparison and comparison.differences)
             series = (
                 ("Ours", result.spread(), -0.15 if comparison else 0, {"color": COLOURS[0], "marker": "o"}),
                 (
-                    "Published",
+                    "Published" if alike else "Published, with other settings or data",
                     comparison and comparison.published,
                     0.15,
-                    {"color": COLOURS[1], "marker": "s", "mfc": "white"},
+                    {"color": COLOURS[1 if alike else -1], "marker": "s", "mfc": "white"},
                 ),
             )
             for label, found, offset, look in series:
@@ -126,22 +145,27 @@ def _dots(grid: Grid) -> Picture:
     for unused in all_axes[len(grid.columns) :]:
         unused.set_visible(False)
     if len(handles) > 1:
-        figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=2)
+        figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=3)
     return Picture(grid.name, f"{grid.title}: test {grid.experiment.metric}. {repeats_note(grid)}", figure)
 
 
+def _loss_and_margin(net: Result) -> str:
+    settings = net.runs[0].settings
+    # A tuned strength is None.
+    return settings["loss"] + "+lm" * (settings["alpha"] != 0 or settings["beta"] != 0)
+
+
 def _bounds(grid: Grid) -> Picture:
+    nets = [result for result in grid.cells.values() if result.is_net]
+    by_method = len({net.cell.method for net in nets}) <= len(COLOURS)
     groups = defaultdict(list)
-    for result in grid.cells.values():
-        for record in result.records if result.is_net else ():
-            settings = record["settings"] | record["chosen"]
-            groups[settings["loss"] + "+lm" * bool(settings["alpha"] or settings["beta"])].append(
-                record["metrics"]
-            )
+    for net in nets:
+        name = literal(net.cell.method) if by_method else _loss_and_margin(net)
+        groups[name] += [record["metrics"] for record in net.records]
     figure, all_axes = new_figure(1, len(_BOUNDS), 2.4, sharey=True)
     handles = {}
     for axes, (bound, label) in zip(all_axes, _BOUNDS.items(), strict=True):
-        for name, look in looks(["ce", "ce+lm", "mh", "mh+lm"]).items():
+        for name, look in looks(list(groups)).items():
             if points := [(run[bound], run["error"]) for run in groups[name] if run[bound]]:
                 (handles[name],) = axes.plot(
                     *zip(*points, strict=True), ls="", alpha=0.75, markersize=3, **look
@@ -158,7 +182,8 @@ def _bounds(grid: Grid) -> Picture:
     all_axes[0].set_ylabel("Test error, %")
     figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=4)
     caption = (
-        f"{grid.title}: bounds against test error, a point for each run, by loss and margin term. "
+        f"{grid.title}: bounds against test error, a point for each run, "
+        f"by {'method' if by_method else 'loss and margin term'}. "
         "A bound above 1 on the error rate is vacuous."
     )
     return Picture(f"{grid.name}.bounds", caption, figure)
@@ -188,7 +213,8 @@ def _learning_curves(grid: Grid) -> Picture:
         if not scored:
             axes.set_yscale("log", nonpositive="mask")
     _finish(figure, panels, "Epoch", label)
-    first = next(iter(nets.values()))
+    shown = [result for (_, at), result in nets.items() if at == column]
+    where = f"on {shown[0].rows:,} examples" + f" at α = {column}" * (grid.experiment.axis == "alpha")
     what = "test accuracy" if scored else "training loss, margin terms included,"
-    caption = f"{grid.title}: {what} on {first.rows:,} examples, as the mean of n = {len(first.runs)} runs."
+    caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}."
     return Picture(f"{grid.name}.curves", caption, figure)

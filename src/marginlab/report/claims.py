@@ -146,6 +146,8 @@ def _with_and_without(results: list[Result], keys: tuple[str, ...]) -> list[Pair
 def _net_tests(dataset: str, results: list[Result]) -> Iterator[Test]:
     if pairs := _with_and_without(results, ("alpha", "beta")):
         yield from _size_tests(dataset, pairs)
+    # D² and ‖w‖² follow α, so runs that each chose their own would look unsteady for that reason alone.
+    if pairs := [pair for pair in pairs if "candidates" not in pair[0].runs[0].settings]:
         radius = _logarithm("support_radius2")
         distance = mean_by_seed([{s: abs(v) for s, v in radius(with_lm).items()} for with_lm, _ in pairs])
         quantity = f"{dataset}: factor between D² and 1, with lm"

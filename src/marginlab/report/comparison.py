@@ -101,7 +101,9 @@ def _differences(result: Result) -> list[str]:
     if "candidates" in settings or result.runs[0].method == TUNED_GAMM:
         return [*found, "tuned settings"]
     changed = [key for key, value in _protocol(result, source).items() if settings.get(key, value) != value]
-    return found + [f"{key}: {settings[key]}" for key in changed]
+    return found + [
+        f"{key}: {'from the data' if settings[key] is None else settings[key]}" for key in changed
+    ]
 
 
 def _protocol(result: Result, source: str) -> dict[str, Any]:

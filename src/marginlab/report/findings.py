@@ -35,7 +35,11 @@ def opening(results: Results) -> Section:
             f"Against the papers, over {count_of(judged, 'comparable result')}: "
             f"{counts['agrees']} in agreement, {counts['better']} better and {counts['worse']} worse."
         )
-    points = [sentence for grid in results.grids() for sentence in (*answers(grid), *enough_labels(grid))]
+    points = [
+        sentence
+        for grid in results.grids()
+        for sentence in (*answers(grid, titled=_shares_data(grid, results)), *enough_labels(grid))
+    ]
     if any("paired" in point for point in points):
         paragraphs.append(
             f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, "
@@ -45,7 +49,13 @@ def opening(results: Results) -> Section:
     return Section("In short", paragraphs, points)
 
 
-def answers(grid: Grid) -> Iterator[str]:
+def _shares_data(grid: Grid, results: Results) -> bool:
+    """Whether the data set's name alone would leave open which experiment is meant."""
+    datasets = {result.cell.dataset for result in grid.cells.values()}
+    return any(r.cell.dataset in datasets and r.experiment is not grid.experiment for r in results.cells)
+
+
+def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
     """The best method at each size, by how much, and how sure."""
     rankings = [ranked for column in grid.columns if (ranked := grid.ranked(column))]
     if not rankings:
@@ -63,6 +73,8 @@ def answers(grid: Grid) -> Iterator[str]:
         found = best.spread()
         assert found is not None
         place, name = f"{best.cell.dataset}, {size_label(best)}", method_label(best.cell.method)
+        if titled:
+            place = f"{grid.title} ({place})"
         if len(others) + 1 < len(grid.methods):
             place += ", among the methods that finished"
         if not others:

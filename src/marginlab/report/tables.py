@@ -16,6 +16,7 @@ from marginlab.report.wording import (
     method_label,
     plus_minus,
     repeats_note,
+    run_counts,
     significant,
     with_interval,
 )
@@ -166,10 +167,9 @@ def _net_bounds(grid: Grid) -> Iterator[Table]:
         ]
         for key, result in nets.items()
     }
-    first = next(iter(nets.values()))
-    details, n = first.records[0]["details"], len(first.runs)
+    details, n = next(iter(nets.values())).records[0]["details"], run_counts(nets.values())
     caption = (
-        f"{grid.title}: bounds, as means of n = {n} runs. R² is the largest ‖z‖² on the training set, and "
+        f"{grid.title}: bounds, as means of {n}. R² is the largest ‖z‖² on the training set, and "
         "‖w‖² is of the whole last layer. The rest are means over the classes' own planes: the number K of "
         f"support vectors (margin at most {1 + details['tolerance']:g}, or else the nearest point), their "
         "largest ‖z‖² (D²), the capacity, Novikoff's bound, the VC dimension h, and the VC "

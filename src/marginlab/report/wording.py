@@ -71,6 +71,10 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def run_counts(results: Iterable[Result]) -> str:
+    return "n = " + " or ".join(map(str, sorted({len(result.runs) for result in results}))) + " runs"
+
+
 def repeats_note(grid: Grid) -> str:
     """n, and what the ± varies over."""
     methods: dict[int, dict[str, None]] = defaultdict(dict)
