@@ -152,19 +152,21 @@ studies:
       tuned-real:
         title: Tuned GAMM on real data
         datasets: [usps, letter, ijcnn1]
-        methods: &tuned
+        methods:
           - linear-svm
           - amm
           - gamm
-          - {method: gamm, name: gamm-averaged, svm: {scale: true, average: 0.1}}
+          - &averaged {method: gamm, name: gamm-averaged, svm: {scale: true, average: 0.1}}
           - gamm-tuned
-          - {method: rbf-svm, repeats: 1, baselines: {scale: true, tuning_rows: 15000}}
+          # Tuned GAMM may choose its scaling, so its rival runs both ways.
+          - &rbf {method: rbf-svm, repeats: 1, baselines: {scale: true, tuning_rows: 15000}}
+          - {method: rbf-svm, name: rbf-unscaled, repeats: 1, baselines: {tuning_rows: 15000}}
         against: gamm-tuned
         repeats: 10
       tuned-boards:
         title: Tuned GAMM on checkerboards
         datasets: [checkerboard]
-        methods: *tuned
+        methods: [linear-svm, amm, gamm, *averaged, gamm-tuned, *rbf]
         against: gamm-tuned
         sweep: {pattern: [4x4, 5x5]}
         repeats: 10

@@ -1,4 +1,4 @@
-"""Test error on real data, at the λ that `benchmarks/svm_accuracy.py` chooses on the training rows."""
+"""Test error on real data, at the λ that the `beyond` study chooses on the training rows."""
 
 import numpy as np
 import pytest

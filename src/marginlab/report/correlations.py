@@ -59,7 +59,7 @@ def _table(
         runs = {
             record["id"]: (number, record) for number, cell in enumerate(cells) for record in cell.records
         }
-        if len({number for number, _ in runs.values()}) < _FEWEST_CELLS:
+        if (count := len({number for number, _ in runs.values()})) < _FEWEST_CELLS:
             continue
         for bound, label in bounds.items():
             points = [
@@ -67,15 +67,15 @@ def _table(
                 for number, record in runs.values()
                 if (value := figures(record).get(bound)) is not None
             ]
-            rows.append([place, label, str(len(points)), *_correlations(np.array(points))])
+            rows.append([place, label, f"{len(points)} in {count}", *_correlations(np.array(points))])
     if rows:
         caption = (
-            f"The {family}' bounds against their test error: Spearman's ρ over all n runs on one data set, "
+            f"The {family}' bounds against their test error: Spearman's ρ over all runs on one data set, "
             "and with ranks taken within each cell. Runs that share a seed are not independent, so the 95% "
-            "intervals come from a jackknife over the seeds. A dash marks a bound that is undefined or does "
-            "not vary."
+            "intervals come from a jackknife over the seeds. They hold for these few cells alone: other "
+            "methods could rank quite differently. A dash marks a bound that is undefined or does not vary."
         )
-        header = ["Experiment", "Bound", "n", "Across methods", "Within a method"]
+        header = ["Experiment", "Bound", "Runs in cells", "Across methods", "Within a method"]
         yield Table(f"_bounds.{family}", caption, "llrrr", header, rows)
 
 

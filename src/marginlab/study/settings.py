@@ -169,7 +169,7 @@ class Sweep(Section):
     weights: Annotated[list[Count], *_SEVERAL] | None = None
     """Numbers of planes in the weights data."""
     alpha: Annotated[list[Positive], *_SEVERAL] | None = None
-    """Values of α for a bare `+lm`, and of λ for the machines."""
+    """Values of α for a bare `+lm`, and of λ for the machines other than `gamm-tuned`."""
 
     @model_validator(mode="after")
     def _one_axis(self) -> Self:
