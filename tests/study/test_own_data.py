@@ -50,6 +50,18 @@ def test_init_picks_lenet_for_images_and_sees_a_changed_image(here, monkeypatch)
     assert not set(before) & set(make_plan(load_settings(paths.SETTINGS)).runs)
 
 
+@pytest.mark.parametrize(
+    ("features", "nets"), [(5, ["ce", "ce+lm-0.001", "label-smoothing"]), (6_000, [])], ids=["narrow", "wide"]
+)
+def test_init_offers_the_methods_that_won(here, monkeypatch, features, nets):
+    pairs = (" ".join(f"{column}:1" for column in range(1 + row % 3, features + 1, 3)) for row in range(40))
+    (here / "t.svm").write_text("".join(f"{row % 2} {text}\n" for row, text in enumerate(pairs)))
+    assert init("study", "--data", "t.svm").exit_code == 0
+    monkeypatch.chdir("study")
+    cells = make_plan(load_settings(paths.SETTINGS)).experiments[0].cells
+    assert [cell.method for cell in cells] == [*nets, "linear-svm", "amm", "gamm", "gamm-tuned"]
+
+
 def test_init_refuses_bad_data_and_never_overwrites(here):
     result = init("study", "--data", "absent.csv")
     assert (result.exit_code, "absent.csv" in result.output) == (1, True)
