@@ -158,7 +158,7 @@ def _loss_and_margin(net: Result) -> str:
 def _bounds(grid: Grid) -> Picture:
     nets = [result for result in grid.cells.values() if result.is_net]
     by_method = len({net.cell.method for net in nets}) <= len(COLOURS)
-    groups = defaultdict(list)
+    groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for net in nets:
         name = literal(net.cell.method) if by_method else _loss_and_margin(net)
         groups[name] += [record["metrics"] for record in net.records]
