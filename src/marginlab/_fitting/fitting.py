@@ -14,8 +14,9 @@ from marginlab.datasets._dataset import Part
 from marginlab.datasets._reading.holdout import Labelled, stratified_split
 from marginlab.datasets._reading.request import Request, counted, listing
 from marginlab.datasets._reading.schema import Schema
+from marginlab.study.methods import TUNED_GAMM
 
-_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm-tuned"
+_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", TUNED_GAMM
 
 
 def fit_model(

@@ -11,11 +11,10 @@ from marginlab.report.wording import column_label, method_label, plus_minus
 def candidate_tables(grid: Grid) -> Iterator[Table]:
     rows = []
     for (method, column), result in grid.cells.items():
-        if result.gap or not result.is_net:
+        if result.gap:
             continue
-        candidates = result.runs[0].settings.get("candidates", [])
         place = [column_label(grid.experiment.axis, column)] * (len(grid.columns) > 1)
-        for index, candidate in sorted(enumerate(candidates), key=lambda pair: list(pair[1].values())):
+        for index, candidate in sorted(enumerate(result.candidates), key=lambda pair: list(pair[1].values())):
             accuracies = [record["details"]["validation"][index] for record in result.records]
             rows.append(
                 [

@@ -48,11 +48,8 @@ def _panels(grid: Grid) -> dict[str, list[str]]:
 def _collapsed(grid: Grid) -> dict[tuple[str, str], float]:
     """The means of the cells where α was swept so far that learning stops. They would flatten the rest."""
     errors = {key: found.mean for key, result in grid.cells.items() if (found := result.spread("error"))}
-    if grid.experiment.axis != "alpha" or not errors:
-        return {}
     limit = _COLLAPSE_FACTOR * max(statistics.median(errors.values()), 1)
-    means = {key: found.mean for key, result in grid.cells.items() if (found := result.spread())}
-    return {key: means[key] for key, error in errors.items() if error > limit}
+    return {key: found.mean for key in errors if errors[key] > limit and (found := grid.cells[key].spread())}
 
 
 def _panel_figure(grid: Grid) -> tuple[Any, list[tuple[Any, list[str]]]]:
@@ -80,7 +77,7 @@ def _sweep(grid: Grid) -> Picture:
     x = list(range(len(grid.columns))) if axis == "pattern" else [float(column) for column in grid.columns]
     # The paper's noise figure has ±2σ bars.
     sigmas = 2 if axis == "noise" else 1
-    collapsed = _collapsed(grid)
+    collapsed = _collapsed(grid) if axis == "alpha" else {}
     figure, panels = _panel_figure(grid)
     for axes, methods in panels:
         for method in methods:

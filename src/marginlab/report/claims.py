@@ -116,20 +116,16 @@ def _unsteadiness(metric: str) -> Callable[[Result], BySeed]:
 def _rest(result: Result, without: tuple[str, ...]) -> str:
     """The other settings that decide the training, whether or not these were tuned."""
     ignored = (*without, "candidates", "folds", "outliers", "save_weights")
-    return json_digest(
-        sorted(
-            {json_digest({k: v for k, v in each.items() if k not in ignored}) for each in _candidates(result)}
-        )
-    )
+    kept = ({k: v for k, v in each.items() if k not in ignored} for each in _possible_settings(result))
+    return "".join(sorted(set(map(json_digest, kept))))
 
 
-def _candidates(result: Result) -> list[dict[str, Any]]:
-    settings = result.runs[0].settings
-    return [settings | candidate for candidate in settings.get("candidates", [{}])]
+def _possible_settings(result: Result) -> list[dict[str, Any]]:
+    return [result.runs[0].settings | candidate for candidate in result.candidates or [{}]]
 
 
 def _switches(result: Result, keys: tuple[str, ...]) -> list[bool]:
-    return [bool(each[key]) for each in _candidates(result) for key in keys]
+    return [bool(each[key]) for each in _possible_settings(result) for key in keys]
 
 
 def _with_and_without(results: list[Result], keys: tuple[str, ...]) -> list[Pair]:
@@ -147,7 +143,7 @@ def _net_tests(dataset: str, results: list[Result]) -> Iterator[Test]:
     if pairs := _with_and_without(results, ("alpha", "beta")):
         yield from _size_tests(dataset, pairs)
     # D² and ‖w‖² follow α, so runs that each chose their own would look unsteady for that reason alone.
-    if pairs := [pair for pair in pairs if "candidates" not in pair[0].runs[0].settings]:
+    if pairs := [pair for pair in pairs if not pair[0].candidates]:
         radius = _logarithm("support_radius2")
         distance = mean_by_seed([{s: abs(v) for s, v in radius(with_lm).items()} for with_lm, _ in pairs])
         quantity = f"{dataset}: factor between D² and 1, with lm"

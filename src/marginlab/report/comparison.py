@@ -98,7 +98,7 @@ def _differences(result: Result) -> list[str]:
         found.append("a stratified subset, not the first rows")
     if split and not result.is_net:
         found.append("a part of the training rows")
-    if "candidates" in settings or result.runs[0].method == TUNED_GAMM:
+    if result.candidates or result.runs[0].method == TUNED_GAMM:
         return [*found, "tuned settings"]
     changed = [key for key, value in _protocol(result, source).items() if settings.get(key, value) != value]
     return found + [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from marginlab.report.claims import paired
 from marginlab.report.document import Table
 from marginlab.report.results import Grid, Result, Results
-from marginlab.report.statistics import BySeed, Interval, differences, holm, spread, t_interval
+from marginlab.report.statistics import differences, holm, seed_interval, spread
 from marginlab.report.tables import cell_table
 from marginlab.report.wording import NOTHING, method_label, p_value, plus_minus, repeats_note, with_interval
 
@@ -31,40 +31,34 @@ def contrast_tables(grid: Grid, results: Results) -> Iterator[Table]:
         yield from _mh_against_softmax(grid, shown)
 
 
-def _interval(values: BySeed) -> Interval | None:
-    return t_interval(list(values.values()))
-
-
 def _against(grid: Grid) -> Table:
     rivals = grid.experiment.against
-    # Two rivals meet twice, and that is one test.
-    pairs = {
-        (method, column, rival): (frozenset((method, rival)), column)
-        for method, column in grid.cells
+    gains = {
+        (method, rival, column): seed_interval(paired(result, grid.cells[rival, column], "accuracy"))
+        for (method, column), result in grid.cells.items()
         for rival in rivals
         if method != rival
     }
-    gains = {
-        (method, column, rival): _interval(
-            paired(grid.cells[method, column], grid.cells[rival, column], "accuracy")
-        )
-        for method, column, rival in pairs
-    }
-    tests = {pairs[key]: gain.p for key, gain in gains.items() if gain}
+    # Two rivals meet twice, and that is one test.
+    tests = {(frozenset(pair), column): gain.p for (*pair, column), gain in gains.items() if gain}
     adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
-    rows: dict[tuple[str, str], list[str]] = {}
-    for method, column in grid.cells:
-        for key in ((method, column, rival) for rival in rivals):
-            gain = gains.get(key)
-            texts = [with_interval(gain), p_value(adjusted[pairs[key]]) if gain else NOTHING]
-            rows.setdefault((method, column), []).extend(texts)
+
+    def gain_and_p(method: str, rival: str, column: str) -> list[str]:
+        if gain := gains.get((method, rival, column)):
+            return [with_interval(gain), p_value(adjusted[frozenset((method, rival)), column])]
+        return [NOTHING] * 2
+
+    rows = {
+        (method, column): [text for rival in rivals for text in gain_and_p(method, rival, column)]
+        for method, column in grid.cells
+        if (method,) != rivals
+    }
     caption = (
         f"{grid.title}: accuracy gained, in points, {_PAIRED}. "
         f"p is two-sided, after Holm's correction over this table's {len(tests)} tests."
     )
     header = [name for rival in rivals for name in (f"Over {method_label(rival)}", "p")]
-    kept = {key: row for key, row in rows.items() if (key[0],) != rivals}
-    return cell_table(grid, "against", caption, header, kept)
+    return cell_table(grid, "against", caption, header, rows)
 
 
 def _heads(grid: Grid, heads: dict[tuple[str, str], Result], results: Results) -> Table:
@@ -75,7 +69,7 @@ def _heads(grid: Grid, heads: dict[tuple[str, str], Result], results: Results) -
         rows[key] = [
             plus_minus(spread(list(own.values())) if own else None),
             plus_minus(result.spread("accuracy")),
-            with_interval(_interval(differences(result.by_seed("accuracy"), own))),
+            with_interval(seed_interval(differences(result.by_seed("accuracy"), own))),
         ]
     caption = (
         f"{grid.title}: test accuracy in percent of each net's own last layer, and of the head that takes "
@@ -104,7 +98,9 @@ def _mh_against_softmax(grid: Grid, nets: dict[tuple[str, str], Result]) -> Iter
                     differences(ours.by_seed(f"{name}_score"), theirs.by_seed(f"{name}_softmax"))
                     for name in ("outlier_auroc", "outliers_rejected")
                 )
-                rows[f"{method} over {rival}", column] = [with_interval(_interval(gain)) for gain in gains]
+                rows[f"{method} over {rival}", column] = [
+                    with_interval(seed_interval(gain)) for gain in gains
+                ]
     if rows:
         caption = f"{grid.title}: what mh's best score gains over ce's softmax, in points, {_PAIRED}."
         yield cell_table(grid, "outlier-gains", caption, ["AUROC", "Caught"], rows)

@@ -8,7 +8,7 @@ from marginlab.report.claims import CLAIMS, Test, paired, tests_of
 from marginlab.report.comparison import compare
 from marginlab.report.document import Bold, Section, Table
 from marginlab.report.results import Grid, Results
-from marginlab.report.statistics import LEVEL, Interval, holm, t_interval
+from marginlab.report.statistics import LEVEL, Interval, holm, seed_interval
 from marginlab.report.wording import listed, method_label, p_value, significant, size_label
 from marginlab.study.progress import count_of
 
@@ -80,7 +80,7 @@ def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
         if not others:
             yield f"{place}: {name} has {found.mean:.2f}% {metric}."
             continue
-        leads = [t_interval(list(paired(best, other, "accuracy").values())) for other in others]
+        leads = [seed_interval(paired(best, other, "accuracy")) for other in others]
         runner_up = others[0].spread()
         assert runner_up is not None
         sentence = (
@@ -123,9 +123,7 @@ def enough_labels(grid: Grid) -> Iterator[str]:
 
 def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
     """Each test with its interval, its p-value after Holm's correction over all of them, and its verdict."""
-    measured = [
-        (test, found) for test in tests if (found := t_interval(list(test.values.values()), test.limit))
-    ]
+    measured = [(test, found) for test in tests if (found := seed_interval(test.values, test.limit))]
     judged = []
     for (test, found), p in zip(measured, holm([found.p for _, found in measured]), strict=True):
         as_claimed = (found.mean > test.limit) == test.above

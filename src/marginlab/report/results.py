@@ -42,6 +42,11 @@ class Result:
         return bool(self.runs and self.runs[0].net)
 
     @property
+    def candidates(self) -> list[dict[str, float]]:
+        """What a tuned net chooses among. Empty for any other method."""
+        return self.runs[0].settings.get("candidates", []) if self.runs else []
+
+    @property
     def resized(self) -> dict[str, str] | None:
         """The true counts, where local files turned out not to have the official size."""
         files = (file for record in self.records for file in record["origin"])

@@ -62,6 +62,10 @@ def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None
     return Interval(mean, mean - half, mean + half, p, n)
 
 
+def seed_interval(values: BySeed, against: float = 0.0) -> Interval | None:
+    return t_interval(list(values.values()), against)
+
+
 def rank_correlation(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> float:
     """Spearman's ρ, with ranks taken within each group. NaN if either side never varies within one."""
     from scipy.stats import rankdata

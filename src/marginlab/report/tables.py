@@ -8,7 +8,7 @@ from marginlab.report.claims import gains
 from marginlab.report.comparison import WIDE_SPREAD, compare
 from marginlab.report.document import Bold, Table
 from marginlab.report.results import Grid, Result
-from marginlab.report.statistics import t_interval
+from marginlab.report.statistics import seed_interval
 from marginlab.report.wording import (
     AXES,
     NOTHING,
@@ -133,7 +133,7 @@ def _gains(grid: Grid) -> Iterator[Table]:
     names = list(dict.fromkeys(name for found in by_size.values() for name in found))
     rows = []
     for column, found in by_size.items():
-        texts = [with_interval(t_interval(list(found.get(name, {}).values()))) for name in names]
+        texts = [with_interval(seed_interval(found.get(name, {}))) for name in names]
         rows.append([column_label(grid.experiment.axis, column), *texts])
     if names:
         n = min(len(values) for found in by_size.values() for values in found.values())
