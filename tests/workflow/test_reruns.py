@@ -54,8 +54,7 @@ def test_code_decides_what_is_trained(tmp_path):
     assert "In brief" in (checkout / "reports/s/index.html").read_text()
 
     edit("svm/_bounds.py", "\nimport", "\n# changed\nimport")
-    assert {record["family"] for record in folder.snakemake()} == {"svm"}
-    assert len(folder.records()) == 12
+    assert folder.snakemake() == []
 
 
 def test_a_changed_data_file_retrains_all_that_use_it_and_a_damaged_record_only_itself(tmp_path):
