@@ -1,6 +1,6 @@
 """Data → splits → runs → summary → report. Every setting is in params.yaml."""
 
-from marginlab.study.driver import Driver
+from marginlab.study.running.driver import Driver
 
 driver = Driver(workflow, config)
 

@@ -14,12 +14,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from marginlab.study import freshness, paths
-from marginlab.study.loading import load_settings
-from marginlab.study.plan import Plan
-from marginlab.study.planner import make_plan
-from marginlab.study.records import survey, write_record
-from marginlab.study.settings import Settings
+from marginlab.study.planning.plan import Plan
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.schema import Settings
 from marginlab.study.starting import start_study
+from marginlab.study.store.records import survey, write_record
 
 
 def best_of(rounds: int, action: Callable[[], object]) -> float:

@@ -10,15 +10,15 @@ from urllib.parse import urlsplit
 
 from ruamel.yaml import YAML
 
-from marginlab.datasets._sources import SOURCES
+from marginlab.datasets.catalogue import SOURCES
 from marginlab.study import paths
-from marginlab.study.loading import load_settings
-from marginlab.study.plan import Launch
-from marginlab.study.planner import make_plan
-from marginlab.study.preparing import download_data, make_split, prepare_data
+from marginlab.study.planning.plan import Launch
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.running.preparing import download_data, make_split, prepare_data
+from marginlab.study.running.task_files import write_task
+from marginlab.study.running.training import train
+from marginlab.study.settings.loading import load_settings
 from marginlab.study.starting import start_study
-from marginlab.study.task_files import write_task
-from marginlab.study.training import train
 
 ROOT = Path(__file__).resolve().parents[1]
 BOARD = {"source": "checkerboard", "train": 300, "test": 200, "pattern": "2x2"}

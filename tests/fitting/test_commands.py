@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from marginlab._fitting import machines, nets
-from marginlab._fitting.accuracy import describe_accuracy
+from marginlab.cli.fitting import machines, nets
+from marginlab.cli.fitting.accuracy import describe_accuracy
 
 QUICK = "--model m --alpha 0.01 --epochs 20"
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from marginlab._errors import InputError
-from marginlab._fitting import model_file
-from marginlab._fitting.predicting import write_predictions
-from marginlab._fitting.terminal import Terminal
+from marginlab.cli.fitting import model_file
+from marginlab.cli.fitting.predicting import write_predictions
+from marginlab.cli.fitting.terminal import Terminal
 from tests.reading.samples import npz, picture, zipped
 
 TABLE = {

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from marginlab.datasets import read
-from marginlab.datasets._reading import limits
+from marginlab.readers import limits
 from tests.reading.samples import (
     cifar,
     idx,
@@ -196,4 +196,4 @@ def test_importing_the_package_loads_no_heavy_library():
     heavy = {"pandas", "scipy", "numba", "PIL", "torch", "pyarrow", "openpyxl"}
     code = "import sys, marginlab.datasets; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "marginlab.datasets._reading" in loaded.split() and not heavy & set(loaded.split())
+    assert "marginlab.readers" in loaded.split() and not heavy & set(loaded.split())

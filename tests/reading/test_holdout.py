@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from marginlab._errors import InputError
-from marginlab.datasets._reading import read_for_study
+from marginlab.readers import read_for_study
 from tests.reading.samples import noise, npz
 
 

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from marginlab.datasets import read
-from marginlab.datasets._reading import files_of
+from marginlab.readers import files_of
 from tests.reading.samples import idx, noise, noted, picture, read_quietly, refusal
 
 

@@ -3,7 +3,7 @@ from dataclasses import asdict
 import pytest
 
 from marginlab.report.results import load_results
-from marginlab.study.records import write_record
+from marginlab.study.store.records import write_record
 from tests.support import plan_of
 
 

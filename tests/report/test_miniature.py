@@ -13,7 +13,7 @@ import tarfile
 import numpy as np
 from ruamel.yaml import YAML
 
-from marginlab.datasets._sources import SOURCES
+from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.claims import CLAIMS
 from marginlab.report.claims import tests_of as claim_tests
 from marginlab.report.render import write_report

@@ -9,12 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from marginlab._errors import InputError
-from marginlab.datasets._download import fetch
-from marginlab.datasets._idx import read_idx
-from marginlab.datasets._locate import Locator
-from marginlab.datasets._sources import SOURCES, Shape, SourceFile
+from marginlab.datasets.catalogue import SOURCES, Shape, SourceFile
+from marginlab.datasets.downloads import fetch
+from marginlab.datasets.locating import Locator
+from marginlab.readers.idx import read_idx
 from marginlab.study import paths
-from marginlab.study.records import survey
+from marginlab.study.store.records import survey
 from tests.support import MACHINES, Folder, plan_of, run_here, settings_with
 
 BODY = b"1 1:0.5 2:1\n-1 1:-0.5 2:1\n" * 50
@@ -123,7 +123,7 @@ def test_the_rules_download_what_is_missing(server, tmp_path):
     # Every process of this study takes a9a from the test's server.
     (tmp_path / "sitecustomize.py").write_text(
         "from dataclasses import replace\n"
-        "from marginlab.datasets._sources import SOURCES, Shape, SourceFile\n"
+        "from marginlab.datasets.catalogue import SOURCES, Shape, SourceFile\n"
         f"files = tuple(SourceFile(name, ('{server.url('')}' + name,)) for name in ('train', 'test'))\n"
         "SOURCES['a9a'] = replace(SOURCES['a9a'], files=files, shape=Shape((100, 100), 2))\n"
     )

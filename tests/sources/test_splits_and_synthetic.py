@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marginlab.datasets import make_checkerboard, make_weights
-from marginlab.datasets._splits import training_rows
-from marginlab.datasets._synthetic import checkerboard
+from marginlab.datasets.splits import training_rows
+from marginlab.datasets.synthetic import checkerboard
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -10,9 +10,9 @@ import pytest
 from marginlab.report.render import write_report
 from marginlab.report.results import load_results
 from marginlab.study import paths
-from marginlab.study.loading import load_settings
-from marginlab.study.planner import make_plan
-from marginlab.study.reference import with_reference
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.reference import with_reference
 from tests.support import ROOT, Folder, plan_of, run_here, settings_with
 
 
@@ -22,7 +22,7 @@ def example(page, language, number=0):
 
 def test_the_reference_matches_the_schema():
     page = (ROOT / "docs/settings.md").read_text()
-    assert with_reference(page) == page, "run: python -m marginlab.study.reference docs/settings.md"
+    assert with_reference(page) == page, "run: python -m marginlab.study.settings.reference docs/settings.md"
 
 
 def test_links_lead_somewhere():

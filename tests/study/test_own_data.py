@@ -7,12 +7,12 @@ from typer.testing import CliRunner
 
 from marginlab._errors import InputError
 from marginlab.cli import app
-from marginlab.datasets._dataset import load_dataset
-from marginlab.datasets._splits import load_split
+from marginlab.datasets.splits import load_split
+from marginlab.readers.dataset import load_dataset
 from marginlab.study import paths
-from marginlab.study.loading import load_settings
-from marginlab.study.planner import make_plan
-from marginlab.study.preparing import make_split, prepare_data
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.running.preparing import make_split, prepare_data
+from marginlab.study.settings.loading import load_settings
 from tests.support import MACHINES, plan_of, run_here, settings_with
 
 

@@ -5,10 +5,10 @@ import sys
 
 from marginlab.report.comparison import compare
 from marginlab.report.results import load_results
-from marginlab.study.loading import load_settings
-from marginlab.study.outlook import outlook
-from marginlab.study.own_code import own_files
-from marginlab.study.planner import make_plan
+from marginlab.study.plan_summary import plan_summary
+from marginlab.study.planning.own_code import own_files
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
 from tests.support import MACHINES, NETS, ROOT, Folder, plan_of, run_here, settings_with
 
 
@@ -30,7 +30,7 @@ def test_paper_covers_every_published_figure_at_the_papers_protocol(here):
 
 def test_planning_imports_neither_torch_nor_numba(here):
     program = (
-        "import sys, pathlib, marginlab.study.driver as driver\n"
+        "import sys, pathlib, marginlab.study.running.driver as driver\n"
         "driver.make_plan(driver.load_settings(pathlib.Path(sys.argv[1]), {'study': 'paper'}))\n"
         "print({'torch', 'numba', 'sklearn', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
@@ -39,17 +39,17 @@ def test_planning_imports_neither_torch_nor_numba(here):
     )
 
 
-def test_the_outlook_names_downloads_and_what_will_not_run(here):
-    text = "\n".join(outlook(shipped("paper")))
+def test_the_plan_summary_names_downloads_and_what_will_not_run(here):
+    text = "\n".join(plan_summary(shipped("paper")))
     assert "0 of 4,172 runs done" in text
     assert "mnist8m: mnist8m.scale.xz" in text
     assert "Not run: rbf-svm on rcv1" in text
     assert not (here / "data").exists()
 
 
-def test_the_outlook_counts_finished_runs(here):
+def test_the_plan_summary_counts_finished_runs(here):
     run_here(plan_of(settings_with(machines=MACHINES)))
-    text = "\n".join(outlook(plan_of(settings_with(machines=MACHINES | {"repeats": 5}))))
+    text = "\n".join(plan_summary(plan_of(settings_with(machines=MACHINES | {"repeats": 5}))))
     assert next(line for line in text.splitlines() if line.startswith("machines")).split()[1:3] == ["4", "6"]
     assert "Downloads: none." in text
 

@@ -2,8 +2,8 @@ import pytest
 
 from marginlab._errors import InputError
 from marginlab.study import paths
-from marginlab.study.loading import load_settings
-from marginlab.study.planner import make_plan
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
 from tests.support import MACHINES, NETS, plan_of, settings_with
 
 # Format 1, as users have stored it. It must open in every later release.

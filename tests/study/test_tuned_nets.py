@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from marginlab._errors import InputError
-from marginlab.datasets._splits import load_split
+from marginlab.datasets.splits import load_split
 from marginlab.report.render import write_report
 from marginlab.report.results import load_results
 from marginlab.study import paths

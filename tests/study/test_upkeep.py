@@ -12,7 +12,7 @@ from marginlab.cli import app
 from marginlab.nn import load_network, train_stack
 from marginlab.study import paths
 from marginlab.study.locks import lock_folder
-from marginlab.study.records import read_record, survey, write_record
+from marginlab.study.store.records import read_record, survey, write_record
 from tests.support import BOARD, MACHINES, NETS, plan_of, run_here, settings_with
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from marginlab.study.gpus import visible_gpus
+from marginlab.study.running.gpus import visible_gpus
 from tests.support import NETS, Folder, settings_with
 
 

@@ -3,7 +3,7 @@
 from marginlab._errors import exit_on_user_error
 from marginlab.report.render import write_report
 from marginlab.report.results import load_results
-from marginlab.study.task_files import read_plan
+from marginlab.study.running.task_files import read_plan
 
 with exit_on_user_error():
     write_report(load_results(read_plan()))

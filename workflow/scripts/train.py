@@ -3,14 +3,14 @@
 import sys
 
 from marginlab._errors import exit_on_user_error
-from marginlab.study.threads import limit_threads
+from marginlab.study.running.threads import limit_threads
 
 job, threads, gpu = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 limit_threads(threads)
 
 with exit_on_user_error():
-    from marginlab.study.plan import TrainTask
-    from marginlab.study.task_files import read_task
-    from marginlab.study.training import train
+    from marginlab.study.planning.plan import TrainTask
+    from marginlab.study.running.task_files import read_task
+    from marginlab.study.running.training import train
 
     train(read_task(job, TrainTask), threads=threads, gpu=gpu)

@@ -72,8 +72,7 @@ def train(
 ) -> None:
     """Train Pegasos, AMM or GAMM, and write BudgetedSVM's model file."""
     from marginlab.svm import GAMMClassifier, PegasosClassifier, fit_file
-    from marginlab.svm._io import budgetedsvm
-    from marginlab.svm._io.output import writing
+    from marginlab.svm.support import budgetedsvm, writing
 
     with _plain_messages():
         if algorithm not in (_PEGASOS, _BATCH, _ONLINE):
@@ -115,8 +114,7 @@ def predict(
 ) -> None:
     """Predict each row's label."""
     from marginlab.svm import TunedGAMMClassifier, load_model
-    from marginlab.svm._io.output import writing
-    from marginlab.svm._io.predictions import write_predictions
+    from marginlab.svm.support import write_predictions, writing
 
     with _plain_messages():
         machine = load_model(model)

@@ -40,10 +40,10 @@ def fit(
     device: Annotated[str, typer.Option(help="Where a net trains: cpu, cuda or cuda:N.")] = "cpu",
 ) -> None:
     """Train a classifier on your data, score it on held-out rows, and save it."""
-    from marginlab._fitting.fitting import fit_model
-    from marginlab._fitting.learner import Options
-    from marginlab._fitting.terminal import command_terminal
-    from marginlab.datasets._reading.request import Request
+    from marginlab.cli.fitting.fitting import fit_model
+    from marginlab.cli.fitting.learner import Options
+    from marginlab.cli.fitting.terminal import command_terminal
+    from marginlab.readers.request import Request
 
     with command_terminal() as terminal:
         if test and test_share is not None:

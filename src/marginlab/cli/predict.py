@@ -14,8 +14,8 @@ def predict(
     scores: Annotated[bool, typer.Option("--scores", help="Print CSV with each class's score too.")] = False,
 ) -> None:
     """Print a label for each row or image."""
-    from marginlab._fitting.predicting import write_predictions
-    from marginlab._fitting.terminal import command_terminal
+    from marginlab.cli.fitting.predicting import write_predictions
+    from marginlab.cli.fitting.terminal import command_terminal
 
     with command_terminal() as terminal:
         try:

@@ -9,7 +9,7 @@ import typer
 from marginlab._errors import InputError, exit_on_user_error
 
 if TYPE_CHECKING:
-    from marginlab.study.plan import Plan
+    from marginlab.study.planning.plan import Plan
 
 Study = Annotated[
     str | None, typer.Option(help="A study from params.yaml, instead of the one that it names.")
@@ -37,10 +37,10 @@ def init(
 
 def plan(study: Study = None) -> None:
     """Show the runs done and to do, the downloads, the disk space and the time. Launches nothing."""
-    from marginlab.study.outlook import outlook
+    from marginlab.study.plan_summary import plan_summary
 
     with exit_on_user_error():
-        typer.echo("\n".join(outlook(_plan(study))))
+        typer.echo("\n".join(plan_summary(_plan(study))))
 
 
 def report(study: Study = None) -> None:
@@ -64,7 +64,7 @@ def verify(
     seed: Annotated[int | None, typer.Option(help="Fixes which runs are chosen.")] = None,
 ) -> None:
     """Check every record against its checksums, then train a sample again and compare."""
-    from marginlab.study import verifying
+    from marginlab.study.running import verifying
 
     with exit_on_user_error():
         well = verifying.verify(_plan(study), typer.echo, sample=sample, minutes=minutes, seed=seed)
@@ -75,11 +75,11 @@ def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete what is 
     """List the runs and prepared data that no study in params.yaml needs."""
     from contextlib import nullcontext
 
+    from marginlab._words import count_of, size
     from marginlab.study import paths
-    from marginlab.study.loading import load_settings
     from marginlab.study.locks import lock_folder
-    from marginlab.study.progress import count_of, size
-    from marginlab.study.pruning import find_leftovers
+    from marginlab.study.settings.loading import load_settings
+    from marginlab.study.store.pruning import find_leftovers
 
     with exit_on_user_error():
         settings = load_settings(paths.SETTINGS)
@@ -102,7 +102,7 @@ def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete what is 
 
 def _plan(study: str | None) -> "Plan":
     from marginlab.study import paths
-    from marginlab.study.loading import load_settings
-    from marginlab.study.planner import make_plan
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.settings.loading import load_settings
 
     return make_plan(load_settings(paths.SETTINGS, {"study": study} if study else None))

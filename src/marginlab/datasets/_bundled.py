@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from marginlab.datasets._dataset import Dataset, Part
+from marginlab.readers.dataset import Dataset, Part
 
 
 def mnist_sample(table: Path) -> Dataset:

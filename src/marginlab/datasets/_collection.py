@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab.datasets._dataset import Dataset, Part
+from marginlab.readers.dataset import Dataset, Part
 
 _ROUND_DIGITS = (0, 3, 6, 8, 9)
 
@@ -35,7 +35,7 @@ def mnist8m(file: Path) -> Dataset:
 
 
 def _labelled(file: Path, **options: int) -> Any:
-    from marginlab.datasets._libsvm import read_libsvm
+    from marginlab.readers.libsvm_rows import read_libsvm
 
     rows = read_libsvm(file, **options)
     if rows.y is None:

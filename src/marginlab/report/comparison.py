@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from marginlab.datasets._sources import SOURCES
+from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.results import Result
 from marginlab.report.statistics import Spread
 from marginlab.study.methods import TUNED_GAMM

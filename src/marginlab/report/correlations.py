@@ -10,7 +10,7 @@ from marginlab.report.document import Section, Table
 from marginlab.report.results import Result, Results
 from marginlab.report.statistics import jackknife, rank_correlation
 from marginlab.report.wording import NOTHING, column_label, with_interval
-from marginlab.study.records import Record
+from marginlab.study.store.records import Record
 
 _FEWEST_SEEDS, _FEWEST_CELLS = 5, 3
 _NETS = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.colors import to_rgba
 
-from marginlab.datasets._synthetic import make_weights
+from marginlab.datasets.synthetic import make_weights
 from marginlab.report.document import Picture
 from marginlab.report.results import Grid
 from marginlab.report.style import COLOURS, literal, new_figure

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 from ruamel.yaml import YAML
 
-from marginlab.datasets._sources import SOURCES
+from marginlab._words import count_of
+from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.document import Section, Table
 from marginlab.report.results import Results
 from marginlab.report.wording import listed
-from marginlab.study.progress import count_of
 
 _STATUS = {
     "packaged": "from a package",

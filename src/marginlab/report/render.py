@@ -13,6 +13,7 @@ import jinja2
 import matplotlib
 
 from marginlab._files import replacing, write_text
+from marginlab._words import say
 from marginlab.report import style
 from marginlab.report.candidates import candidate_tables
 from marginlab.report.charts import charts
@@ -28,7 +29,6 @@ from marginlab.report.results import Results
 from marginlab.report.table_files import table_csv, table_markdown, table_tex, table_text
 from marginlab.report.tables import detail_tables, main_tables
 from marginlab.study import freshness, paths
-from marginlab.study.progress import say
 
 _NET_NAMES = (
     "A net's name gives its loss, ce (cross-entropy) or mh (modified Huber), and what is added: aug "

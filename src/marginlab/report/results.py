@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from marginlab.datasets._splits import rows_for_percent
+from marginlab.datasets.splits import rows_for_percent
 from marginlab.report.statistics import Spread, spread
-from marginlab.study.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
-from marginlab.study.records import Record, survey
+from marginlab.study.planning.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
+from marginlab.study.store.records import Record, survey
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any
 
 from marginlab._files import file_digest, json_digest, write_json
 from marginlab.study import paths
-from marginlab.study.identity import code_digest
-from marginlab.study.plan import Plan
-from marginlab.study.records import Record
+from marginlab.study.planning.identity import code_digest
+from marginlab.study.planning.plan import Plan
+from marginlab.study.store.records import Record
 
 
 def manifest_is_current(plan: Plan) -> bool:

@@ -11,9 +11,9 @@ import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._files import write_text
-from marginlab.datasets._own import DEFAULTS, own_data
-from marginlab.datasets._sources import Shape
-from marginlab.study.describing import shape_of
+from marginlab.datasets.catalogue import Shape
+from marginlab.datasets.own import DEFAULTS, own_data
+from marginlab.study.planning.own_data import shape_of
 from marginlab.study.shipped import workflow_root
 
 _COPIED = ("dvc.yaml", ".dvcignore")

@@ -15,9 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from marginlab.datasets._dataset import Part
-from marginlab.datasets._splits import training_rows
-from marginlab.study.plan import Run
+from marginlab.datasets.splits import training_rows
+from marginlab.readers.dataset import Part
+from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import (
     Outcome,
     Work,

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab.datasets._dataset import Dataset, Part
-from marginlab.study.plan import Run
+from marginlab.readers.dataset import Dataset, Part
+from marginlab.study.planning.plan import Run
 
 WEIGHTS = "weights.npz"
 _REGION_PIXELS = 240

@@ -3,11 +3,11 @@
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab.datasets._dataset import Part
+from marginlab.readers.dataset import Part
 from marginlab.study import paths
-from marginlab.study.plan import Run
-from marginlab.study.records import Record, read_record
+from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import WEIGHTS, Work, allow_own_code, dense
+from marginlab.study.store.records import Record, read_record
 
 
 def tables(run: Run, work: Work) -> list[Part]:

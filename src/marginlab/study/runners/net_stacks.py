@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from marginlab._files import json_digest
-from marginlab.datasets._dataset import Part
+from marginlab._words import duration, say
 from marginlab.nn import Member, Recipe, Result, train_stack
-from marginlab.study.progress import duration, say
+from marginlab.readers.dataset import Part
 from marginlab.study.runners.common import Work, dense
 
 _SECONDS_BETWEEN_REPORTS = 30

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.study.plan import Run
+from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import Work, usable_folds
 from marginlab.study.runners.net_stacks import Net, train_nets
 

@@ -7,7 +7,7 @@ import torch
 
 from marginlab._errors import InputError
 from marginlab.nn import Result
-from marginlab.study.plan import Run
+from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import WEIGHTS, Outcome, Work, allow_own_code, dense
 from marginlab.study.runners.net_stacks import Net, train_nets
 from marginlab.study.runners.net_tuning import tune

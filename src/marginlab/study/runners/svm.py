@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from marginlab import svm
-from marginlab.datasets._dataset import Part
+from marginlab.readers.dataset import Part
 from marginlab.study.methods import TUNED_GAMM
-from marginlab.study.plan import Run
+from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import (
     Outcome,
     Work,

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marginlab._errors import InputError
-from marginlab.datasets._libsvm import tidy_labels
-from marginlab.datasets._libsvm_chunks import BlockReader, chunks
-from marginlab.datasets._libsvm_parser import MAX_INDEX
-from marginlab.datasets._libsvm_text import FormatError, line_blocks
+from marginlab.readers.libsvm_chunks import BlockReader, chunks
+from marginlab.readers.libsvm_parser import MAX_INDEX
+from marginlab.readers.libsvm_rows import tidy_labels
+from marginlab.readers.libsvm_text import FormatError, line_blocks
 from marginlab.svm._base import Machine
 from marginlab.svm._estimators import AMMClassifier, PegasosClassifier
 from marginlab.svm._model import Coding, Model

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from marginlab.datasets._libsvm import stream_libsvm
+from marginlab.readers.libsvm_rows import stream_libsvm
 from marginlab.svm._base import Machine
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from marginlab.datasets._libsvm import Columns, join, tidy_labels
-from marginlab.datasets._libsvm_chunks import CHUNK_BYTES, Chunk, chunks
-from marginlab.datasets._libsvm_text import FormatError, StrPath
+from marginlab.readers.libsvm_chunks import CHUNK_BYTES, Chunk, chunks
+from marginlab.readers.libsvm_rows import Columns, join, tidy_labels
+from marginlab.readers.libsvm_text import FormatError, StrPath
 from marginlab.svm._base import Machine
 from marginlab.svm._io.spool import Block, Spool, stored_bytes
 from marginlab.svm._job import Job, class_weights, new_coding, warn_of_constant

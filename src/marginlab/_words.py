@@ -1,0 +1,25 @@
+"""How messages write counts, times and sizes, and how a job prints one."""
+
+import sys
+
+
+def say(message: str) -> None:
+    # One write, so that lines from concurrent jobs do not mix.
+    sys.stdout.write(f"  {message}\n")
+    sys.stdout.flush()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7_200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3_600:.1f} h" if seconds < 172_800 else f"{seconds / 86_400:.0f} days"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(megabytes: float) -> str:
+    return f"{megabytes / 1_000:.1f} GB" if megabytes >= 1_000 else f"{max(megabytes, 0.1):.3g} MB"

@@ -1,0 +1,42 @@
+"""Training subsets, stored as index files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from marginlab._files import replacing
+from marginlab.readers.dataset import opened
+
+
+def rows_for_percent(percent: float, available: int) -> int:
+    return max(1, round(available * percent / 100))
+
+
+def training_rows(y: np.ndarray, *, kind: str, count: int, seed: int) -> np.ndarray:
+    """The ascending indices of `count` rows. With one `kind` and `seed`, subsets are nested."""
+    if kind == "first":
+        return np.arange(count)
+    return np.sort(_stratified_order(y, seed)[:count])
+
+
+def _stratified_order(y: np.ndarray, seed: int) -> np.ndarray:
+    """An order whose every prefix has the classes in proportion, and one row of each as soon as it can."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    labels = y[shuffled]
+    due = np.empty(len(y))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        due[members] = (np.arange(len(members)) + 0.5) / len(members)
+        due[members[0]] = 0
+    return shuffled[np.argsort(due, kind="stable")]
+
+
+def save_split(path: Path, train: np.ndarray, available: int) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, train=train, rest=np.setdiff1d(np.arange(available), train))
+
+
+def load_split(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The training rows, and the rest."""
+    with opened(path) as arrays:
+        return arrays["train"], arrays["rest"]

@@ -1,0 +1,58 @@
+"""The synthetic problems of the GAMM paper."""
+
+import numpy as np
+
+from marginlab.readers.dataset import Dataset, Part
+
+
+def make_checkerboard(
+    n_samples: int, *, rows: int = 4, columns: int = 4, random_state: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Uniform points on a two-class checkerboard, with zero mean and unit variance on each axis.
+
+    Returns `X`, float32 of shape (n_samples, 2), and `y` in {0, 1}.
+    """
+    if min(rows, columns) < 1:
+        raise ValueError(f"a checkerboard needs at least one row and one column, not {rows}x{columns}")
+    points = np.random.default_rng(random_state).random((n_samples, 2))
+    y = np.floor(points * (columns, rows)).astype(np.int64).sum(axis=1) % 2
+    # The distribution's own moments, so that every sample lies on the same board.
+    return ((points - 0.5) * np.sqrt(12)).astype(np.float32), y
+
+
+def make_weights(
+    n_samples: int, *, n_features: int = 20, n_weights: int = 50, random_state: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Uniform points in the unit cube, each in the class of the best-scoring of `n_weights` random planes.
+
+    Returns `X`, float32 of shape (n_samples, n_features), and `y` in {0, 1}.
+    """
+    if min(n_features, n_weights) < 1:
+        raise ValueError(f"n_features and n_weights must be at least 1, not {n_features} and {n_weights}")
+    # Separate streams: more planes extend the same problem, on the same points.
+    for_planes, for_classes, for_points = np.random.default_rng(random_state).spawn(3)
+    planes = for_planes.random((n_weights, n_features + 1))
+    planes /= np.linalg.norm(planes, axis=1, keepdims=True)
+    classes = (for_classes.random(n_weights) < 0.5).astype(np.int64)
+    points = for_points.random((n_samples, n_features))
+    best = np.argmax(points @ planes[:, :-1].T + planes[:, -1], axis=1)
+    return points.astype(np.float32), classes[best]
+
+
+def checkerboard(*, train: int, test: int, pattern: str, noise: float, seed: int) -> Dataset:
+    """A share `noise` of the training labels is drawn at random, so half of that share is wrong."""
+    rows, columns = map(int, pattern.split("x"))
+    X, y = make_checkerboard(train + test, rows=rows, columns=columns, random_state=seed)
+    random = np.random.default_rng([seed, 1])
+    redrawn = random.permutation(train)[: round(noise * train)]
+    y[redrawn] = random.integers(2, size=len(redrawn))
+    return _train_then_test(X, y, train)
+
+
+def weights(*, train: int, test: int, features: int, weights: int, seed: int) -> Dataset:
+    X, y = make_weights(train + test, n_features=features, n_weights=weights, random_state=seed)
+    return _train_then_test(X, y, train)
+
+
+def _train_then_test(X: np.ndarray, y: np.ndarray, train: int) -> Dataset:
+    return Dataset(Part(X[:train], y[:train]), Part(X[train:], y[train:]))

@@ -1,0 +1,11 @@
+"""The one layer that reads users' files.
+
+`formats.load` turns a file into a `Source`: its rows as written. A `Schema` is learned from the training rows
+of one source, and turns any source into arrays. Libraries are imported only when a file needs them.
+"""
+
+from marginlab.readers.data import Data, read
+from marginlab.readers.files import files_of
+from marginlab.readers.holdout import read_for_study
+
+__all__ = ["Data", "files_of", "read", "read_for_study"]

@@ -1,0 +1,111 @@
+"""Which column of a table is which."""
+
+from collections.abc import Sequence
+
+from marginlab.readers.request import Request, listing, quote
+from marginlab.readers.schema import TableLayout
+from marginlab.readers.words import name_key
+
+_LABEL_NAMES = {"label", "labels", "class", "classes", "class label", "class name", "target", "targets"}
+_WEAKER_LABEL_NAMES = {"y", "outcome"}
+
+
+def unnamed(position: int) -> str:
+    return f"column {position + 1}"
+
+
+def telling_names(request: Request) -> set[str]:
+    """The keys of the names that mark a row as the header."""
+    names = [request.label] if request.label and not request.label.isdecimal() else []
+    if (layout := request.layout(TableLayout)) and layout.named:
+        names += [layout.label or "", *(column.name for column in layout.columns)]
+    # Any row of data might hold a number.
+    return _LABEL_NAMES | {name_key(name) for name in names if any(map(str.isalpha, name))}
+
+
+class Finder:
+    def __init__(self, names: Sequence[str], request: Request) -> None:
+        self._names, self._request = names, request
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._positions.setdefault(name_key(name), []).append(position)
+
+    def find(self, name: str) -> int | None:
+        """The column of that name, in any letter case if there is no exact match."""
+        similar = self._positions.get(name_key(name), [])
+        found = [position for position in similar if self._names[position] == name] or similar
+        if len(found) > 1:
+            numbers = " and ".join(str(position + 1) for position in found[:2])
+            raise self._request.error(f"columns {numbers} are both named {quote(name)}. Rename one.")
+        return found[0] if found else None
+
+    def require(self, name: str) -> int:
+        """The column that a user named, or numbered from 1."""
+        position = self.find(name)
+        if position is None and name.isdecimal() and 1 <= float(name) <= len(self._names):
+            position = int(name) - 1
+        if position is None:
+            raise self._request.error(f"there is no column {quote(name)}, only {listing(self._names, 20)}.")
+        return position
+
+
+def choose_label(names: Sequence[str], named: bool, request: Request) -> int:
+    if request.label is not None:
+        return Finder(names, request).require(request.label)
+    if not named:
+        raise request.error(
+            "this looks like CSV or another table without a header, so which column is the label? "
+            f"Give its number with --label: 1 for the first, {len(names)} for the last."
+        )
+    keys = list(map(name_key, names))
+    # Beside x, y is a coordinate.
+    weaker = _WEAKER_LABEL_NAMES - ({"y"} if "x" in keys else set())
+    found = [at for at, key in enumerate(keys) if key in _LABEL_NAMES]
+    found = found or [at for at, key in enumerate(keys) if key in weaker]
+    if len(found) != 1:
+        options = listing([names[at] for at in found] or names, 20)
+        raise request.error(f"which column is the label? Name one of {options} with --label.")
+    return found[0]
+
+
+def match(
+    names: Sequence[str], named: bool, layout: TableLayout, request: Request
+) -> tuple[list[int | None], int | None]:
+    """The positions of the training set's columns and of its label. Only unused columns may be absent."""
+    if not (named and layout.named):
+        return _match_by_position(len(names), layout, request)
+    finder = Finder(names, request)
+    positions = [None if column.kind == "unused" else finder.find(column.name) for column in layout.columns]
+    absent = [
+        c.name for c, at in zip(layout.columns, positions, strict=True) if at is None and c.kind != "unused"
+    ]
+    if absent:
+        raise request.error(
+            f"the training set's column {listing(absent)} is missing. Found {listing(names)}."
+        )
+    used = [position for position in positions if position is not None]
+    if len(set(used)) < len(used):
+        raise request.error("two training columns differ only in letter case. Spell their names exactly.")
+    label = finder.require(request.label) if request.label else finder.find(layout.label or "")
+    label = None if label in used else label
+    unused = {name_key(column.name) for column in layout.columns if column.kind == "unused"}
+    taken = {*used, label}
+    if extra := [name for at, name in enumerate(names) if at not in taken and name_key(name) not in unused]:
+        request.warn(f"{listing(extra)} was no column of the training set, and is left out.")
+    return positions, label
+
+
+def _match_by_position(
+    count: int, layout: TableLayout, request: Request
+) -> tuple[list[int | None], int | None]:
+    width, label = len(layout.columns), layout.label_position
+    if count == width:
+        label = None
+    elif count != width + 1 or label is None:
+        raise request.error(
+            f"there are {count:,} columns, but the training set has {width:,} besides its label. "
+            "Columns are matched by position unless both files have a header."
+        )
+    if layout.named:
+        request.warn("there is no header, so the columns are taken in the training set's order.")
+    return [position for position in range(count) if position != label], label

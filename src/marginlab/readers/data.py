@@ -1,0 +1,93 @@
+"""The public `read`."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab.readers.formats import load
+from marginlab.readers.labels import NO_LABEL, class_array, classify, require_every_label
+from marginlab.readers.request import WARNING, Request, counted, listing
+from marginlab.readers.schema import Schema, TableLayout
+from marginlab.readers.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """What `read` found in a file.
+
+    Attributes:
+        X: float32 rows (CSR for LIBSVM, otherwise dense), or uint8 images (n, C, H, W).
+        y: Each row's label: integers if all are whole numbers, otherwise text. None if there are no labels.
+        classes: The training set's labels, sorted.
+        feature_names: The names of a table's features, such as "age" or "colour=red". Otherwise None.
+        notes: A sentence for each thing that was chosen, filled in or left out.
+    """
+
+    X: Any
+    y: np.ndarray | None
+    classes: np.ndarray
+    feature_names: list[str] | None
+    notes: list[str]
+    _schema: Schema = field(repr=False)
+
+
+def read(
+    path: str | os.PathLike[str],
+    like: Data | None = None,
+    *,
+    label: str | int | None = None,
+    ignore: Iterable[str | int] = (),
+) -> Data:
+    """Read a table, a LIBSVM file, arrays or a folder of images. The format is told from the content.
+
+    Args:
+        path: The file, which may be compressed, or the folder.
+        like: The training set, as `read` returned it. It fixes the columns, their encoding and the classes.
+        label: The label column's name, or its number from 1. By default, the one with an obvious name.
+        ignore: Columns of a training set to leave out, by name or number.
+
+    Raises:
+        ValueError: The file is broken or ambiguous. The message names the place and the cause.
+    """
+    if like is not None and not isinstance(like, Data):
+        raise TypeError(f"like must be what read returned for the training set, not {type(like).__name__}.")
+    notes: list[str] = []
+    ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
+    if like and ignored:
+        raise ValueError("ignore applies to the training set: like has already fixed the columns.")
+    known = like._schema if like else None
+    request = Request(Path(path), notes.append, known, None if label is None else str(label), ignored)
+    source = load(request)
+    if source.test:
+        request.say("this has a training and a test part. Read it again with like= for the test part.")
+    classes, indices = optional_labels(source, request)
+    schema = request.like or Schema(source.features.learn(np.arange(len(source.features)), request), classes)
+    X = source.features.encode(schema.layout, request)
+    for note in notes:
+        if note.startswith(WARNING):
+            warnings.warn(note.removeprefix(WARNING), stacklevel=2)
+    names = schema.layout.feature_names() if isinstance(schema.layout, TableLayout) else None
+    y = None if indices is None else class_array(classes)[indices]
+    return Data(X, y, class_array(schema.classes), names, notes, schema)
+
+
+def optional_labels(source: Source, request: Request) -> tuple[tuple[str, ...], np.ndarray | None]:
+    """The classes and each row's index among them. A file to predict may lack some labels, or all."""
+    if source.labels is None:
+        return (), None
+    classes, indices = classify(source.labels, request)
+    if request.like is None:
+        require_every_label(source.labels, indices, request)
+    elif gaps := int((indices == NO_LABEL).sum()):
+        if gaps < len(indices):
+            place = source.labels.place(int(indices.argmin()))
+            request.warn(f"the labels are not used: {counted(gaps, 'row')} without one, first at {place}.")
+        return (), None
+    elif unknown := classes[len(request.like.classes) :]:
+        request.warn(f"the label {listing(unknown)} is no class of the training set.")
+    return classes, indices

@@ -1,0 +1,81 @@
+"""Labels as written, and the classes that they stand for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from marginlab.readers import limits, words
+from marginlab.readers.request import Place, Request, counted, listing, numbered_row, quote
+
+NO_LABEL = -1
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i has the label `spellings[codes[i]]`."""
+
+    spellings: list[str]
+    codes: np.ndarray
+    place: Place
+
+    @classmethod
+    def of(cls, values: np.ndarray, place: Place = numbered_row) -> "Labels":
+        distinct, codes = np.unique(values, return_inverse=True)
+        return cls([str(value) for value in distinct], codes, place)
+
+
+def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndarray]:
+    """The classes, and each row's index among them or NO_LABEL. The training set's classes come first."""
+    known = request.like.classes if request.like else ()
+    spellings = _without_missing_marks(labels.spellings, known)
+    groups = words.group_spellings(spellings, np.bincount(labels.codes, minlength=len(spellings)))
+    if len(groups) > limits.CLASSES:
+        raise request.error(
+            f"there are {len(groups):,} different labels, above the limit of {limits.CLASSES:,} classes. "
+            "Labels must be classes, not measurements or ids."
+        )
+    known_keys = set(map(words.value_key, known))
+    new = [words.usual_spelling(group) for key, group in groups.items() if key not in known_keys]
+    classes = (*known, *(sorted(new, key=float) if all(map(_is_plain_number, new)) else sorted(new)))
+    for group in groups.values():
+        if len(group) > 1:
+            request.say(f"the labels {listing(sorted(group))} are taken as one class.")
+    if doubtful := [name for name in new if words.is_missing(name)]:
+        request.warn(f"the label {listing(doubtful)} is taken as a class. If it means unknown, delete it.")
+    positions = {words.value_key(name): index for index, name in enumerate(classes)}
+    indices = np.array([positions.get(words.value_key(text), NO_LABEL) for text in spellings], np.int64)
+    return classes, indices[labels.codes]
+
+
+def require_every_label(labels: Labels, indices: np.ndarray, request: Request) -> None:
+    if len(rows := np.flatnonzero(indices == NO_LABEL)):
+        written = words.tidy(labels.spellings[labels.codes[rows[0]]])
+        raise request.error(
+            f"the label is {quote(written) if written else 'empty'} ({counted(len(rows), 'such row')}). "
+            "Give every row of data a label, and delete rows of units or notes.",
+            labels.place(rows[0]),
+        )
+
+
+def class_array(classes: Sequence[str]) -> np.ndarray:
+    """Integers if every class is a whole number, and text otherwise."""
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
+    return np.array([int(name) for name in classes], np.int64) if whole else np.array(classes)
+
+
+def _is_plain_number(name: str) -> bool:
+    return bool(words.PLAIN_NUMBER.fullmatch(name))
+
+
+def _without_missing_marks(spellings: list[str], known: Sequence[str]) -> list[str]:
+    """Among numbers, `NA` marks a gap. Among words it may be North America."""
+    if known:
+        keys = set(map(words.value_key, known))
+        return [
+            "" if words.is_missing(text) and words.value_key(text) not in keys else text for text in spellings
+        ]
+    if all(words.is_missing(text) or words.number_key(text) for text in spellings):
+        return ["" if words.is_missing(text) else text for text in spellings]
+    return spellings

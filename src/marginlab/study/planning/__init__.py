@@ -1,0 +1,1 @@
+"""From settings to a plan: runs, their ids, jobs and costs."""

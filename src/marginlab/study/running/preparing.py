@@ -1,0 +1,109 @@
+"""The jobs that obtain a data set and split it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab._files import file_digest, write_text
+from marginlab._words import say
+from marginlab.datasets.catalogue import SOURCES
+from marginlab.datasets.locating import Located, content_digest, digest_file_of
+from marginlab.datasets.splits import rows_for_percent, save_split, training_rows
+from marginlab.readers.dataset import Dataset, load_training_labels, save_dataset
+from marginlab.study import paths
+from marginlab.study.planning.identity import loader_digest, require_unchanged
+from marginlab.study.planning.own_data import shape_of
+from marginlab.study.planning.plan import DataTask, SplitTask
+
+
+def download_data(task: DataTask) -> None:
+    from marginlab.datasets.downloads import fetch
+
+    official = {file.name: file for file in SOURCES[task.source].files}
+    for located in task.files:
+        if located.status == "download":
+            fetch(official[located.name], Path(located.path), say)
+    write_text(paths.DOWNLOADED / task.id, "")
+
+
+def prepare_data(task: DataTask) -> None:
+    require_unchanged(task.code, loader_digest(task.source), f"the code that reads {task.source}")
+    source = SOURCES[task.source]
+    origin = [_origin(located) for located in task.files]
+    try:
+        dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters)
+    except ValueError as error:
+        _forget_digests(task)
+        raise InputError(str(error)) from None
+    if source.files and (mismatch := _mismatch(dataset, task)):
+        if not any(file.listed for file in task.files):
+            _refuse(task, mismatch)
+        rows = {
+            "rows": str(len(dataset.train.y)),
+            "test_rows": str(len(dataset.test.y) if dataset.test else 0),
+        }
+        origin = [file | rows | {"status": "resized"} for file in origin]
+        dataset = replace(dataset, notices=[f"Local files: {mismatch}."])
+    for notice in dataset.notices:
+        say(notice)
+    save_dataset(replace(dataset, origin=origin), paths.prepared(task.id))
+
+
+def _origin(located: Located) -> dict[str, str]:
+    path = Path(located.path)
+    digest = content_digest(path) if located.status == "own" else file_digest(path)
+    algorithm, planned = located.identity.split(":")
+    if algorithm != "official":
+        require_unchanged(
+            planned, digest if algorithm == "sha256" else file_digest(path, algorithm), str(path)
+        )
+    status = "official" if located.status == "download" and algorithm != "official" else located.status
+    return {"file": located.name, "sha256": digest, "status": status}
+
+
+def _mismatch(dataset: Dataset, task: DataTask) -> str | None:
+    """The only check on a file that has no published checksum."""
+    shape, found = task.shape, shape_of(dataset)
+    if (found.rows, found.features) == (shape.rows, shape.features):
+        return None
+    return (
+        f"found {found.rows[0]:,} + {found.rows[1]:,} rows of {found.features:,} features, but {task.source} "
+        f"has {shape.rows[0]:,} + {shape.rows[1]:,} rows of {shape.features:,}"
+    )
+
+
+def _refuse(task: DataTask, mismatch: str) -> None:
+    _forget_digests(task)
+    raise InputError(
+        f"{' and '.join(file.path for file in task.files)}: {mismatch}. Delete and fetch again, or list "
+        "the files in a local data folder's SHA256SUMS."
+    )
+
+
+def _forget_digests(task: DataTask) -> None:
+    """A bad first copy must not become the reference that the good one is held to."""
+    for file in task.files:
+        if file.status == "download":
+            digest_file_of(Path(file.path)).unlink(missing_ok=True)
+
+
+def make_split(task: SplitTask) -> None:
+    y, classes = load_training_labels(paths.prepared(task.data))
+    count = task.count or rows_for_percent(task.percent or 100, len(y))
+    if count > len(y):
+        raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
+    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed)
+    advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
+    if len(np.unique(y[rows])) < 2:
+        raise InputError(f"the split {task.id} holds only one class. {advice}")
+    for notice in missing_classes(y, rows, classes):
+        say(f"warning: {notice} {advice}")
+    save_split(paths.split(task.id), rows, len(y))
+
+
+def missing_classes(y: np.ndarray, rows: np.ndarray | None, classes: list[str]) -> list[str]:
+    absent = [] if rows is None else np.setdiff1d(y, y[rows]).tolist()
+    names = ", ".join(classes[index] if classes else str(index) for index in absent)
+    return [f"The {len(y[rows]):,} training rows hold none of the class {names}."] if absent else []

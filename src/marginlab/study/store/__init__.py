@@ -1,0 +1,1 @@
+"""Finished runs: records, scores, adoption, export and import, and pruning."""

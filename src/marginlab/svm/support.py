@@ -1,0 +1,8 @@
+"""What marginlab's other packages use of the machines, beyond the public names. It is not public."""
+
+from marginlab.svm._io import budgetedsvm
+from marginlab.svm._io.output import writing
+from marginlab.svm._io.predictions import write_predictions
+from marginlab.svm._settings import spaced_prunings
+
+__all__ = ["budgetedsvm", "spaced_prunings", "write_predictions", "writing"]
