@@ -1,0 +1,65 @@
+"""Import and call a user's own code, so that a fault in it is shown with its file and line."""
+
+import inspect
+import pkgutil
+import re
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from marginlab._errors import InputError
+
+_LIBRARIES = (
+    Path(__file__).parent,
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+)
+
+
+def is_import_path(text: object) -> bool:
+    """Whether it has the form "package.module:name"."""
+    return isinstance(text, str) and re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text) is not None
+
+
+def import_callable(path: str, role: str) -> Callable[..., Any]:
+    """The function or class at `path`. `role` says what it is for, such as "loss"."""
+    with blaming(f"cannot import the {role} {path!r}"):
+        found = pkgutil.resolve_name(path)
+    if not callable(found):
+        raise InputError(f"the {role} {path!r} must be a function, not {type(found).__name__}")
+    return found
+
+
+@contextmanager
+def blaming(what: str, function: Callable[..., Any] | None = None) -> Iterator[None]:
+    """Turn an exception into an InputError that starts with `what` and names the user's line that raised it.
+
+    Where no line of the user's is in the traceback, it names the definition of `function`.
+    """
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SyntaxError):
+            place, message = f" ({error.filename}, line {error.lineno})", error.msg
+        else:
+            place, message = _last_own_line(error) or defined_at(function), str(error)
+        raise InputError(f"{what}{place}: {type(error).__name__}: {message}") from error
+
+
+def defined_at(function: Callable[..., Any] | None) -> str:
+    """Its place as " (FILE, line N)", or nothing for a callable without Python source."""
+    code = function and getattr(inspect.unwrap(function), "__code__", None)
+    return f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
+
+
+def _last_own_line(error: BaseException) -> str:
+    # The first two frames are those of `blaming` and of its caller.
+    for frame in reversed(traceback.extract_tb(error.__traceback__)[2:]):
+        file = Path(frame.filename)
+        if not frame.filename.startswith("<frozen") and not any(map(file.is_relative_to, _LIBRARIES)):
+            return f" ({file}, line {frame.lineno})"
+    return ""
