@@ -2,7 +2,7 @@ from dataclasses import asdict
 
 import pytest
 
-from marginlab.report.results import load_results
+from marginlab.report.analysis.results import load_results
 from marginlab.study.store.records import write_record
 from tests.support import plan_of
 

@@ -1,6 +1,6 @@
 from collections import defaultdict
 
-from marginlab.report.charts import charts
+from marginlab.report.rendering.charts import charts
 from tests.support import NETS, settings_with
 
 

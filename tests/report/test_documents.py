@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
-from marginlab.report.document import Bold, Table
-from marginlab.report.render import write_report
-from marginlab.report.summary import write_summary
-from marginlab.report.table_files import table_markdown, table_tex
-from marginlab.report.tables import main_tables
+from marginlab.report.rendering.document import Bold, Table
+from marginlab.report.rendering.render import write_report
+from marginlab.report.rendering.summary import write_summary
+from marginlab.report.rendering.table_files import table_markdown, table_tex
+from marginlab.report.rendering.tables import main_tables
 from tests.support import BOARD, MACHINES, read_csv, settings_with
 
 NAMES = ["loss_name", "train_%", "R&D #1", "=1+1", "<b>$x^2$</b>", "[a]\\b{c}~d--e", "_naïve|é"]

@@ -14,11 +14,11 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.claims import CLAIMS
-from marginlab.report.claims import tests_of as claim_tests
-from marginlab.report.render import write_report
-from marginlab.report.results import load_results
-from marginlab.report.summary import write_summary
+from marginlab.report.analysis.claims import CLAIMS
+from marginlab.report.analysis.claims import tests_of as claim_tests
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.render import write_report
+from marginlab.report.rendering.summary import write_summary
 from tests.support import ROOT, plan_of, read_csv, run_here
 
 LABELS = np.arange(162) % 10

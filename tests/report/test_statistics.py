@@ -4,12 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from marginlab.report import claims
-from marginlab.report.comparison import compare, verdict
-from marginlab.report.contrasts import contrast_tables
-from marginlab.report.correlations import bounds_section
-from marginlab.report.findings import answers, judge, opening
-from marginlab.report.statistics import (
+from marginlab.report.analysis import claims
+from marginlab.report.analysis.comparison import compare, verdict
+from marginlab.report.analysis.statistics import (
     Spread,
     holm,
     jackknife,
@@ -18,6 +15,9 @@ from marginlab.report.statistics import (
     spread,
     t_interval,
 )
+from marginlab.report.rendering.contrasts import contrast_tables
+from marginlab.report.rendering.correlations import bounds_section
+from marginlab.report.rendering.findings import answers, judge, opening
 from tests.support import MACHINES, NETS, settings_with
 
 PAPER_4X4 = {"datasets": ["checkerboard"], "methods": ["amm", "gamm"], "repeats": 3}

@@ -7,8 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from marginlab.report.render import write_report
-from marginlab.report.results import load_results
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.render import write_report
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.loading import load_settings

@@ -3,8 +3,8 @@
 import pytest
 
 from marginlab._errors import InputError
-from marginlab.report.render import write_report
-from marginlab.report.results import load_results
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.render import write_report
 from marginlab.study.running.verifying import verify
 from tests.support import NETS, Folder, plan_of, read_csv, run_here, settings_with
 

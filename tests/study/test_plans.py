@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from marginlab.report.comparison import compare
-from marginlab.report.results import load_results
+from marginlab.report.analysis.comparison import compare
+from marginlab.report.analysis.results import load_results
 from marginlab.study.plan_summary import plan_summary
 from marginlab.study.planning.own_code import own_files
 from marginlab.study.planning.planner import make_plan

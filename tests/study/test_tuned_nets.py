@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from marginlab._errors import InputError
 from marginlab.datasets.splits import load_split
-from marginlab.report.render import write_report
-from marginlab.report.results import load_results
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.render import write_report
 from marginlab.study import paths
 from marginlab.study.runners import net_stacks
 from marginlab.study.runners.net_outliers import outlier_metrics

@@ -49,7 +49,7 @@ def test_code_decides_what_is_trained(tmp_path):
     assert folder.snakemake(target="all") == []
     assert "is up to date" in folder.output
 
-    edit("report/findings.py", '"In short"', '"In brief"')
+    edit("report/rendering/findings.py", '"In short"', '"In brief"')
     assert folder.snakemake(target="all") == []
     assert "In brief" in (checkout / "reports/s/index.html").read_text()
 

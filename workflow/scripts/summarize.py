@@ -1,8 +1,8 @@
 """Write the running study's summary.csv, runs.csv and metrics.json."""
 
 from marginlab._errors import exit_on_user_error
-from marginlab.report.results import load_results
-from marginlab.report.summary import write_summary
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.summary import write_summary
 from marginlab.study.running.task_files import read_plan
 
 with exit_on_user_error():

@@ -45,9 +45,9 @@ def plan(study: Study = None) -> None:
 
 def report(study: Study = None) -> None:
     """Write the report from the runs finished so far, marking the missing cells."""
-    from marginlab.report.render import write_report
-    from marginlab.report.results import load_results
-    from marginlab.report.summary import write_summary
+    from marginlab.report.analysis.results import load_results
+    from marginlab.report.rendering.render import write_report
+    from marginlab.report.rendering.summary import write_summary
     from marginlab.study import paths
 
     with exit_on_user_error():

@@ -9,9 +9,9 @@ from ruamel.yaml import YAML
 
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.document import Section, Table
-from marginlab.report.results import Results
-from marginlab.report.wording import listed
+from marginlab.report.analysis.results import Results
+from marginlab.report.rendering.document import Section, Table
+from marginlab.report.rendering.wording import listed
 
 _STATUS = {
     "packaged": "from a package",

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from marginlab._files import write_json, write_text
-from marginlab.report.comparison import compare
-from marginlab.report.markup import to_csv
-from marginlab.report.results import Result, Results
+from marginlab._words import say
+from marginlab.report.analysis.comparison import compare
+from marginlab.report.analysis.results import Result, Results
+from marginlab.report.keeping import keep_fuller_report
+from marginlab.report.rendering.markup import to_csv
 from marginlab.study import paths
 
 _PLACE = ("experiment", "dataset", "method", "setting")
@@ -15,8 +18,12 @@ _SUMMARY = (*_PLACE, "metric", "mean", "std", "n", "published_mean", "published_
 _RUN = (*_PLACE, "seed", "status", "seconds", "tuning_seconds", "chosen", "device", "hardware", "run")
 
 
-def write_summary(results: Results) -> None:
-    folder = paths.REPORTS / results.plan.study
+def write_summary(results: Results, folder: Path | None = None) -> None:
+    """The first step of writing a report, and so the one that saves a fuller report from being replaced."""
+    folder = folder or paths.REPORTS / results.plan.study
+    usable = {run_id for run_id, record in results.records.items() if record["status"] != "diverged"}
+    if notice := keep_fuller_report(results.plan, usable, folder):
+        say(notice)
     rows = [row for result in results.cells for row in _summary_rows(result)]
     write_text(folder / "summary.csv", to_csv([_SUMMARY, *rows]))
     write_text(folder / "runs.csv", to_csv(_run_rows(results)))

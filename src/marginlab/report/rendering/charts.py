@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from marginlab.report.comparison import compare
-from marginlab.report.document import Picture
-from marginlab.report.results import Grid, Result
-from marginlab.report.style import COLOURS, literal, looks, new_figure
-from marginlab.report.wording import AXES, column_label, listed, method_label, repeats_note, run_counts
+from marginlab.report.analysis.comparison import compare
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Result
+from marginlab.report.rendering.document import Picture
+from marginlab.report.rendering.style import COLOURS, literal, looks, new_figure
+from marginlab.report.rendering.wording import AXES, column_label, listed, repeats_note, run_counts
 
 _BOUNDS = {
     "capacity": "Capacity D²‖w‖²",

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from marginlab.report.results import Grid, Result
-from marginlab.report.statistics import Interval, Spread
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Result
+from marginlab.report.analysis.statistics import Interval, Spread
 
 NOTHING = "–"
 AXES = {
@@ -16,23 +17,6 @@ AXES = {
     "weights": "Generating planes",
     "alpha": "Strength α",
 }
-_METHODS = {
-    "linear-svm": "Linear SVM",
-    "mm": "MM",
-    "amm": "AMM",
-    "gamm": "GAMM",
-    "gamm-tuned": "Tuned GAMM",
-    "rbf-svm": "RBF-SVM",
-    "one-layer-net": "One-layer net",
-    "logitboost": "LogitBoost",
-    "random-forest": "Random forest",
-    "lvq": "LVQ2.1",
-}
-
-
-def method_label(method: str) -> str:
-    head, on, net = method.partition(" on ")
-    return _METHODS.get(head, head) + on + net
 
 
 def column_label(axis: str | None, value: str) -> str:

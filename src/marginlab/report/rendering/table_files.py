@@ -2,8 +2,8 @@
 
 import io
 
-from marginlab.report.document import Bold, Table
-from marginlab.report.markup import markdown, tex, to_csv
+from marginlab.report.rendering.document import Bold, Table
+from marginlab.report.rendering.markup import markdown, tex, to_csv
 
 _MOST_ROWS_ON_A_PAGE = 42
 # How many characters fit across a 6.5-inch page at each size.

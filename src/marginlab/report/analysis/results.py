@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from marginlab.datasets.splits import rows_for_percent
-from marginlab.report.statistics import Spread, spread
+from marginlab.report.analysis.statistics import Spread, spread
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
 from marginlab.study.store.records import Record, survey
 

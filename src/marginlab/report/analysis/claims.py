@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from marginlab._files import json_digest
-from marginlab.report.results import Grid, Result, Results
-from marginlab.report.statistics import BySeed, differences, mean_by_seed
-from marginlab.report.wording import method_label
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Result, Results
+from marginlab.report.analysis.statistics import BySeed, differences, mean_by_seed
 from marginlab.study.methods import DETERMINISTIC, TUNED_GAMM
 
 # The papers give no numbers for "near", "little" and "about", so these limits are ours.

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from marginlab._words import count_of
-from marginlab.report.claims import CLAIMS, Test, paired, tests_of
-from marginlab.report.comparison import compare
-from marginlab.report.document import Bold, Section, Table
-from marginlab.report.results import Grid, Results
-from marginlab.report.statistics import LEVEL, Interval, holm, seed_interval
-from marginlab.report.wording import listed, method_label, p_value, significant, size_label
+from marginlab.report.analysis.claims import CLAIMS, Test, paired, tests_of
+from marginlab.report.analysis.comparison import compare
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Results
+from marginlab.report.analysis.statistics import LEVEL, Interval, holm, seed_interval
+from marginlab.report.rendering.document import Bold, Section, Table
+from marginlab.report.rendering.wording import listed, p_value, significant, size_label
 
 # Fewer cannot pass a sign test at 5%, however steady the runs are.
 _LEAST_TEST_ROWS_AHEAD = 6

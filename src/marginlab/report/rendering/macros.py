@@ -2,10 +2,10 @@
 
 import re
 
-from marginlab.report.findings import verdict_counts
-from marginlab.report.markup import tex
-from marginlab.report.results import Results
-from marginlab.report.wording import plus_minus
+from marginlab.report.analysis.results import Results
+from marginlab.report.rendering.findings import verdict_counts
+from marginlab.report.rendering.markup import tex
+from marginlab.report.rendering.wording import plus_minus
 
 _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resultmean{...} the mean alone.
 \providecommand{\marginlabLookup}[1]{\ifcsname marginlab:#1\endcsname\csname marginlab:#1\endcsname

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from marginlab.report.claims import paired
-from marginlab.report.document import Table
-from marginlab.report.results import Grid, Result, Results
-from marginlab.report.statistics import differences, holm, seed_interval, spread
-from marginlab.report.tables import cell_table
-from marginlab.report.wording import NOTHING, method_label, p_value, plus_minus, repeats_note, with_interval
+from marginlab.report.analysis.claims import paired
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Result, Results
+from marginlab.report.analysis.statistics import differences, holm, seed_interval, spread
+from marginlab.report.rendering.document import Table
+from marginlab.report.rendering.tables import cell_table
+from marginlab.report.rendering.wording import NOTHING, p_value, plus_minus, repeats_note, with_interval
 
 _PAIRED = "with Student's 95% interval over runs paired by seed"
 _OUTLIERS = {

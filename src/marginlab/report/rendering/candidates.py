@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from marginlab.report.document import Table
-from marginlab.report.results import Grid
-from marginlab.report.statistics import spread
-from marginlab.report.wording import column_label, method_label, plus_minus
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid
+from marginlab.report.analysis.statistics import spread
+from marginlab.report.rendering.document import Table
+from marginlab.report.rendering.wording import column_label, plus_minus
 
 
 def candidate_tables(grid: Grid) -> Iterator[Table]:

@@ -14,20 +14,20 @@ import matplotlib
 
 from marginlab._files import replacing, write_text
 from marginlab._words import say
-from marginlab.report import style
-from marginlab.report.candidates import candidate_tables
-from marginlab.report.charts import charts
-from marginlab.report.contrasts import contrast_tables
-from marginlab.report.correlations import bounds_section
-from marginlab.report.document import Bold, Section
-from marginlab.report.findings import claims_section, opening
-from marginlab.report.macros import macros
-from marginlab.report.markup import tex
-from marginlab.report.planes import decision_regions, weights_data
-from marginlab.report.provenance import provenance
-from marginlab.report.results import Results
-from marginlab.report.table_files import table_csv, table_markdown, table_tex, table_text
-from marginlab.report.tables import detail_tables, main_tables
+from marginlab.report.analysis.results import Results
+from marginlab.report.rendering import style
+from marginlab.report.rendering.candidates import candidate_tables
+from marginlab.report.rendering.charts import charts
+from marginlab.report.rendering.contrasts import contrast_tables
+from marginlab.report.rendering.correlations import bounds_section
+from marginlab.report.rendering.document import Bold, Section
+from marginlab.report.rendering.findings import claims_section, opening
+from marginlab.report.rendering.macros import macros
+from marginlab.report.rendering.markup import tex
+from marginlab.report.rendering.planes import decision_regions, weights_data
+from marginlab.report.rendering.provenance import provenance
+from marginlab.report.rendering.table_files import table_csv, table_markdown, table_tex, table_text
+from marginlab.report.rendering.tables import detail_tables, main_tables
 from marginlab.study import freshness, paths
 
 _NET_NAMES = (
@@ -36,9 +36,10 @@ _NET_NAMES = (
 )
 
 
-def write_report(results: Results) -> None:
-    plan = results.plan
-    folder = paths.REPORTS / plan.study
+def write_report(results: Results, folder: Path | None = None) -> None:
+    """A report in another `folder` than the study's own leaves nothing behind in the study."""
+    plan, own_folder = results.plan, paths.REPORTS / results.plan.study
+    folder = folder or own_folder
     for name in paths.REPORT_FOLDERS:
         shutil.rmtree(folder / name, ignore_errors=True)
         (folder / name).mkdir(parents=True)
@@ -60,8 +61,9 @@ def write_report(results: Results) -> None:
     for name in ("report.tex", "index.html"):
         write_text(folder / name, _template(name).render(title=plan.title, sections=sections, images=images))
     has_pdf = _compile(folder)
-    write_text(paths.headline(plan.study), _headline(results, sections[0], folder, has_pdf))
-    freshness.stamp_report(plan, results.records)
+    if folder == own_folder:
+        write_text(paths.headline(plan.study), _headline(results, sections[0], folder, has_pdf))
+        freshness.stamp_report(plan, results.records)
 
 
 def _experiments(results: Results) -> Iterator[Section]:

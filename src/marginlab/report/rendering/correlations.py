@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from marginlab.report.document import Section, Table
-from marginlab.report.results import Result, Results
-from marginlab.report.statistics import jackknife, rank_correlation
-from marginlab.report.wording import NOTHING, column_label, with_interval
+from marginlab.report.analysis.results import Result, Results
+from marginlab.report.analysis.statistics import jackknife, rank_correlation
+from marginlab.report.rendering.document import Section, Table
+from marginlab.report.rendering.wording import NOTHING, column_label, with_interval
 from marginlab.study.store.records import Record
 
 _FEWEST_SEEDS, _FEWEST_CELLS = 5, 3

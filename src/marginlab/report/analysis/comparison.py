@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.results import Result
-from marginlab.report.statistics import Spread
+from marginlab.report.analysis.results import Result
+from marginlab.report.analysis.statistics import Spread
 from marginlab.study.methods import TUNED_GAMM
 
 WIDE_SPREAD = 3

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.colors import to_rgba
 
 from marginlab.datasets.synthetic import make_weights
-from marginlab.report.document import Picture
-from marginlab.report.results import Grid
-from marginlab.report.style import COLOURS, literal, new_figure
-from marginlab.report.wording import column_label, method_label
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid
+from marginlab.report.rendering.document import Picture
+from marginlab.report.rendering.style import COLOURS, literal, new_figure
+from marginlab.report.rendering.wording import column_label
 from marginlab.study import paths
 
 _WEIGHT_COUNTS = (10, 50, 200)

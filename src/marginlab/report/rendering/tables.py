@@ -4,16 +4,16 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from marginlab.report.claims import gains
-from marginlab.report.comparison import WIDE_SPREAD, compare
-from marginlab.report.document import Bold, Table
-from marginlab.report.results import Grid, Result
-from marginlab.report.statistics import seed_interval
-from marginlab.report.wording import (
+from marginlab.report.analysis.claims import gains
+from marginlab.report.analysis.comparison import WIDE_SPREAD, compare
+from marginlab.report.analysis.labels import method_label
+from marginlab.report.analysis.results import Grid, Result
+from marginlab.report.analysis.statistics import seed_interval
+from marginlab.report.rendering.document import Bold, Table
+from marginlab.report.rendering.wording import (
     AXES,
     NOTHING,
     column_label,
-    method_label,
     plus_minus,
     repeats_note,
     run_counts,

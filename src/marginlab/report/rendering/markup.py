@@ -73,12 +73,12 @@ def markdown(text: str) -> str:
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [_not_a_formula(str(field)) for field in row] for row in rows
+        [not_a_formula(str(field)) for field in row] for row in rows
     )
     return text.getvalue()
 
 
-def _not_a_formula(field: str) -> str:
+def not_a_formula(field: str) -> str:
     if not field.lstrip().startswith(("=", "+", "-", "@")) or re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", field):
         return field
     return f"'{field}"

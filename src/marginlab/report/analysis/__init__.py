@@ -1,0 +1,1 @@
+"""The numbers: cells, metrics, statistics and comparisons. Nothing here draws or writes."""

@@ -1,0 +1,64 @@
+"""Keep a copy of a report that is about to give way to an emptier one. Cheap to import."""
+
+import csv
+import itertools
+import shutil
+import tempfile
+from collections.abc import Container
+from pathlib import Path
+
+from marginlab._words import count_of
+from marginlab.report.rendering.markup import not_a_formula
+from marginlab.study import paths
+from marginlab.study.planning.plan import Plan
+
+_COPIES = "earlier"
+
+
+def keep_fuller_report(plan: Plan, finished: Container[str], folder: Path | None = None) -> str | None:
+    """Copy the present report if it has a result that a report of the `finished` runs would lack.
+
+    Returns the sentences to show to the user, or None if nothing would be lost.
+    """
+    folder = folder or paths.REPORTS / plan.study
+    summary = folder / "summary.csv"
+    if not summary.is_file():
+        return None
+    coming = {
+        tuple(map(not_a_formula, (cell.dataset, cell.method, cell.setting)))
+        for experiment in plan.experiments
+        for cell in experiment.cells
+        if cell.runs and all(run_id in finished for run_id in cell.runs)
+    }
+    present = _filled_cells(summary)
+    lost = [cell for cell in present if cell not in coming]
+    if not lost:
+        return None
+    return (
+        f"The new report lacks {len(lost):,} of the {count_of(len(present), 'result')} in the present one, "
+        f"such as '{', '.join(filter(None, lost[0]))}'. The present report is kept in {_copy(folder)}."
+    )
+
+
+def _filled_cells(summary: Path) -> list[tuple[str, ...]]:
+    with summary.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        try:
+            rows = [row for row in csv.DictReader(file) if row.get("mean")]
+        except csv.Error:
+            return []
+    places = (tuple(row.get(key) or "" for key in ("dataset", "method", "setting")) for row in rows)
+    return list(dict.fromkeys(places))
+
+
+def _copy(folder: Path) -> Path:
+    """Into the first free number, unless an earlier copy holds the same results."""
+    copies, summary = folder / _COPIES, (folder / "summary.csv").read_bytes()
+    for kept in copies.glob("[0-9]*/summary.csv"):
+        if kept.read_bytes() == summary:
+            return kept.parent
+    copies.mkdir(exist_ok=True)
+    target = next(path for number in itertools.count(1) if not (path := copies / str(number)).exists())
+    with tempfile.TemporaryDirectory(dir=copies, prefix=".") as scratch:
+        shutil.copytree(folder, Path(scratch, "copy"), ignore=lambda at, _: [_COPIES] * (Path(at) == folder))
+        Path(scratch, "copy").rename(target)
+    return target

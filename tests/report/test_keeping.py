@@ -1,0 +1,46 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from marginlab.report.keeping import keep_fuller_report
+from marginlab.report.rendering.summary import write_summary
+from tests.support import MACHINES, settings_with
+
+SETTINGS = settings_with(e=MACHINES | {"methods": ["amm", {"method": "gamm", "name": "=ours"}]})
+WHOLE = {"amm": [3, 4], "=ours": [1, 2]}
+
+
+@pytest.mark.parametrize("left", [[], [1], [1, None]], ids=["no runs", "one missing", "one diverged"])
+def test_a_fuller_report_is_kept_and_the_user_is_told_where(here, results_with, capsys, left):
+    folder = here / "reports/s"
+    write_summary(results_with(SETTINGS, WHOLE))
+    (folder / "report.pdf").write_text("the finished report")
+    before = (folder / "summary.csv").read_bytes()
+    shutil.rmtree(here / "results")
+    write_summary(results_with(SETTINGS, WHOLE | {"=ours": left}))
+    said = capsys.readouterr().out
+    assert "lacks 1 of the 2 results" in said and "kept in reports/s/earlier/1." in said
+    assert (folder / "earlier/1/summary.csv").read_bytes() == before != (folder / "summary.csv").read_bytes()
+    assert (folder / "earlier/1/report.pdf").read_text() == "the finished report"
+
+
+def test_a_report_that_loses_nothing_is_simply_replaced(here, results_with, capsys):
+    for errors in (WHOLE | {"amm": []}, WHOLE, WHOLE):
+        write_summary(results_with(SETTINGS, errors))
+    assert not capsys.readouterr().out and not (here / "reports/s/earlier").exists()
+
+
+def test_each_fuller_report_is_kept_once(here, results_with):
+    for errors in (WHOLE, WHOLE | {"amm": [5, 6]}):
+        results = results_with(SETTINGS, errors)
+        write_summary(results)
+        assert keep_fuller_report(results.plan, ()) == keep_fuller_report(results.plan, ())
+    assert sorted(path.name for path in (here / "reports/s/earlier").iterdir()) == ["1", "2"]
+    assert not (here / "reports/s/earlier/2/earlier").exists()
+
+
+def test_the_check_loads_no_plotting_library():
+    code = "import sys, marginlab.report.keeping; sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", code], check=True)
