@@ -4,7 +4,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from marginlab.datasets import make_checkerboard
 from marginlab.study.runners.baselines import logitboost
-from marginlab.study.runners.lvq import LVQ21, adapt
+from marginlab.methods.baselines._lvq import LVQ21, adapt
 
 
 def test_the_boosting_is_friedmans_logitboost():

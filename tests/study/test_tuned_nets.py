@@ -9,9 +9,9 @@ from marginlab.datasets.splits import load_split
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.render import write_report
 from marginlab.study import paths
-from marginlab.study.runners import net_stacks
-from marginlab.study.runners.net_outliers import outlier_metrics
-from marginlab.study.runners.net_tuning import equal_folds
+from marginlab.methods.nets import _stacks as net_stacks
+from marginlab.methods.nets._outliers import outlier_metrics
+from marginlab.methods.nets._tuning import equal_folds
 from tests.support import BOARD, NETS, plan_of, read_csv, run_here, settings_with
 
 MLP = {"network": "mlp", "network_args": {"hidden": [16]}, "epochs": 15, "learning_rate": 0.02}

@@ -133,7 +133,7 @@ def test_an_interrupted_stack_resumes_from_its_checkpoint_to_the_same_bits(here,
             raise KeyboardInterrupt
 
     monkeypatch.setattr(
-        "marginlab.study.runners.net_stacks.train_stack",
+        "marginlab.methods.nets._stacks.train_stack",
         lambda *data, **options: train_stack(
             *data, **options | {"checkpoint_seconds": 0, "on_epoch": stop_once}
         ),

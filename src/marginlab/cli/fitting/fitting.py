@@ -14,7 +14,7 @@ from marginlab.readers.dataset import Part
 from marginlab.readers.holdout import Labelled, stratified_split
 from marginlab.readers.request import Request, counted, listing
 from marginlab.readers.schema import Schema
-from marginlab.study.methods import TUNED_GAMM
+from marginlab.methods.nets.names import TUNED_GAMM
 
 _DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", TUNED_GAMM
 

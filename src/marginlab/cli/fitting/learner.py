@@ -9,7 +9,7 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab.cli.fitting.terminal import Terminal
 from marginlab.readers.dataset import Part
-from marginlab.study.methods import MACHINES, TUNED_GAMM, family_of
+from marginlab.methods.nets.names import MACHINES, TUNED_GAMM, family_of
 
 
 @dataclass(frozen=True)

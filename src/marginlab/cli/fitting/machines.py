@@ -15,7 +15,7 @@ from marginlab.cli.fitting.learner import Options
 from marginlab.cli.fitting.terminal import Terminal
 from marginlab.readers.dataset import Part
 from marginlab.readers.holdout import stratified_split
-from marginlab.study.methods import TUNED_GAMM
+from marginlab.methods.nets.names import TUNED_GAMM
 from marginlab.svm.support import spaced_prunings
 
 _ESTIMATORS: dict[str, Any] = {

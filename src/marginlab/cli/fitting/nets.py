@@ -15,7 +15,7 @@ from marginlab.nn import Member, Recipe, Result, TrainedNetwork, load_network, t
 from marginlab.readers.dataset import Part
 from marginlab.readers.holdout import stratified_split
 from marginlab.readers.limits import TABLE_CELLS
-from marginlab.study.methods import net_method_name, parse_net_method
+from marginlab.methods.nets.names import net_method_name, parse_net_method
 
 # The paper's value for LeNet comes first, and wins a tie.
 _ALPHAS = (1e-3, 1e-4, 1e-5)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marginlab.study.methods import TUNED_GAMM
+from marginlab.methods.nets.names import TUNED_GAMM
 from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
 
 _START_SECONDS = 4

@@ -9,7 +9,7 @@ from typing import Any
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
-from marginlab.study import released_ids
+from marginlab.study.store import released_ids
 from marginlab.study.planning.own_code import own_files
 
 _PACKAGE = Path(__file__).parents[2]

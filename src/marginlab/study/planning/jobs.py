@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from marginlab._files import json_digest
-from marginlab.study.methods import TUNED_GAMM
+from marginlab.methods.nets.names import TUNED_GAMM
 from marginlab.study.planning.estimates import estimate_needs
 from marginlab.study.planning.identity import hashed_name
 from marginlab.study.planning.plan import DataTask, Run, TrainTask

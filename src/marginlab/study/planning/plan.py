@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.locating import Located
-from marginlab.study.methods import Family
+from marginlab.methods.nets.names import Family
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from marginlab._errors import InputError
-from marginlab.study import methods
+from marginlab.methods.nets import names as methods
 from marginlab.study.settings.schema import ExperimentSettings, MethodSettings
 
 _MOST_CANDIDATES = 1_000

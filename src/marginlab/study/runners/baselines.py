@@ -28,7 +28,7 @@ from marginlab.study.runners.common import (
     usable_folds,
 )
 from marginlab.study.runners.heads import tables
-from marginlab.study.runners.lvq import LVQ21
+from marginlab.methods.baselines._lvq import LVQ21
 
 Candidates = tuple[Any, dict[str, list[Any]]]
 

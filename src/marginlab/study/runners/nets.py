@@ -9,8 +9,8 @@ from marginlab._errors import InputError
 from marginlab.nn import Result
 from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import WEIGHTS, Outcome, Work, allow_own_code, dense
-from marginlab.study.runners.net_stacks import Net, train_nets
-from marginlab.study.runners.net_tuning import tune
+from marginlab.methods.nets._stacks import Net, train_nets
+from marginlab.methods.nets._tuning import tune
 
 
 def train(runs: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
@@ -55,7 +55,7 @@ def _metrics(run: Run, result: Result, work: Work) -> dict[str, float | None]:
     metrics = {**result.metrics, "accuracy": accuracy, "error": None if accuracy is None else 100 - accuracy}
     if work.outliers is None or result.diverged:
         return metrics
-    from marginlab.study.runners.net_outliers import outlier_metrics
+    from marginlab.methods.nets._outliers import outlier_metrics
 
     inside, outside = (result.model.scores(dense(X)) for X in (work.parts(run)[1].X, work.outliers))
     return metrics | outlier_metrics(inside, outside, run.settings["loss"])

@@ -9,7 +9,7 @@ import numpy as np
 
 from marginlab import svm
 from marginlab.readers.dataset import Part
-from marginlab.study.methods import TUNED_GAMM
+from marginlab.methods.nets.names import TUNED_GAMM
 from marginlab.study.planning.plan import Run
 from marginlab.study.runners.common import (
     Outcome,

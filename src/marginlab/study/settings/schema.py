@@ -9,39 +9,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import PydanticCustomError
 
 from marginlab.datasets.catalogue import OWN, SOURCES
-from marginlab.study import methods
+from marginlab.methods.nets import names as methods
 
 FORMAT_VERSION = 1
 NETWORKS = ("lenet", "vgg19", "mlp")
-
-
-def refuse(message: str, *key: str | int) -> PydanticCustomError:
-    """An error about `key`, a path below the section that is being checked."""
-    return PydanticCustomError("setting", "{message}", {"message": message, "key": key})
-
-
-def unknown(what: str, given: object, valid: Iterable[str]) -> str:
-    choices = list(valid)
-    nearest = difflib.get_close_matches(str(given).lower(), choices, n=1, cutoff=0)
-    advice = f"The nearest valid one is '{nearest[0]}'." if nearest else "None is defined."
-    return f"unknown {what} '{given}'. {advice}"
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise refuse(f"expected a number, not {str(value).lower()}.")
-    return value
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    for index, value in enumerate(values):
-        if value in values[:index]:
-            raise refuse(f"'{value}' is listed twice.", index)
-    return values
 
 
 def _pattern(value: Any) -> str:
@@ -57,38 +28,11 @@ def _file_safe(name: str) -> str:
     return name
 
 
-_NUMBER = BeforeValidator(_not_boolean)
-Count = Annotated[int, Field(ge=1), _NUMBER]
-Natural = Annotated[int, Field(ge=0), _NUMBER]
-Real = Annotated[float, _NUMBER]
-Positive = Annotated[float, Field(gt=0), _NUMBER]
-NonNegative = Annotated[float, Field(ge=0), _NUMBER]
-Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
-ShareBelowOne = Annotated[float, Field(ge=0, lt=1), _NUMBER]
-Percent = Annotated[float, Field(gt=0, le=100), _NUMBER]
-Repeats = Annotated[int, Field(ge=1, le=10_000), _NUMBER]
+Percent = Annotated[float, Field(gt=0, le=100), NUMBER]
+Repeats = Annotated[int, Field(ge=1, le=10_000), NUMBER]
 Pattern = Annotated[str, BeforeValidator(_pattern)]
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 FileSafe = Annotated[str, AfterValidator(_file_safe)]
-_SEVERAL = (Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_distinct))
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise refuse(unknown("key", key, cls.model_fields), key)
-        return given
-
-    def given(self) -> dict[str, Any]:
-        """The values that the user wrote, without the defaults."""
-        return {key: value for key, value in self if key in self.model_fields_set}
-
-
 class DatasetSettings(Section):
     source: str = OWN
     """A source from the table of data sets. Leave it out for your own data."""
@@ -96,11 +40,11 @@ class DatasetSettings(Section):
     """Your own data: a file or an image folder, from the study's folder."""
     test_path: Annotated[str, Field(min_length=1)] | None = None
     """Your own test data. Without it, a stratified share of `path` is held out."""
-    test_share: Annotated[float, Field(gt=0, lt=1), _NUMBER] | None = None
+    test_share: Annotated[float, Field(gt=0, lt=1), NUMBER] | None = None
     """That share (0.25)."""
     label: Column | None = None
     """The column of labels in your table, if its name is not obvious."""
-    ignore: Annotated[list[Column], BeforeValidator(_as_list)] | None = None
+    ignore: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table to leave out, such as identifiers."""
     train: Count | None = None
     """Synthetic sources: training points (15,000)."""
@@ -156,19 +100,19 @@ class SplitSettings(Section):
 
 
 class Sweep(Section):
-    percent: Annotated[list[Percent], *_SEVERAL] | None = None
+    percent: Annotated[list[Percent], *SEVERAL] | None = None
     """Training sizes, in percent."""
-    count: Annotated[list[Count], *_SEVERAL] | None = None
+    count: Annotated[list[Count], *SEVERAL] | None = None
     """Training sizes, in rows."""
-    pattern: Annotated[list[Pattern], *_SEVERAL] | None = None
+    pattern: Annotated[list[Pattern], *SEVERAL] | None = None
     """Checkerboard patterns."""
-    noise: Annotated[list[Share], *_SEVERAL] | None = None
+    noise: Annotated[list[Share], *SEVERAL] | None = None
     """Shares of random training labels on a checkerboard."""
-    features: Annotated[list[Count], *_SEVERAL] | None = None
+    features: Annotated[list[Count], *SEVERAL] | None = None
     """Dimensions of the weights data."""
-    weights: Annotated[list[Count], *_SEVERAL] | None = None
+    weights: Annotated[list[Count], *SEVERAL] | None = None
     """Numbers of planes in the weights data."""
-    alpha: Annotated[list[Positive], *_SEVERAL] | None = None
+    alpha: Annotated[list[Positive], *SEVERAL] | None = None
     """Values of α for a bare `+lm`, and of λ for the machines other than `gamm-tuned`."""
 
     @model_validator(mode="after")
@@ -179,122 +123,6 @@ class Sweep(Section):
 
     def axis(self) -> tuple[str, list[Any]]:
         return next(iter(self.model_dump(exclude_none=True).items()))
-
-
-class NetCandidates(Section):
-    alpha: Annotated[list[NonNegative], *_SEVERAL] | None = None
-    """For a bare `+lm`. β follows it, unless β is given."""
-    beta: Annotated[list[NonNegative], *_SEVERAL] | None = None
-    """For a bare `+lm`."""
-    dropout: Annotated[list[ShareBelowOne], *_SEVERAL] | None = None
-    """For `+do`."""
-    elastic: Annotated[list[Share], *_SEVERAL] | None = None
-    """For `+aug`."""
-    label_smoothing: Annotated[list[ShareBelowOne], *_SEVERAL] | None = None
-    """For `ce`."""
-    logit_penalty: Annotated[list[NonNegative], *_SEVERAL] | None = None
-    """For any net."""
-    learning_rate: Annotated[list[Positive], *_SEVERAL] | None = None
-    """For any net."""
-    weight_decay: Annotated[list[NonNegative], *_SEVERAL] | None = None
-    """For any net."""
-
-
-class NetSettings(Section):
-    network: str = "lenet"
-    """`lenet`, `vgg19`, `mlp`, or your own as `module:factory`."""
-    network_args: dict[str, JsonValue] = {}
-    """Arguments of the network, such as `{hidden: [50]}` for `mlp`."""
-    alpha: NonNegative = 0.001
-    """Weight α of ‖w‖² in `lm`."""
-    beta: NonNegative | None = None
-    """Weight β of Σ‖z‖² in `lm`. Without it, α."""
-    dropout: ShareBelowOne = 0.5
-    """Rate in `do`."""
-    elastic: Share = 0.0
-    """`aug` also bends each image, by about this share of its side."""
-    label_smoothing: ShareBelowOne = 0.0
-    """`ce`: share of each target that is spread over all classes."""
-    logit_penalty: NonNegative = 0.0
-    """Weight of the batch's mean of ‖scores‖²."""
-    epochs: Count = 201
-    """Passes over the training rows."""
-    batch_size: Count = 32
-    """Rows in a step."""
-    learning_rate: Positive = 0.001
-    """AdamW's starting rate."""
-    weight_decay: NonNegative = 0.1
-    """AdamW's weight decay."""
-    schedule: Literal["steps", "cosine"] = "steps"
-    """`steps` cuts the learning rate by the next two keys. `cosine` lowers it smoothly toward 0."""
-    decay_every: Count = 50
-    """Epochs between cuts of the learning rate."""
-    decay_factor: Positive = 0.1
-    """Factor of each cut."""
-    mean: Real | None = None
-    """Mean for normalising inputs. Without it, the training rows' own."""
-    std: Positive | None = None
-    """Standard deviation for normalising inputs. Without it, the training rows' own."""
-    eval_every: Natural = 0
-    """Epochs between test scores in the learning curve; 0 scores the last epoch only."""
-    tune: NetCandidates = NetCandidates()
-    """Candidates for some of these keys. Each run cross-validates every combination on its training rows."""
-    folds: Annotated[int, Field(ge=2), _NUMBER] = 3
-    """Folds of that cross-validation."""
-    precision: Literal["full", "tf32"] = "full"
-    """`tf32` is faster on recent GPUs and changes the results."""
-    save_weights: bool = False
-    """Keep each net as `weights.npz` beside its record."""
-    stack: Count = 5
-    """Most nets trained together in one job. Not part of a run's id."""
-
-    @model_validator(mode="after")
-    def _known_network(self) -> Self:
-        if self.network not in NETWORKS and not re.fullmatch(r"\w+(\.\w+)*:[\w.]+", self.network):
-            raise refuse(unknown("network", self.network, NETWORKS), "network")
-        return self
-
-
-class SvmSettings(Section):
-    alpha: Annotated[list[Positive], *_SEVERAL] = [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7]
-    """λ, or the candidates for cross-validation on the training rows."""
-    folds: Annotated[int, Field(ge=2), _NUMBER] = 5
-    """Folds of that cross-validation."""
-    epochs: Count = 15
-    """Shuffled passes over the training rows."""
-    average: Share = 0.0
-    """Share of the last steps whose iterates are averaged; 0 is the paper."""
-    scale: bool = False
-    """Standardise the features."""
-    max_planes: Count | None = None
-    """Most planes in a class (500; `mm` has exactly 10)."""
-    prune_every: Count = 10_000
-    """Steps between prunings, k."""
-    prune_strength: NonNegative | None = None
-    """Pruning strength c (10 for `amm`, 50 for `gamm`)."""
-    clone_prob: Share = 0.2
-    """`gamm`: starting probability p of duplicating a plane."""
-    clone_decay: ShareBelowOne = 0.99
-    """`gamm`: decay β of that probability."""
-    assignment: Literal["online", "batch"] = "online"
-    """Variant of `amm` and `gamm`."""
-    reassign_every: Count = 1
-    """Batch variant: epochs between reassignments."""
-    models: Count | None = None
-    """`gamm-tuned`: models whose scores are averaged (5, or fewer if huge). It reads no other key here."""
-    device: Literal["cpu", "cuda"] = "cpu"
-    """`cuda` sends jobs on dense data to the GPUs, where there are any. Not part of a run's id."""
-
-
-class BaselineSettings(Section):
-    folds: Annotated[int, Field(ge=2), _NUMBER] = 3
-    """Folds of the cross-validation that tunes each baseline."""
-    tuning_rows: Annotated[int, Field(ge=20), _NUMBER] = 5_000
-    """That cross-validation uses at most this many training rows."""
-    scale: bool = False
-    """Standardise the features."""
-    max_rows: Count = 200_000
-    """On more training rows a baseline is reported as not run."""
 
 
 class MethodSettings(Section):
@@ -333,12 +161,12 @@ def _method_entry(entry: Any) -> Any:
 
 
 class ExperimentSettings(Section):
-    datasets: Annotated[list[str], *_SEVERAL]
+    datasets: Annotated[list[str], *SEVERAL]
     """Names from `datasets`."""
     methods: Annotated[
         list[Annotated[MethodSettings, BeforeValidator(_method_entry)]],
         Field(min_length=1),
-        BeforeValidator(_as_list),
+        BeforeValidator(as_list),
     ]
     """The methods to compare."""
     title: str | None = None
@@ -353,7 +181,7 @@ class ExperimentSettings(Section):
     """The one value that varies. It is the `setting` column of `summary.csv`."""
     regions: Pattern | None = None
     """The swept checkerboard pattern whose decision regions are drawn."""
-    against: Annotated[list[str], *_SEVERAL] | None = None
+    against: Annotated[list[str], *SEVERAL] | None = None
     """Methods, by their names in the table, that a further table compares all the others with."""
     outliers: str | None = None
     """A data set whose test inputs belong to none of the classes. The nets are scored on rejecting them."""

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 
 
 class LVQ21(ClassifierMixin, BaseEstimator):
@@ -40,6 +40,13 @@ class LVQ21(ClassifierMixin, BaseEstimator):
         order = np.concatenate([random.permutation(len(X)) for _ in range(self.epochs)])
         adapt(self.centres_, self.owners_, X, labels, order, self.learning_rate, self.window)
         return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """Minus the distance to each class's nearest prototype. With two, the second's minus the first's."""
+        X = np.asarray(X, dtype=np.float64)
+        of_class = (self.centres_[self.owners_ == label] for label in range(len(self.classes_)))
+        scores = np.column_stack([-pairwise_distances(X, centres).min(axis=1) for centres in of_class])
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         nearest = pairwise_distances_argmin(np.asarray(X, dtype=np.float64), self.centres_)

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.special import logsumexp
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 # Each threshold is set to reject this share of the true test inputs, the usual point of comparison.
 FALSE_ALARMS = 0.05
@@ -32,6 +32,5 @@ def _softmax_odds(scores: np.ndarray) -> np.ndarray:
 
 
 def _auroc(inside: np.ndarray, outside: np.ndarray) -> float:
-    """The chance that a true input gets more confidence than an outlier. A tie counts half."""
-    ranks = rankdata(np.concatenate([inside, outside]))[: len(inside)]
-    return float(ranks.mean() - (len(inside) + 1) / 2) / len(outside)
+    is_inside = np.arange(len(inside) + len(outside)) < len(inside)
+    return float(roc_auc_score(is_inside, np.concatenate([inside, outside])))

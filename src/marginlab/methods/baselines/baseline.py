@@ -1,0 +1,115 @@
+"""What the baselines share: a grid that is cross-validated on training rows, and a file without pickles."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, ClassVar
+
+from marginlab._errors import InputError
+from marginlab.datasets.catalogue import Shape
+from marginlab.methods.base import Cost, Method, Resolved, changed_from
+from marginlab.methods.baselines.settings import NEUTRAL, BaselineSettings
+from marginlab.methods.schema import unknown
+from marginlab.methods.work import Classifier, Fit, Options, Settings, Trained, Tuning, Work
+from marginlab.readers.dataset import Part
+
+Grid = dict[str, list[Any]]
+
+
+class Baseline(Method):
+    """A new baseline needs `name`, `label`, `estimator` and `grid`, and nothing else."""
+
+    section = "baselines"
+    neutral = NEUTRAL
+    takes_arguments = True
+    seconds: ClassVar[tuple[float, float]] = (10, 2)
+    """Of the tuning and of one fit, on 15,000 rows of 20 features."""
+    growth: ClassVar[float] = 1
+    """A fit's time goes with this power of the rows."""
+    trusted: ClassVar[tuple[str, ...]] = ()
+    """The types in its model file beyond those that skops trusts."""
+    step: ClassVar[str] = ""
+    """If its estimator is a pipeline, the prefix that `args` and `tune` may leave out."""
+
+    @abstractmethod
+    def estimator(self, X: Any, seed: int) -> Any:
+        """Unfitted, for these training rows."""
+
+    def grid(self, X: Any) -> Grid:
+        return {}
+
+    def metrics(self, estimator: Any) -> dict[str, float | None]:
+        """What a study records of the fitted estimator."""
+        return {}
+
+    def build(self, arguments: Settings, X: Any, seed: int, threads: int | None) -> Any:
+        estimator = self.estimator(X, seed)
+        known = estimator.get_params()
+        given = {self._parameter(key): value for key, value in arguments.items()}
+        for key in sorted(given.keys() - known.keys()):
+            raise InputError(f"{self.name}: {unknown('argument', key, known)}")
+        return estimator.set_params(**given)
+
+    def candidates(self, settings: Settings, X: Any) -> Grid:
+        """An entry's `tune` replaces the grid, and its `args` fix a part of it."""
+        if settings.get("tune") is not None:
+            return settings["tune"]
+        fixed = set(map(self._parameter, settings.get("args", {})))
+        return {key: values for key, values in self.grid(X).items() if key not in fixed}
+
+    def takes_sparse(self, estimator: Any) -> bool:
+        return False
+
+    def libraries(self, estimator: Any) -> dict[str, str]:
+        return {}
+
+    def faults(self, settings: Settings) -> AbstractContextManager[None]:
+        """A built-in can fail only by a user's arguments, and then the user needs no traceback."""
+        from marginlab._user_code import blaming
+
+        changed = settings.get("args") or settings.get("tune")
+        return blaming(f"{self.name} failed with the given arguments") if changed else nullcontext()
+
+    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
+        settings = dict(given)
+        return Resolved(self.name, self.name, settings, max_rows=settings.pop("max_rows"))
+
+    def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
+        tuning, fit = self.seconds
+        width = max(1, (shape.nonzeros or shape.features) / 20) ** 0.5
+        tuned_on = min(rows, settings["tuning_rows"])
+        return Cost(tuning * width * tuned_on / 5_000, fit * width * (rows / 15_000) ** self.growth)
+
+    def fit_settings(self, options: Options, part: Part) -> Settings:
+        self._refuse_device(options)
+        if options.alpha is not None or options.epochs is not None:
+            raise InputError(f"--alpha and --epochs are for machines and nets, not for {self.name}.")
+        scale = part.X.ndim == 2 and not hasattr(part.X, "toarray")
+        return dict(BaselineSettings()) | {"scale": scale, "may_go_untuned": True}
+
+    def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:
+        from marginlab.methods.baselines import _training
+
+        _training.try_out(self, fits[0].settings, work)
+
+    def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+        from marginlab.methods.baselines import _training
+
+        return [_training.tune(self, fits[0].settings, work)] * len(fits)
+
+    def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
+        from marginlab.methods.baselines import _training
+
+        return _training.train(self, fits, tunings[0].chosen, work)
+
+    def load(self, path: Path, settings: Settings | None = None) -> Classifier:
+        from marginlab.methods.baselines._fitted import FittedBaseline
+
+        return FittedBaseline.load(path, self.trusted)
+
+    def departures(self, settings: Settings, source: str) -> list[str]:
+        return changed_from({"scale": False, "args": {}, "tune": None, "balanced": False}, settings)
+
+    def _parameter(self, key: str) -> str:
+        return key if "__" in key else self.step + key

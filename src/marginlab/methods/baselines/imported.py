@@ -1,0 +1,88 @@
+"""Any classifier with scikit-learn's interface, named by the import path of its class or of a factory."""
+
+import inspect
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from marginlab._errors import InputError
+from marginlab._user_code import blaming, import_callable, is_import_path
+from marginlab.methods.baselines.baseline import Baseline
+from marginlab.methods.registry import register
+from marginlab.methods.work import Options, Settings
+from marginlab.readers.dataset import Part
+
+
+@register
+class Imported(Baseline):
+    version = 1
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.label = name
+
+    @classmethod
+    def answers_to(cls, name: str) -> bool:
+        return is_import_path(name)
+
+    @classmethod
+    def examples(cls) -> Sequence[str]:
+        return ["sklearn.linear_model:LogisticRegression"]
+
+    def own_code(self, settings: Settings) -> list[str]:
+        return [self.name]
+
+    def estimator(self, X: Any, seed: int) -> Any:
+        return self.build({}, X, seed, None)
+
+    def build(self, arguments: Settings, X: Any, seed: int, threads: int | None) -> Any:
+        """A key such as `svc__C` is set on the estimator, and any other is passed to the class or factory."""
+        factory = import_callable(self.name, "classifier")
+        nested = {key: value for key, value in arguments.items() if "__" in key}
+        with blaming(f"cannot make the classifier {self.name}", factory):
+            estimator = factory(**{key: value for key, value in arguments.items() if key not in nested})
+            if nested:
+                estimator.set_params(**nested)
+        if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+            raise InputError(f"{self.name} gave a {type(estimator).__name__}, which lacks fit or predict.")
+        ours = {"random_state": seed, "n_jobs": threads}
+        for key, value in _parameters(estimator).items():
+            name = key.rpartition("__")[2]
+            # One thread is scikit-learn's own default, and some of its classes warn when it is set.
+            if name == "n_jobs" and threads == 1 and _owner(estimator, key).startswith("sklearn."):
+                continue
+            if value is None and ours.get(name) is not None and key not in arguments:
+                estimator.set_params(**{key: ours[name]})
+        return estimator
+
+    def takes_sparse(self, estimator: Any) -> bool:
+        return hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().input_tags.sparse
+
+    def libraries(self, estimator: Any) -> dict[str, str]:
+        """Those of its parts, and those that the user's module imports."""
+        module = sys.modules[self.name.partition(":")[0]]
+        is_library = hasattr(sys.modules[module.__name__.partition(".")[0]], "__version__")
+        used = [module, estimator, *_parameters(estimator).values(), *(() if is_library else vars(module).values())]
+        packages = {found.__name__.partition(".")[0] for found in map(inspect.getmodule, used) if found}
+        return {
+            name: str(version)
+            for name in sorted(packages - sys.stdlib_module_names - {"sklearn"})
+            if (version := getattr(sys.modules.get(name), "__version__", None))
+        }
+
+    def faults(self, settings: Settings) -> AbstractContextManager[None]:
+        return blaming(f"the classifier {self.name} failed")
+
+    def fit_settings(self, options: Options, part: Part) -> Settings:
+        """Unscaled, as the user's class would get the rows anywhere else."""
+        return super().fit_settings(options, part) | {"scale": False}
+
+
+def _parameters(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
+
+
+def _owner(estimator: Any, key: str) -> str:
+    """The module of the part of `estimator` that has this parameter."""
+    return type(_parameters(estimator).get(key.rpartition("__")[0], estimator)).__module__

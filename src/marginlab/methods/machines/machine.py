@@ -1,0 +1,182 @@
+"""What the machines share: their model file, and the paper's way to choose λ and train."""
+
+import math
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab.datasets.catalogue import Shape
+from marginlab.methods.base import Cost, Method, Resolved, changed_from
+from marginlab.methods.estimator import FittedEstimator
+from marginlab.methods.folds import usable_folds
+from marginlab.methods.machines.settings import NEUTRAL
+from marginlab.methods.work import TUNING_SEED, Fit, Options, Settings, Trained, Tuning, Work, flat
+from marginlab.readers.dataset import Part
+
+_STEP_SECONDS, _SECONDS_PER_WEIGHT = 1.3e-7, 2e-11
+_PAPER = {key: value for key, value in NEUTRAL.items() if key not in ("folds", "reassign_every", "models")}
+_PAPER_EPOCHS = {"rcv1": 5, "mnist8m": 1}
+# For `fit`: the paper's grid, and two larger values for small data sets.
+_FIT_ALPHAS = [1.0, 1e-1, *NEUTRAL["alpha"]]
+_UNTUNED_ALPHA = 1e-2
+_FEWEST_EPOCHS, _FEWEST_STEPS = 15, 50_000
+_VALIDATION_SHARE, _VALIDATION_ROWS_WANTED, _MOST_SPLITS = 0.25, 2_000, 5
+
+
+class FittedMachine(FittedEstimator):
+    def save(self, path: Path) -> None:
+        self.estimator.save(path)
+
+
+class Machine(Method):
+    """Any method made of `marginlab.svm`'s estimators."""
+
+    section = "svm"
+    neutral = NEUTRAL
+    size_metric = "planes"
+
+    def load(self, path: Path, settings: Settings | None = None) -> FittedMachine:
+        from marginlab import svm
+
+        return FittedMachine(svm.load_model(path))
+
+    def describe(self, settings: Settings, chosen: Settings) -> str:
+        return f"{self.name} with lambda = {chosen['alpha']:g}" if "alpha" in chosen else self.name
+
+    def _check_options(self, options: Options) -> None:
+        if options.alpha == 0:
+            raise InputError(f"--alpha must be above 0 for {self.name}.")
+        self._refuse_device(options)
+
+
+class PaperMachine(Machine):
+    """One estimator, with λ chosen on held-out training rows.
+
+    Studies cross-validate, with `folds`. Without that key, as under `fit`, a few quarters are held out.
+    """
+
+    follows_paper = True
+    estimator: ClassVar[str]
+    """The class's name in `marginlab.svm`."""
+    reads: ClassVar[tuple[str, ...]] = ("alpha", "folds", "epochs", "average", "scale")
+    """Its keys of the `svm` section. The others stay out of its runs' ids."""
+    defaults: ClassVar[Settings] = {}
+    """For the keys whose default differs between the machines."""
+    usual_planes: ClassVar[int]
+    """In a class, to estimate its time."""
+
+    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
+        used = {key: given[key] for key in self.reads if given[key] is not None}
+        used["alpha"] = [swept_alpha] if swept_alpha else sorted(used["alpha"], reverse=True)
+        if len(used["alpha"]) == 1:
+            del used["folds"]
+        if used.get("assignment") == "online":
+            del used["reassign_every"]
+        return Resolved(self.name, self.name, self.defaults | used, wants_gpu=given["device"] == "cuda")
+
+    def job_key(self, settings: Settings, seed: int) -> Hashable:
+        """A fit takes a fraction of a second, so all these machines share a job."""
+        return None
+
+    def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
+        weights = self.usual_planes * shape.classes * ((shape.nonzeros or shape.features) + 1)
+        fit = settings["epochs"] * rows * (_STEP_SECONDS + _SECONDS_PER_WEIGHT * weights)
+        # Each fold trains on all the others, so a candidate costs folds - 1 whole fits.
+        return Cost(fit * len(settings["alpha"]) * (settings.get("folds", 1) - 1), fit)
+
+    def fit_settings(self, options: Options, part: Part) -> Settings:
+        self._check_options(options)
+        return {
+            "alpha": _FIT_ALPHAS if options.alpha is None else [options.alpha],
+            # The paper's 15 epochs are too few steps for SGD on a small data set.
+            "epochs": options.epochs or max(_FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / len(part.y))),
+            # Pixels share one scale. Standardising would blow up those that are nearly always black.
+            "scale": "auto" if part.X.ndim == 2 else False,
+            **({"prune_every": "spaced"} if "prune_every" in self.reads else {}),
+        }
+
+    def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+        load_kernels(work.train)
+        start = work.clock()
+        alpha = self._choose_alpha(fits[0], work)
+        return [Tuning({"alpha": alpha}, work.clock() - start)] * len(fits)
+
+    def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
+        from marginlab import svm
+
+        X, y = flat(work.train.X), work.train.y
+        estimators = [
+            self._build(fit.settings | tuning.chosen, fit.seed, len(y), work)
+            for fit, tuning in zip(fits, tunings, strict=True)
+        ]
+        # A GPU trains the repeats side by side. The CPU takes them in turn, so that each has its own time.
+        for batch in [[each] for each in estimators] if work.device == "cpu" else [estimators]:
+            start = work.clock()
+            models = svm.fit_many(batch, X, y, n_jobs=1)
+            seconds = (work.clock() - start) / len(batch)
+            yield from (Trained(FittedMachine(model), seconds, {"planes": model.n_planes_}) for model in models)
+
+    def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
+        from marginlab import svm
+
+        assert isinstance(trained.classifier, FittedMachine)
+        bounds = asdict(svm.bounds(trained.classifier.estimator, flat(work.train.X), work.train.y))
+        return replace(trained, details={"bounds": {key: _finite(value) for key, value in bounds.items()}})
+
+    def departures(self, settings: Settings, source: str) -> list[str]:
+        protocol = _PAPER | self.defaults | {"epochs": _PAPER_EPOCHS.get(source, 15), "balanced": False}
+        return changed_from(protocol, settings)
+
+    def _choose_alpha(self, fit: Fit, work: Work) -> float:
+        from marginlab import svm
+
+        candidates, y = fit.settings["alpha"], work.train.y
+        if len(candidates) == 1:
+            return candidates[0]
+        if "folds" in fit.settings:
+            cv: Any = usable_folds(self.name, fit.settings["folds"], y)
+            seed, rows = TUNING_SEED, len(y)
+        else:
+            cv = _held_out_quarters(work.train, fit.seed)
+            seed, rows = fit.seed, len(cv[0][0])
+            if rows == len(y):
+                return _UNTUNED_ALPHA
+        estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
+        search = svm.select_alpha(estimator, flat(work.train.X), y, alphas=candidates, cv=cv, n_jobs=work.n_jobs)
+        return float(search.alpha)
+
+    def _build(self, settings: Settings, seed: int, rows: int, work: Work) -> Any:
+        from marginlab import svm
+        from marginlab.svm.support import spaced_prunings
+
+        arguments = {key: settings[key] for key in self.reads if key in settings and key != "folds"}
+        if arguments.get("prune_every") == "spaced":
+            arguments["prune_every"] = spaced_prunings(arguments["epochs"] * rows)
+        weights = "balanced" if settings.get("balanced") else None
+        kind = getattr(svm, self.estimator)
+        return kind(**arguments, class_weight=weights, random_state=seed, device=work.device)
+
+
+def load_kernels(part: Part) -> None:
+    """A tiny fit, so that compiling or loading the kernels is not counted as training time."""
+    from marginlab import svm
+
+    rows = np.unique(part.y, return_index=True)[1]
+    with warnings.catch_warnings(action="ignore"):
+        svm.GAMMClassifier(prune_every=2, random_state=0).fit(flat(part.X[rows]), part.y[rows])
+
+
+def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    from marginlab.readers.holdout import stratified_split
+
+    count = min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * len(part.y))))
+    return [stratified_split(part.y, _VALIDATION_SHARE, seed + number) for number in range(count)]
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and np.isfinite(value) else None

@@ -1,0 +1,77 @@
+"""GAMM that searches for all its own settings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from marginlab.datasets.catalogue import Shape
+from marginlab.methods.base import Cost, Resolved
+from marginlab.methods.machines.machine import FittedMachine, Machine, load_kernels
+from marginlab.methods.registry import register
+from marginlab.methods.work import Fit, Options, Settings, Trained, Tuning, Work, flat, percent
+from marginlab.readers.dataset import Part
+
+# One fit on two million values, and the search as a number of those.
+_FIT_SECONDS, _SEARCH_FITS = 0.9, 30
+
+
+@register
+class TunedGamm(Machine):
+    name = "gamm-tuned"
+    label = "Tuned GAMM"
+    version = 1
+    # Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too.
+    together = "alone"
+
+    def refusal(self, key: str) -> str | None:
+        return None if key == "models" else f"'{self.name}' chooses its own settings. To set {key}, use gamm."
+
+    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
+        return Resolved(self.name, self.name, {"models": given["models"]} if given["models"] else {})
+
+    def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
+        fit = _FIT_SECONDS * max(rows * ((shape.nonzeros or shape.features) + 16) / 2e6, 0.05) ** 0.8
+        return Cost(_SEARCH_FITS * fit, settings.get("models", 5) * fit)
+
+    def fit_settings(self, options: Options, part: Part) -> Settings:
+        self._check_options(options)
+        given = {"alpha": options.alpha, "epochs": options.epochs}
+        return {"fixed": {key: value for key, value in given.items() if value is not None}}
+
+    def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+        (fit,) = fits
+        load_kernels(work.train)
+        start = work.clock()
+        chosen, trials = _build(fit, {}, work)._search(flat(work.train.X), work.train.y)
+        return [Tuning(chosen, work.clock() - start, {"trials": trials})]
+
+    def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
+        start = work.clock()
+        model = _build(fits[0], tunings[0].chosen, work).fit(flat(work.train.X), work.train.y)
+        yield Trained(FittedMachine(model), work.clock() - start, {"planes": model.n_planes_})
+
+    def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
+        assert isinstance(trained.classifier, FittedMachine) and work.test
+        X, y = flat(work.test.X), work.test.y
+        alone = [percent(each.predict(X) != y) for each in trained.classifier.estimator.estimators_]
+        return replace(trained, metrics=trained.metrics | {"single_model_error": sum(alone) / len(alone)})
+
+    def published_as(self, name: str) -> str:
+        return "gamm"
+
+    def departures(self, settings: Settings, source: str) -> list[str]:
+        return ["tuned settings"]
+
+
+def _build(fit: Fit, chosen: Settings, work: Work) -> Any:
+    from marginlab.svm import TunedGAMMClassifier
+
+    weights = {"class_weight": "balanced"} if fit.settings.get("balanced") else {}
+    return TunedGAMMClassifier(
+        fixed=fit.settings.get("fixed", {}) | weights | chosen,
+        n_models=fit.settings.get("models"),
+        n_jobs=work.n_jobs,
+        random_state=fit.seed,
+    )

@@ -1,0 +1,1 @@
+"""Margin-bound nets."""

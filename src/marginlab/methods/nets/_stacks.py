@@ -1,0 +1,80 @@
+"""Train any nets on one data set, in as few stacks as their settings allow."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from marginlab._errors import InputError
+from marginlab._files import json_digest
+from marginlab.methods.work import Fit, Work, dense
+from marginlab.nn import Member, Recipe, Result, train_stack
+from marginlab.readers.dataset import Part
+
+_FEWEST_EPOCHS, _MOST_EPOCHS, _ROWS_TO_SEE = 10, 200, 100_000
+_SHARE_AT_FULL_RATE = 0.75
+# Far more than fits in memory as float32.
+_MOST_DENSE_CELLS = 2**32
+
+
+def train_nets(
+    nets: Sequence[Fit], scored: Part, work: Work, *, width: int, stage: str = ""
+) -> Iterator[tuple[int, Result, float]]:
+    """Each net's position, result and seconds. `stage` keeps one call's checkpoints from another's."""
+    if work.threads:
+        torch.set_num_threads(work.threads)
+    nets = [_with_schedule(net, len(work.train.y if net.rows is None else net.rows)) for net in nets]
+    groups = defaultdict(list)
+    for index, net in enumerate(nets):
+        groups[json_digest(_arguments_of(Recipe, net)), net.rows is None or len(net.rows)].append(index)
+    stacks = [
+        group[start : start + width] for group in groups.values() for start in range(0, len(group), width)
+    ]
+    if work.checkpoints:
+        work.checkpoints.mkdir(parents=True, exist_ok=True)
+    arrays = _dense_rows(work.train.X), work.train.y, _dense_rows(scored.X), scored.y
+    for number, stack in enumerate(stacks):
+        recipe = Recipe(**_arguments_of(Recipe, nets[stack[0]]))
+        members = [
+            Member(net.seed, rows=net.rows, test_rows=net.test_rows, **_arguments_of(Member, net))
+            for net in map(nets.__getitem__, stack)
+        ]
+        checkpoint = work.checkpoints and work.checkpoints / f"{stage or 'state'}-{number + 1}.npz"
+        seen: list[int] = []
+
+        def count(epoch: int, seen: list[int] = seen, before: int = number, epochs: int = recipe.epochs) -> None:
+            seen.append(epoch)
+            work.progress(f"{stage} epoch".strip(), before * epochs + epoch, len(stacks) * epochs)
+
+        start = work.clock()
+        results = train_stack(recipe, members, *arrays, device=work.device, checkpoint=checkpoint, on_epoch=count)
+        # A resumed stack spent only a part of its time here.
+        share = 1 - (seen[0] - 1) / recipe.epochs if seen else 1
+        seconds = (work.clock() - start) / share / len(stack)
+        yield from ((index, result, seconds) for index, result in zip(stack, results, strict=True))
+
+
+def _with_schedule(net: Fit, rows: int) -> Fit:
+    """`epochs` and `decay_every` of None follow the number of rows."""
+    epochs = net.settings["epochs"] or min(max(_ROWS_TO_SEE // rows, _FEWEST_EPOCHS), _MOST_EPOCHS)
+    settings = net.settings | {"epochs": epochs}
+    if settings.get("decay_every", 1) is None:
+        settings["decay_every"] = math.ceil(_SHARE_AT_FULL_RATE * epochs)
+    return replace(net, settings=settings)
+
+
+def _arguments_of(kind: type, net: Fit) -> dict[str, Any]:
+    return {field.name: net.settings[field.name] for field in fields(kind) if field.name in net.settings}
+
+
+def _dense_rows(X: Any) -> np.ndarray:
+    if not isinstance(X, np.ndarray) and math.prod(X.shape) > _MOST_DENSE_CELLS:
+        raise InputError(
+            f"a net needs dense rows, and {X.shape[0]:,} of {X.shape[1]:,} features are above the limit of "
+            f"{_MOST_DENSE_CELLS:,} cells. Use linear-svm or gamm, which keep them sparse."
+        )
+    return dense(X)

@@ -1,0 +1,63 @@
+"""Choose each net's settings on its own training rows: by folds, or on a share that `holdout` names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from marginlab.methods.folds import usable_folds
+from marginlab.methods.nets._stacks import train_nets
+from marginlab.methods.work import Fit, Tuning, Work
+
+_SMALL_NETS_TOGETHER = 10
+
+
+def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+    """The fits of one job have the same candidates. The first listed wins a tie."""
+    candidates = fits[0].settings.get("candidates")
+    if not candidates:
+        return [Tuning() for _ in fits]
+    nets, places = [], []
+    for position, fit in enumerate(fits):
+        rows = np.arange(len(work.train.y)) if fit.rows is None else fit.rows
+        for held in _held_out(name, fit, work.train.y[rows]):
+            for number, candidate in enumerate(candidates):
+                settings = fit.settings | candidate | {"eval_every": 0}
+                nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
+                places.append((position, number))
+    scores: list[list[list[float | None]]] = [[[] for _ in candidates] for _ in fits]
+    seconds = [0.0] * len(fits)
+    # The job's memory was planned for its own stack, but a small net takes next to none.
+    width = max(len(fits), _SMALL_NETS_TOGETHER if fits[0].settings["network"] in ("lenet", "mlp") else 1)
+    for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
+        position, number = places[index]
+        scores[position][number].append(result.metrics["accuracy"])
+        seconds[position] += spent
+    tunings = []
+    for by_candidate, spent in zip(scores, seconds, strict=True):
+        accuracies = [_mean(folds) for folds in by_candidate]
+        best = int(np.argmax([-1 if accuracy is None else accuracy for accuracy in accuracies]))
+        tunings.append(Tuning(candidates[best], spent, {"validation": accuracies}))
+    return tunings
+
+
+def _held_out(name: str, fit: Fit, y: np.ndarray) -> list[np.ndarray]:
+    if "holdout" not in fit.settings:
+        return equal_folds(y, usable_folds(name, fit.settings["folds"], y), fit.seed)
+    from marginlab.readers.holdout import stratified_split
+
+    held = stratified_split(y, fit.settings["holdout"], fit.seed)[1]
+    return [held] if len(held) else []
+
+
+def equal_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+    """Stratified folds of one size, so that their nets can share a stack. Spare rows are in none."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))[: len(y) - len(y) % count]
+    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+    return [np.sort(by_class[fold::count]) for fold in range(count)]
+
+
+def _mean(accuracies: list[float | None]) -> float | None:
+    """None where a net diverged, or there were too few rows to hold any out."""
+    known = [accuracy for accuracy in accuracies if accuracy is not None]
+    # Rounded, so that equal counts of correct rows tie.
+    return round(sum(known) / len(known), 9) if known and len(known) == len(accuracies) else None

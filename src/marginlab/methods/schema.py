@@ -1,0 +1,66 @@
+"""What every section of `params.yaml` is built from."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+
+def refuse(message: str, *key: str | int) -> PydanticCustomError:
+    """An error about `key`, a path below the section that is being checked."""
+    return PydanticCustomError("setting", "{message}", {"message": message, "key": key})
+
+
+def unknown(what: str, given: object, valid: Iterable[str]) -> str:
+    choices = list(valid)
+    nearest = difflib.get_close_matches(str(given).lower(), choices, n=1, cutoff=0)
+    advice = f"The nearest valid one is '{nearest[0]}'." if nearest else "None is defined."
+    return f"unknown {what} '{given}'. {advice}"
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise refuse(f"expected a number, not {str(value).lower()}.")
+    return value
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise refuse(f"'{value}' is listed twice.", index)
+    return values
+
+
+NUMBER = BeforeValidator(_not_boolean)
+Count = Annotated[int, Field(ge=1), NUMBER]
+Natural = Annotated[int, Field(ge=0), NUMBER]
+Real = Annotated[float, NUMBER]
+Positive = Annotated[float, Field(gt=0), NUMBER]
+NonNegative = Annotated[float, Field(ge=0), NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), NUMBER]
+ShareBelowOne = Annotated[float, Field(ge=0, lt=1), NUMBER]
+SEVERAL = (Field(min_length=1), BeforeValidator(as_list), AfterValidator(_distinct))
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise refuse(unknown("key", key, cls.model_fields), key)
+        return given
+
+    def given(self) -> dict[str, Any]:
+        """The values that the user wrote, without the defaults."""
+        return {key: value for key, value in self if key in self.model_fields_set}
+
+

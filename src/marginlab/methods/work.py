@@ -1,0 +1,116 @@
+"""What a method is given to train on, and what it gives back. Studies and `fit` use the same."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from marginlab.readers.dataset import Part
+
+# Fixed, so that a tuning that repeats share does not depend on which of them are trained.
+TUNING_SEED = 2**31 - 1
+
+Settings = dict[str, Any]
+# A softmax turns logits into probabilities. Nothing turns margins into them.
+ScoreKind = Literal["probabilities", "logits", "margins"]
+# Called with what is counted, such as "epoch", the number done and the total.
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line of `fit` asks for. None leaves a choice to the data."""
+
+    alpha: float | None = None
+    epochs: int | None = None
+    seed: int = 0
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One training. Only the fits of a stack have rows: of `Work.train` and `Work.test`. None is all."""
+
+    settings: Settings
+    seed: int
+    rows: np.ndarray | None = None
+    test_rows: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Work:
+    """The data and the means for some fits. With `threads` None they may use every core."""
+
+    train: Part
+    test: Part | None = None
+    threads: int | None = None
+    device: str = "cpu"
+    checkpoints: Path | None = None
+    outliers: Any = None
+    progress: Progress = lambda what, done, total: None
+
+    @property
+    def n_jobs(self) -> int:
+        return self.threads or -1
+
+    def clock(self) -> float:
+        """Processor time on the CPU, which other jobs do not inflate, and elapsed time on a GPU."""
+        return time.process_time() if self.device == "cpu" else time.perf_counter()
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`details` go into the run's record. All of it must fit in JSON."""
+
+    chosen: Settings = field(default_factory=dict)
+    seconds: float = 0.0
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+class Classifier(Protocol):
+    """A trained model. It takes inputs as a `Part` holds them."""
+
+    @property
+    def kind(self) -> ScoreKind: ...
+
+    @property
+    def n_inputs(self) -> int: ...
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The class of each column of `scores`. Those that it never saw may be absent."""
+
+    def scores(self, X: Any) -> np.ndarray: ...
+
+    def decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and the predicted classes, which at a tie need not be their argmax."""
+
+    def save(self, path: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`classifier` is None if training diverged. `libraries` has the versions of those that a user brought."""
+
+    classifier: Classifier | None
+    seconds: float
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    curves: dict[str, Any] = field(default_factory=dict)
+    details: Any = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
+
+
+def dense(X: Any) -> np.ndarray:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def flat(X: Any) -> Any:
+    """Rows stay as they are, and images become rows of values from 0 to 1."""
+    return X if X.ndim == 2 else X.reshape(len(X), -1) / np.float32(255)
+
+
+def percent(hits: np.ndarray) -> float:
+    return 100 * int(hits.sum()) / len(hits)
