@@ -5,11 +5,14 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from marginlab.cli import app
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.study import paths
 from marginlab.study.planning.plan import Launch
@@ -136,3 +139,13 @@ class Folder:
     def commit(self):
         self.run("git", "add", "--all")
         self.run("git", "commit", "--quiet", "--message", "Record the study")
+
+
+def unpack_released_study(path):
+    """A study that release 0.1.0 made and finished: nets, machines, baselines, a head and own data."""
+    with zipfile.ZipFile(ROOT / "tests/released/study-0.1.0.zip") as archive:
+        archive.extractall(path)
+
+
+def marginlab(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))

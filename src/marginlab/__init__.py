@@ -1,6 +1,6 @@
 """Margin-bound neural nets, multi-hyperplane machines, and the studies that compare them."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["snakefile"]
 
 

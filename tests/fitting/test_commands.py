@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from marginlab.cli.fitting import machines, nets
+from marginlab import methods
 from marginlab.cli.fitting.accuracy import describe_accuracy
+from marginlab.methods.machines import machine
 
 QUICK = "--model m --alpha 0.01 --epochs 20"
 
@@ -57,16 +58,17 @@ def test_libsvm_keeps_its_index_base_and_affords_huge_indices(run, method):
     assert Path("m").stat().st_size < 100_000
 
 
-@pytest.mark.parametrize(
-    ("family", "method"),
-    [(machines.MachineLearner, "gamm"), (machines.TunedLearner, "gamm-tuned"), (nets.NetLearner, "ce+lm")],
-)
-def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monkeypatch, family, method):
-    seen, tune, train = [], family.tune, family.train
-    monkeypatch.setattr(family, "tune", lambda self, part: seen.append(len(part.y)) or tune(self, part))
-    monkeypatch.setattr(
-        family, "train", lambda self, part, *rest: seen.append(len(part.y)) or train(self, part, *rest)
-    )
+@pytest.mark.parametrize("method", ["gamm", "gamm-tuned", "ce+lm"])
+def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monkeypatch, method):
+    seen, kind = [], type(methods.get(method))
+    for name in ("tune", "train"):
+        real = getattr(kind, name)
+
+        def spy(*arguments, real=real):
+            seen.append(len(arguments[-1].train.y))
+            return real(*arguments)
+
+        monkeypatch.setattr(kind, name, spy)
     run(f"fit pets.csv --model m --method {method} --epochs 2")
     assert seen == [72, 72, 90]
 
@@ -82,7 +84,7 @@ def test_no_pruning_falls_on_the_last_steps(run, method):
 
 
 def test_lambda_is_chosen_by_its_error(run, pets, monkeypatch):
-    monkeypatch.setattr(machines, "_ALPHAS", (1e4, 1e-3, 1e3))
+    monkeypatch.setattr(machine, "_FIT_ALPHAS", [1e4, 1e-3, 1e3])
     assert "lambda = 0.001," in run("fit pets.csv --model m --method linear-svm --epochs 30").stdout
 
 
@@ -120,7 +122,7 @@ def test_the_seed_fixes_the_model(run, pets):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--method rbf-svm", "--method must be one of"),
+        ("--method rbf-svn", "The nearest valid one is 'rbf-svm'"),
         ("--method ce+aug", "+aug rotates and shifts images"),
         ("--method ce --alpha 1", "bare +lm"),
         ("--method ce --device tpu", "device must be"),

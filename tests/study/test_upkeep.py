@@ -62,7 +62,7 @@ def test_damage_is_found(plan, damage):
 
 def test_a_later_format_is_refused_and_kept(plan):
     run_id = next(iter(plan.runs))
-    rewrite(run_id, format=2)
+    rewrite(run_id, format=3)
     with pytest.raises(InputError, match="Upgrade marginlab"):
         survey(plan.runs)
     plan_of(settings_with(nets=NETS))

@@ -2,11 +2,12 @@
 
 import typer
 
-from marginlab.cli import budgetedsvm, fit, predict, study
+from marginlab.cli import budgetedsvm, fit, predict, runs, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (study.init, study.plan, study.report, study.verify, study.prune):
+for _command in (study.init, study.plan, study.report, runs.verify, runs.prune, runs.forget, runs.export):
     app.command()(_command)
+app.command("import")(runs.import_)
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.add_typer(budgetedsvm.app, name="budgetedsvm")

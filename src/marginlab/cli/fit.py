@@ -10,8 +10,8 @@ from marginlab._errors import InputError
 
 _TEST_SHARE = 0.2
 _METHOD = (
-    "linear-svm, mm, amm, gamm, gamm-tuned, or a net such as ce+aug+lm. By default gamm-tuned, or ce+lm for "
-    "images."
+    "Any method of a study, such as gamm, random-forest or the net ce+aug+lm. By default gamm-tuned, or "
+    "ce+lm for images."
 )
 
 
@@ -41,8 +41,8 @@ def fit(
 ) -> None:
     """Train a classifier on your data, score it on held-out rows, and save it."""
     from marginlab.cli.fitting.fitting import fit_model
-    from marginlab.cli.fitting.learner import Options
     from marginlab.cli.fitting.terminal import command_terminal
+    from marginlab.methods.work import Options
     from marginlab.readers.request import Request
 
     with command_terminal() as terminal:
@@ -52,5 +52,7 @@ def fit(
             raise InputError(f"--alpha must be a positive number, not {alpha:g}.")
         request = Request(data, terminal.say, label=label, ignore=tuple(ignore or ()))
         share = _TEST_SHARE if test_share is None else test_share
-        options = Options(method and method.lower(), alpha, epochs, seed, device)
-        fit_model(request, model, test, share, options, terminal, typer.echo)
+        name = method if method is None or ":" in method else method.lower()
+        fit_model(
+            request, model, test, share, name, Options(alpha, epochs, seed, device), terminal, typer.echo
+        )

@@ -1,19 +1,13 @@
-"""The commands that make, inspect and tidy a study folder."""
+"""The commands that make a study folder, and plan and report its study."""
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-
-if TYPE_CHECKING:
-    from marginlab.study.planning.plan import Plan
-
-Study = Annotated[
-    str | None, typer.Option(help="A study from params.yaml, instead of the one that it names.")
-]
+from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_plan, chosen_settings
 
 
 def init(
@@ -35,12 +29,14 @@ def init(
     )
 
 
-def plan(study: Study = None) -> None:
+def plan(
+    study: Study = None, experiment: Experiments = None, method: Methods = None, setting: Values = None
+) -> None:
     """Show the runs done and to do, the downloads, the disk space and the time. Launches nothing."""
     from marginlab.study.plan_summary import plan_summary
 
     with exit_on_user_error():
-        typer.echo("\n".join(plan_summary(_plan(study))))
+        typer.echo("\n".join(plan_summary(chosen_plan(study, experiment, method, setting))))
 
 
 def report(study: Study = None) -> None:
@@ -49,60 +45,14 @@ def report(study: Study = None) -> None:
     from marginlab.report.rendering.render import write_report
     from marginlab.report.rendering.summary import write_summary
     from marginlab.study import paths
+    from marginlab.study.store.imports import plan_for_report
+    from marginlab.study.store.stock import take_stock
 
     with exit_on_user_error():
-        results = load_results(_plan(study))
+        plan = plan_for_report(chosen_settings(study))
+        for notice in take_stock(plan).notices:
+            typer.echo(notice, err=True)
+        results = load_results(plan)
         write_summary(results)
         write_report(results)
-        typer.echo(paths.headline(results.plan.study).read_text(encoding="utf-8"))
-
-
-def verify(
-    study: Study = None,
-    sample: Annotated[int, typer.Option(min=0, help="How many runs to train again.")] = 3,
-    minutes: Annotated[float, typer.Option(min=0, help="Pass over runs that would take longer.")] = 10,
-    seed: Annotated[int | None, typer.Option(help="Fixes which runs are chosen.")] = None,
-) -> None:
-    """Check every record against its checksums, then train a sample again and compare."""
-    from marginlab.study.running import verifying
-
-    with exit_on_user_error():
-        well = verifying.verify(_plan(study), typer.echo, sample=sample, minutes=minutes, seed=seed)
-    raise typer.Exit(0 if well else 1)
-
-
-def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False) -> None:
-    """List the runs and prepared data that no study in params.yaml needs."""
-    from contextlib import nullcontext
-
-    from marginlab._words import count_of, size
-    from marginlab.study import paths
-    from marginlab.study.locks import lock_folder
-    from marginlab.study.settings.loading import load_settings
-    from marginlab.study.store.pruning import find_leftovers
-
-    with exit_on_user_error():
-        settings = load_settings(paths.SETTINGS)
-        with lock_folder() if delete else nullcontext():
-            found = find_leftovers(settings)
-            for path in (*found.runs, *found.data):
-                typer.echo(path)
-            for reason, count in found.kept.items():
-                typer.echo(f"Keeping {count_of(count, 'other run')}: {reason}.", err=True)
-            total = f"{count_of(len(found.runs), 'run')} and {count_of(len(found.data), 'data file')}"
-            total += f", {size(found.megabytes())}"
-            if not found.runs and not found.data:
-                typer.echo("There is nothing to prune.", err=True)
-            elif delete:
-                found.delete()
-                typer.echo(f"Deleted {total}.", err=True)
-            else:
-                typer.echo(f"No study needs these {total}. Add --delete to delete them.", err=True)
-
-
-def _plan(study: str | None) -> "Plan":
-    from marginlab.study import paths
-    from marginlab.study.planning.planner import make_plan
-    from marginlab.study.settings.loading import load_settings
-
-    return make_plan(load_settings(paths.SETTINGS, {"study": study} if study else None))
+        typer.echo(paths.headline(plan.study).read_text(encoding="utf-8"))

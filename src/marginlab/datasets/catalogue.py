@@ -35,13 +35,18 @@ class Shape:
 
 @dataclass(frozen=True)
 class Source:
-    """`load` takes the paths of `files`, and `parameters` as keywords."""
+    """`load` takes the paths of `files`, and `parameters` as keywords.
+
+    Ids leave out the values in `parameters`, so those never change. Raise `version` when the same files and
+    parameters come to give other arrays.
+    """
 
     load: Callable[..., Dataset]
     credit: str
     files: tuple[SourceFile, ...] = ()
     shape: Shape = field(default_factory=Shape)
     parameters: Mapping[str, object] = field(default_factory=dict)
+    version: int = 1
 
     @property
     def synthetic(self) -> bool:

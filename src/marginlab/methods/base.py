@@ -54,7 +54,7 @@ class Method(ABC):
     neutral: ClassVar[Mapping[str, Any]]
     """The frozen values that a run's id leaves out."""
     together: ClassVar[Literal["stack", "repeats", "alone"]] = "repeats"
-    """What one call of `tune` or `train` takes: a whole job, the runs that differ only in seed, or one run."""
+    """What one call of `tune` or `train` takes: a whole job, the repeats of one cell, or one run."""
     takes_arguments: ClassVar[bool] = False
     """Whether its entry may have `args` and `tune`."""
     headline: ClassVar[Literal["accuracy", "error"]] = "error"
@@ -62,6 +62,10 @@ class Method(ABC):
     """Whether it learns features, on which heads can train and by which it can reject outliers."""
     deterministic: ClassVar[bool] = False
     follows_paper: ClassVar[bool] = False
+    role: ClassVar[Literal["proposal", "predecessor", "yardstick"] | None] = None
+    """Its part in the GAMM paper's claims."""
+    builds_on: ClassVar[tuple[str, ...]] = ()
+    """The methods over which the report measures its gain."""
     size_metric: ClassVar[str | None] = None
     """The metric that says how large a model is."""
 
@@ -106,6 +110,10 @@ class Method(ABC):
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost: ...
 
     # Training
+
+    def import_libraries(self) -> None:
+        """A thread pool can be limited only once its library is loaded."""
+        import sklearn  # noqa: F401
 
     def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:  # noqa: B027
         """Try the user's code for a moment, so that a fault in it shows before the long jobs."""

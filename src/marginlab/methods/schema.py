@@ -4,7 +4,15 @@ import difflib
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 
@@ -59,8 +67,13 @@ class Section(BaseModel):
                 raise refuse(unknown("key", key, cls.model_fields), key)
         return given
 
+    @classmethod
+    def checked(cls, key: str, value: Any) -> Any:
+        """One key's value as the section would hold it, whatever its other keys are."""
+        field = cls.model_fields[key]
+        kind = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+        return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
+
     def given(self) -> dict[str, Any]:
         """The values that the user wrote, without the defaults."""
         return {key: value for key, value in self if key in self.model_fields_set}
-
-

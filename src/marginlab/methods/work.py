@@ -93,7 +93,7 @@ class Classifier(Protocol):
 
 @dataclass(frozen=True)
 class Trained:
-    """`classifier` is None if training diverged. `libraries` has the versions of those that a user brought."""
+    """`classifier` is None if training diverged. `libraries` has the versions of a user's libraries."""
 
     classifier: Classifier | None
     seconds: float

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from marginlab._files import file_digest, json_digest, write_json
+from marginlab._source import source_digest
 from marginlab.study import paths
-from marginlab.study.planning.identity import code_digest
 from marginlab.study.planning.plan import Plan
 from marginlab.study.store.records import Record
 
@@ -42,7 +42,17 @@ def _manifest(plan: Plan) -> dict[str, Any]:
 
 def _plan_digest(plan: Plan) -> str:
     experiments = [asdict(experiment) for experiment in plan.experiments]
-    return json_digest([plan.study, plan.title, plan.settings, experiments, code_digest("report")])
+    return json_digest(
+        [
+            plan.study,
+            plan.title,
+            plan.settings,
+            experiments,
+            plan.report,
+            plan.metric_code,
+            source_digest("report", "methods"),
+        ]
+    )
 
 
 def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:

@@ -5,26 +5,27 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from marginlab import methods
 from marginlab._words import count_of, duration, size
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, TrainTask
 from marginlab.study.running.gpus import visible_gpus
-from marginlab.study.store.records import survey
+from marginlab.study.store.stock import take_stock
 
 _RECORD_MEGABYTES = 0.02
-_WEIGHTS_MEGABYTES = {"vgg19": 160.0}
+_BYTES_PER_SCORE = 2
 
 
 def plan_summary(plan: Plan) -> Iterator[str]:
-    found = survey(plan.runs)
+    found = take_stock(plan)
     pending = list(plan.pending_jobs(found.finished).values())
     speed = estimates.relative_speed()
     seconds: dict[str, float] = {}
     for job in pending:
         missing = [run.id for run in job.runs if run.id not in found.finished]
         # A stack of nets is replayed whole.
-        shares = len(missing) if job.runs[0].family == "nets" else len(job.runs)
+        shares = len(missing) if methods.get(job.runs[0].method).together == "stack" else len(job.runs)
         seconds |= dict.fromkeys(missing, job.needs.seconds / speed / shares)
 
     width = max(len("Experiment"), *(len(experiment.name) for experiment in plan.experiments))
@@ -33,10 +34,10 @@ def plan_summary(plan: Plan) -> Iterator[str]:
     for experiment in plan.experiments:
         runs = {run for cell in experiment.cells for run in cell.runs}
         left = [seconds[run] for run in runs if run in seconds]
-        done = len(runs) - len(left)
+        done = len(runs & found.finished.keys())
         yield f"{experiment.name:<{width}}  {done:>6,}  {len(left):>6,}  {duration(sum(left)):>11}"
     yield ""
-    yield from (f"{message}." for message in found.damaged.values())
+    yield from found.notices
     for cell in (cell for experiment in plan.experiments for cell in experiment.cells if cell.not_run):
         place = f"{cell.dataset} {cell.setting}".strip()
         yield f"Not run: {cell.method} on {place}, since {cell.not_run}."
@@ -55,11 +56,11 @@ def _data_and_disk(plan: Plan, pending: list[TrainTask]) -> Iterator[str]:
             # A download is compressed, so it is at most about the size of its prepared form.
             megabytes += task.shape.megabytes
     yield "\n".join(["Downloads:", *downloads]) if downloads else "Downloads: none."
-    for run in (run for job in pending for run in job.runs):
-        weights = (
-            _WEIGHTS_MEGABYTES.get(run.settings["network"], 1) if run.settings.get("save_weights") else 0
-        )
-        megabytes += _RECORD_MEGABYTES + weights
+    for job, run in ((each, run) for each in pending for run in each.runs):
+        shape = plan.data[run.data].shape
+        scores = job.store_scores * _BYTES_PER_SCORE * (shape.rows[1] or shape.rows[0]) * shape.classes / 1e6
+        weights = methods.get(run.method).cost(run.settings, shape.rows[0], shape).saved_megabytes
+        megabytes += _RECORD_MEGABYTES + scores + weights
     yield f"Disk: up to {size(megabytes)} more, and {size(shutil.disk_usage('.').free / 1e6)} are free."
 
 

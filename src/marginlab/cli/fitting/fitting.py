@@ -1,22 +1,23 @@
 """Read, tune, score on held-out rows, train on all rows, and save."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from marginlab import methods
+from marginlab._errors import InputError
 from marginlab.cli.fitting import model_file
 from marginlab.cli.fitting.accuracy import describe_accuracy
-from marginlab.cli.fitting.learner import Learner, Options, check_method, learner_for
 from marginlab.cli.fitting.model import Model, select_features, used_features
 from marginlab.cli.fitting.terminal import Terminal
+from marginlab.methods.work import Fit, Options, Tuning, Work
 from marginlab.readers.dataset import Part
 from marginlab.readers.holdout import Labelled, stratified_split
 from marginlab.readers.request import Request, counted, listing
 from marginlab.readers.schema import Schema
-from marginlab.methods.nets.names import TUNED_GAMM
 
-_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", TUNED_GAMM
+_DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm-tuned"
 
 
 def fit_model(
@@ -24,13 +25,13 @@ def fit_model(
     destination: Path,
     test_path: Path | None,
     test_share: float,
+    name: str | None,
     options: Options,
     terminal: Terminal,
     report: Callable[[str], None],
 ) -> None:
     """With a `test_share` of 0 and no other test rows, there is no score."""
-    if options.method is not None:
-        check_method(options.method)
+    method = None if name is None else methods.get(name)
     model_file.check_destination(destination)
     with terminal.progress("Reading"):
         labelled = Labelled.load(request)
@@ -42,18 +43,20 @@ def fit_model(
     classes = f"{len(schema.classes):,} classes: {listing(schema.classes)}"
     report(f"Read {_size(len(labelled.y), train)} in {classes}.")
 
-    method = options.method or (_DEFAULT_FOR_IMAGES if train.X.ndim == 4 else _DEFAULT_FOR_ROWS)
-    learner = learner_for(method, options, terminal)
-    chosen = learner.tune(Part(select_features(train.X, used_features(train.X)), train.y))
-    model = _train(learner, method, chosen, train, schema)
+    method = method or methods.get(_DEFAULT_FOR_IMAGES if train.X.ndim == 4 else _DEFAULT_FOR_ROWS)
+    settings = method.fit_settings(options, train)
+    with _work(train, options, terminal, "Choosing the settings") as work:
+        (tuning,) = method.tune([Fit(settings, options.seed)], work)
+    model = _train(method, tuning, train, schema, options, terminal)
     if test is not None:
         scores = model.scores(test.X, replace(request, path=test_path or request.path))
         report(f"Held-out accuracy: {describe_accuracy(scores.argmax(axis=1), test.y)}.")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
-        model = _train(learner, method, chosen, *labelled.encode())
+        model = _train(method, tuning, *labelled.encode(), options, terminal)
     model_file.save(model, destination)
-    report(f"Wrote {destination}: {learner.describe(chosen)}, trained on all {len(labelled.y):,} rows.")
+    described = method.describe(settings, tuning.chosen)
+    report(f"Wrote {destination}: {described}, trained on all {len(labelled.y):,} rows.")
 
 
 def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) -> bool:
@@ -65,12 +68,25 @@ def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) ->
     return test_share > 0
 
 
-def _train(learner: Learner, method: str, chosen: Any, part: Part, schema: Schema) -> Model:
-    features = used_features(part.X)
-    selected = Part(select_features(part.X, features), part.y)
-    return Model(
-        method, schema, features, learner.train(selected, chosen, f"Training on {len(part.y):,} rows")
-    )
+def _train(
+    method: methods.Method, tuning: Tuning, part: Part, schema: Schema, options: Options, terminal: Terminal
+) -> Model:
+    fit = Fit(method.fit_settings(options, part), options.seed)
+    with _work(part, options, terminal, f"Training on {len(part.y):,} rows") as work:
+        (trained,) = method.train([fit], [tuning], work)
+    if trained.classifier is None:
+        raise InputError("the net diverged. Try a smaller --alpha, or another --method.")
+    return Model(method.name, schema, used_features(part.X), trained.classifier)
+
+
+@contextmanager
+def _work(part: Part, options: Options, terminal: Terminal, task: str) -> Iterator[Work]:
+    selected = replace(part, X=select_features(part.X, used_features(part.X)))
+    with terminal.progress(task, announce=True) as advance:
+        try:
+            yield Work(selected, device=options.device, progress=advance)
+        except ValueError as error:  # how estimators refuse values that overflow
+            raise InputError(str(error).splitlines()[0]) from None
 
 
 def _size(rows: int, part: Part) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.cli.fitting.learner import Classifier
+from marginlab.methods.work import Classifier
 from marginlab.readers.request import Request
 from marginlab.readers.schema import Schema
 

@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
-from marginlab import __version__
+from marginlab import __version__, methods
 from marginlab._errors import InputError
 from marginlab._files import replacing
-from marginlab.cli.fitting.learner import load_classifier
 from marginlab.cli.fitting.model import Model
 from marginlab.readers.limits import most_unpacked_bytes
 from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
@@ -100,9 +99,9 @@ def _model(description: dict[str, object], archive: zipfile.ZipFile) -> Model:
     with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
         (file := Path(scratch, _CLASSIFIER)).write_bytes(weights)
         try:
-            classifier = load_classifier(method, file)
+            classifier = methods.get(method).load(file)
         except InputError as error:
             raise ValueError(str(error).replace(str(file), _CLASSIFIER)) from None
-    if classifier.shape != (inputs, len(schema.classes)):
+    if (classifier.n_inputs, len(classifier.classes)) != (inputs, len(schema.classes)):
         raise ValueError("its classifier does not fit its columns and classes")
     return Model(method, schema, features, classifier)

@@ -23,16 +23,18 @@ class Terminal:
             print(message, file=sys.stderr, flush=True)
 
     @contextmanager
-    def progress(self, description: str, steps: int | None = None) -> Iterator[Callable[[], None]]:
-        """A bar, and the function that advances it. A log file gets one line for a task with steps."""
+    def progress(
+        self, description: str, *, announce: bool = False
+    ) -> Iterator[Callable[[str, int, int], None]]:
+        """A bar, and the function that advances it. A log file gets one line if `announce` is set."""
         console = Console(stderr=True, soft_wrap=True)
-        if not console.is_terminal and steps:
+        if not console.is_terminal and announce:
             print(f"{description} ...", file=sys.stderr, flush=True)
         with Progress(
             console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
         ) as bar:
-            task = bar.add_task(description, total=steps if steps != 1 else None)
-            yield lambda: bar.advance(task)
+            task = bar.add_task(description, total=None)
+            yield lambda what, done, total: bar.update(task, completed=done, total=total)
 
 
 @contextmanager

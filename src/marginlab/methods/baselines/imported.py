@@ -33,6 +33,10 @@ class Imported(Baseline):
     def own_code(self, settings: Settings) -> list[str]:
         return [self.name]
 
+    def import_libraries(self) -> None:
+        super().import_libraries()
+        import_callable(self.name, "classifier")
+
     def estimator(self, X: Any, seed: int) -> Any:
         return self.build({}, X, seed, None)
 
@@ -63,7 +67,12 @@ class Imported(Baseline):
         """Those of its parts, and those that the user's module imports."""
         module = sys.modules[self.name.partition(":")[0]]
         is_library = hasattr(sys.modules[module.__name__.partition(".")[0]], "__version__")
-        used = [module, estimator, *_parameters(estimator).values(), *(() if is_library else vars(module).values())]
+        used = [
+            module,
+            estimator,
+            *_parameters(estimator).values(),
+            *(() if is_library else vars(module).values()),
+        ]
         packages = {found.__name__.partition(".")[0] for found in map(inspect.getmodule, used) if found}
         return {
             name: str(version)

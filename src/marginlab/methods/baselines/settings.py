@@ -1,11 +1,10 @@
 """The `baselines` section of `params.yaml`."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field
 
-from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, NonNegative, Positive, Real, Section, Share, ShareBelowOne, refuse, unknown
+from marginlab.methods.schema import NUMBER, Count, Section
 
 # A run's id holds the settings that differ from these. Never change one.
 NEUTRAL: dict[str, Any] = {"folds": 3, "tuning_rows": 5_000, "scale": False, "args": {}, "tune": None}
@@ -20,5 +19,3 @@ class BaselineSettings(Section):
     """Standardise the features."""
     max_rows: Count = 200_000
     """On more training rows a baseline is reported as not run."""
-
-

@@ -119,7 +119,9 @@ class PaperMachine(Machine):
             start = work.clock()
             models = svm.fit_many(batch, X, y, n_jobs=1)
             seconds = (work.clock() - start) / len(batch)
-            yield from (Trained(FittedMachine(model), seconds, {"planes": model.n_planes_}) for model in models)
+            yield from (
+                Trained(FittedMachine(model), seconds, {"planes": model.n_planes_}) for model in models
+            )
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
         from marginlab import svm
@@ -147,7 +149,9 @@ class PaperMachine(Machine):
             if rows == len(y):
                 return _UNTUNED_ALPHA
         estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
-        search = svm.select_alpha(estimator, flat(work.train.X), y, alphas=candidates, cv=cv, n_jobs=work.n_jobs)
+        search = svm.select_alpha(
+            estimator, flat(work.train.X), y, alphas=candidates, cv=cv, n_jobs=work.n_jobs
+        )
         return float(search.alpha)
 
     def _build(self, settings: Settings, seed: int, rows: int, work: Work) -> Any:

@@ -13,6 +13,7 @@ class LinearSvm(PaperMachine):
     name = "linear-svm"
     label = "Linear SVM"
     version = 1
+    role = "yardstick"
     estimator = "PegasosClassifier"
     usual_planes = 1
 
@@ -34,6 +35,7 @@ class Amm(PaperMachine):
     name = "amm"
     label = "AMM"
     version = 1
+    role = "predecessor"
     estimator = "AMMClassifier"
     reads = (*Mm.reads, "prune_every", "prune_strength", "assignment", "reassign_every")
     # The paper's budget of 500 planes a class never binds.
@@ -47,6 +49,8 @@ class Gamm(PaperMachine):
     name = "gamm"
     label = "GAMM"
     version = 1
+    role = "proposal"
+    builds_on = ("linear-svm", "amm")
     estimator = "GAMMClassifier"
     reads = (*Amm.reads, "clone_prob", "clone_decay")
     defaults: ClassVar[Settings] = {"max_planes": 500, "prune_strength": 50.0}

@@ -1,17 +1,34 @@
 """The `svm` section of `params.yaml`."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field
 
-from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, NonNegative, Positive, Real, Section, Share, ShareBelowOne, refuse, unknown
+from marginlab.methods.schema import (
+    NUMBER,
+    SEVERAL,
+    Count,
+    NonNegative,
+    Positive,
+    Section,
+    Share,
+    ShareBelowOne,
+)
 
 # A run's id holds the settings that differ from these. Never change one. A new option gets the value that
 # keeps the old behaviour.
 NEUTRAL: dict[str, Any] = {
-    "alpha": [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7], "folds": 5, "epochs": 15, "average": 0.0, "scale": False, "prune_every": 10_000,
-    "clone_prob": 0.2, "clone_decay": 0.99, "assignment": "online", "reassign_every": 1, "models": None,
+    "alpha": [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7],
+    "folds": 5,
+    "epochs": 15,
+    "average": 0.0,
+    "scale": False,
+    "prune_every": 10_000,
+    "clone_prob": 0.2,
+    "clone_decay": 0.99,
+    "assignment": "online",
+    "reassign_every": 1,
+    "models": None,
 }
 
 
@@ -44,5 +61,3 @@ class SvmSettings(Section):
     """`gamm-tuned`: models whose scores are averaged (5, or fewer if huge). It reads no other key here."""
     device: Literal["cpu", "cuda"] = "cpu"
     """`cuda` sends jobs on dense data to the GPUs, where there are any. Not part of a run's id."""
-
-

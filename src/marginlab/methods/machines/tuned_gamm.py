@@ -22,6 +22,7 @@ class TunedGamm(Machine):
     name = "gamm-tuned"
     label = "Tuned GAMM"
     version = 1
+    builds_on = ("gamm",)
     # Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too.
     together = "alone"
 

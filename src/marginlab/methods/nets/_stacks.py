@@ -17,8 +17,7 @@ from marginlab.readers.dataset import Part
 
 _FEWEST_EPOCHS, _MOST_EPOCHS, _ROWS_TO_SEE = 10, 200, 100_000
 _SHARE_AT_FULL_RATE = 0.75
-# Far more than fits in memory as float32.
-_MOST_DENSE_CELLS = 2**32
+_MOST_DENSE_CELLS = 500_000_000
 
 
 def train_nets(
@@ -46,12 +45,16 @@ def train_nets(
         checkpoint = work.checkpoints and work.checkpoints / f"{stage or 'state'}-{number + 1}.npz"
         seen: list[int] = []
 
-        def count(epoch: int, seen: list[int] = seen, before: int = number, epochs: int = recipe.epochs) -> None:
+        def count(
+            epoch: int, seen: list[int] = seen, before: int = number, epochs: int = recipe.epochs
+        ) -> None:
             seen.append(epoch)
             work.progress(f"{stage} epoch".strip(), before * epochs + epoch, len(stacks) * epochs)
 
         start = work.clock()
-        results = train_stack(recipe, members, *arrays, device=work.device, checkpoint=checkpoint, on_epoch=count)
+        results = train_stack(
+            recipe, members, *arrays, device=work.device, checkpoint=checkpoint, on_epoch=count
+        )
         # A resumed stack spent only a part of its time here.
         share = 1 - (seen[0] - 1) / recipe.epochs if seen else 1
         seconds = (work.clock() - start) / share / len(stack)

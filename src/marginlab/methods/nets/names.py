@@ -7,9 +7,7 @@ from itertools import product
 
 _NUMBER = r"\d*\.?\d+(?:e-?\d+)?"
 _MARGIN_TERM = re.compile(rf"lm(?:-({_NUMBER})(?:/({_NUMBER}))?)?")
-EXAMPLE_NAMES = tuple(
-    map("".join, product(("ce", "mh"), ("", "+aug"), ("", "+lm"), ("", "+do")))
-)
+EXAMPLE_NAMES = tuple(map("".join, product(("ce", "mh"), ("", "+aug"), ("", "+lm"), ("", "+do"))))
 
 
 @dataclass(frozen=True)

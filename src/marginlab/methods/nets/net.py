@@ -74,7 +74,9 @@ class Net(Method):
         candidates: list[Settings] = []
         for values in product(*grid.values()):
             # Candidates for a key that this method does not read come out the same.
-            if (candidate := self._one_net(settings | dict(zip(grid, values, strict=True)))) not in candidates:
+            if (
+                candidate := self._one_net(settings | dict(zip(grid, values, strict=True)))
+            ) not in candidates:
                 candidates.append(candidate)
         first = candidates[0]
         tuned = [key for key in first if any(candidate[key] != first[key] for candidate in candidates)]
@@ -120,13 +122,18 @@ class Net(Method):
         used = settings | chosen
         return spell_net_name(self.parts, used["alpha"], used["beta"])
 
+    def import_libraries(self) -> None:
+        import torch  # noqa: F401
+
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         from marginlab.methods.nets._tuning import tune
 
         # Before any training. The plan knows only how many values an input has.
         shape = work.train.X.shape[1:]
         if work.outliers is not None and work.outliers.shape[1:] != shape:
-            raise InputError(f"the outliers have the shape {work.outliers.shape[1:]}, but the net takes {shape}.")
+            raise InputError(
+                f"the outliers have the shape {work.outliers.shape[1:]}, but the net takes {shape}."
+            )
         return tune(self.name, fits, work)
 
     def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
@@ -134,13 +141,18 @@ class Net(Method):
         from marginlab.methods.nets._stacks import train_nets
 
         nets = [
-            replace(fit, settings=fit.settings | tuning.chosen) for fit, tuning in zip(fits, tunings, strict=True)
+            replace(fit, settings=fit.settings | tuning.chosen)
+            for fit, tuning in zip(fits, tunings, strict=True)
         ]
         # train_stack wants test rows, even where their score is not used.
         scored = work.test or work.train.take(np.arange(1))
         for index, result, seconds in sorted(train_nets(nets, scored, work, width=len(nets))):
             accuracy = None if result.diverged else result.metrics["accuracy"]
-            metrics = {**result.metrics, "accuracy": accuracy, "error": None if accuracy is None else 100 - accuracy}
+            metrics = {
+                **result.metrics,
+                "accuracy": accuracy,
+                "error": None if accuracy is None else 100 - accuracy,
+            }
             classifier = None if result.diverged else FittedNet(result.model, nets[index].settings["loss"])
             yield Trained(classifier, seconds, metrics, result.curves, result.details)
 

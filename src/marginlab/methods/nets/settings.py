@@ -5,16 +5,49 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, NonNegative, Positive, Real, Section, Share, ShareBelowOne, refuse, unknown
+from marginlab.methods.schema import (
+    NUMBER,
+    SEVERAL,
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Real,
+    Section,
+    Share,
+    ShareBelowOne,
+    refuse,
+    unknown,
+)
 
 NETWORKS = ("lenet", "vgg19", "mlp")
 # A run's id holds the settings that differ from these. Never change one. A new option gets the value that
 # keeps the old behaviour.
 NEUTRAL: dict[str, Any] = {
-    "network": "lenet", "network_args": {}, "loss": "ce", "augment": False, "alpha": 0.0, "beta": 0.0, "dropout": 0.0, "elastic": 0.0,
-    "label_smoothing": 0.0, "logit_penalty": 0.0, "epochs": 201, "batch_size": 32, "learning_rate": 0.001, "weight_decay": 0.1,
-    "schedule": "steps", "decay_every": 50, "decay_factor": 0.1, "mean": None, "std": None, "eval_every": 0, "candidates": [], "folds": 3,
-    "precision": "full", "save_weights": False,
+    "network": "lenet",
+    "network_args": {},
+    "loss": "ce",
+    "augment": False,
+    "alpha": 0.0,
+    "beta": 0.0,
+    "dropout": 0.0,
+    "elastic": 0.0,
+    "label_smoothing": 0.0,
+    "logit_penalty": 0.0,
+    "epochs": 201,
+    "batch_size": 32,
+    "learning_rate": 0.001,
+    "weight_decay": 0.1,
+    "schedule": "steps",
+    "decay_every": 50,
+    "decay_factor": 0.1,
+    "mean": None,
+    "std": None,
+    "eval_every": 0,
+    "candidates": [],
+    "folds": 3,
+    "precision": "full",
+    "save_weights": False,
 }
 
 
@@ -90,5 +123,3 @@ class NetSettings(Section):
         if self.network not in NETWORKS and not re.fullmatch(r"\w+(\.\w+)*:[\w.]+", self.network):
             raise refuse(unknown("network", self.network, NETWORKS), "network")
         return self
-
-

@@ -11,7 +11,6 @@ from marginlab._files import json_digest
 from marginlab.report.analysis.labels import method_label
 from marginlab.report.analysis.results import Grid, Result, Results
 from marginlab.report.analysis.statistics import BySeed, differences, mean_by_seed
-from marginlab.study.methods import DETERMINISTIC, TUNED_GAMM
 
 # The papers give no numbers for "near", "little" and "about", so these limits are ours.
 NEAR_FACTOR = 3
@@ -75,7 +74,7 @@ def gains(results: list[Result]) -> dict[str, BySeed]:
     pairs = _with_and_without([result for result in complete if result.is_net], ("alpha", "beta"))
     found = {"lm over no lm": _mean_difference(pairs, _accuracy)}
     machines = {result.runs[0].method: result for result in reversed(complete)}
-    for ours, rival in (("gamm", "linear-svm"), ("gamm", "amm"), (TUNED_GAMM, "gamm")):
+    for ours, rival in (("gamm", "linear-svm"), ("gamm", "amm"), ("gamm-tuned", "gamm")):
         if {ours, rival} <= machines.keys():
             name = f"{method_label(ours)} over {method_label(rival)}"
             found[name] = paired(machines[ours], machines[rival], "accuracy")
@@ -83,9 +82,7 @@ def gains(results: list[Result]) -> dict[str, BySeed]:
 
 
 def _stands_for_all(result: Result) -> bool:
-    return (
-        len(result.runs) == 1 and result.runs[0].method in DETERMINISTIC and not result.experiment.resampled
-    )
+    return len(result.runs) == 1 and result.runs[0].method == "rbf-svm" and not result.experiment.resampled
 
 
 def _mean_difference(pairs: Iterable[Pair], measure: Callable[[Result], BySeed]) -> BySeed:
@@ -177,7 +174,7 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
 def _gamm_tests(grid: Grid) -> Iterator[Test]:
     by_method: dict[str, dict[str, Result]] = defaultdict(dict)
     for (_, column), result in grid.cells.items():
-        if not (result.gap or result.is_net or result.is_head or result.runs[0].method == TUNED_GAMM):
+        if not (result.gap or result.is_net or result.is_head or result.runs[0].method == "gamm-tuned"):
             by_method[result.runs[0].method].setdefault(column, result)
     gamm = by_method.pop("gamm", {})
 

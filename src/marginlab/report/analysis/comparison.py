@@ -10,7 +10,6 @@ from typing import Any
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.analysis.results import Result
 from marginlab.report.analysis.statistics import Spread
-from marginlab.study.methods import TUNED_GAMM
 
 WIDE_SPREAD = 3
 
@@ -78,7 +77,7 @@ def _key(result: Result) -> tuple[str, ...]:
     ):
         setting = result.data.parameters["pattern"]
     method = result.runs[0].method
-    return result.experiment.metric, source, "gamm" if method == TUNED_GAMM else method, setting
+    return result.experiment.metric, source, "gamm" if method == "gamm-tuned" else method, setting
 
 
 def _differences(result: Result) -> list[str]:
@@ -98,7 +97,7 @@ def _differences(result: Result) -> list[str]:
         found.append("a stratified subset, not the first rows")
     if split and not result.is_net:
         found.append("a part of the training rows")
-    if result.candidates or result.runs[0].method == TUNED_GAMM:
+    if result.candidates or result.runs[0].method == "gamm-tuned":
         return [*found, "tuned settings"]
     changed = [key for key, value in _protocol(result, source).items() if settings.get(key, value) != value]
     return found + [

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from marginlab.datasets.splits import rows_for_percent
 from marginlab.report.analysis.statistics import Spread, spread
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Plan, Run, SplitTask
-from marginlab.study.store.records import Record, survey
+from marginlab.study.store.records import Record
+from marginlab.study.store.stock import take_stock
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class Results:
 
 def load_results(plan: Plan) -> Results:
     """From the plan, never from a listing: the folder also holds the runs of other studies and settings."""
-    records = survey(plan.runs).finished
+    records = take_stock(plan).finished
     cells = []
     for experiment in plan.experiments:
         for cell in experiment.cells:

@@ -1,18 +1,16 @@
-"""Names that change whenever the settings, the data or the code behind a result change."""
+"""The ids of data sets, splits and runs. None depends on the package's source, so they outlive a release."""
 
-import hashlib
 import re
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
-from marginlab.study.store import released_ids
-from marginlab.study.planning.own_code import own_files
+from marginlab.datasets.catalogue import SOURCES
+from marginlab.study.planning.plan import DataTask, SplitTask
 
-_PACKAGE = Path(__file__).parents[2]
+# Raise it if the same settings come to choose other rows.
+SPLITS_VERSION = 1
 
 
 def hashed_name(words: Iterable[object], content: Any) -> str:
@@ -21,27 +19,48 @@ def hashed_name(words: Iterable[object], content: Any) -> str:
     return f"{prefix}_{json_digest(content)[:12]}"
 
 
-def code_digest(part: str, network: str = "") -> str:
-    """Frozen for the parts that train, apart from the files that define the user's own `network`."""
-    if part == "report":
-        return _digest(("report/**/*.py", "report/**/*.csv", "report/**/*.jinja"))
-    return _digest((), network.split(":")[0]) if ":" in network else released_ids.CODE[part]
+def distinctive_parameters(source: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    neutral = SOURCES[source].parameters
+    return {key: value for key, value in parameters.items() if value != neutral[key]}
 
 
-def loader_digest(source: str) -> str:
-    return released_ids.LOADERS[source]
+def data_id(source: str, parameters: dict[str, Any], content: list[str]) -> str:
+    """`content` identifies its files, or for a user's own data the arrays that were read from them."""
+    words = [source, parameters.get("pattern", "")]
+    return hashed_name(
+        words, [source, SOURCES[source].version, distinctive_parameters(source, parameters), content]
+    )
 
 
-def require_unchanged(planned: str, current: str, what: str) -> None:
+def size_word(percent: float | None, count: int | None) -> str:
+    return str(count) if count else f"{percent:g}pc"
+
+
+def split_task(data: DataTask, kind: str, percent: float | None, count: int | None, seed: int) -> SplitTask:
+    content = (data.id, kind, percent, count, seed)
+    name = hashed_name([data.source, kind, size_word(percent, count)], [*content, SPLITS_VERSION])
+    return SplitTask(name, *content)
+
+
+def run_words(method: str, seed: int, data: DataTask, split: SplitTask | None) -> list[str]:
+    size = size_word(split.percent, split.count) if split else data.parameters.get("pattern", "")
+    return [data.source, method, size, f"s{seed}"]
+
+
+def run_id(
+    method: str,
+    version: int,
+    distinctive: dict[str, Any],
+    seed: int,
+    data: DataTask,
+    split: SplitTask | None,
+    own_code: dict[str, str],
+) -> str:
+    """`distinctive` has the settings that are not neutral, and any net or outliers that the run uses."""
+    content = [method, version, distinctive, seed, data.id, split and split.id, own_code]
+    return hashed_name(run_words(method, seed, data, split), content)
+
+
+def require_unchanged(planned: object, current: object, what: str) -> None:
     if planned != current:
         raise InputError(f"{what} changed after the study started. Start the study again.")
-
-
-@cache
-def _digest(patterns: tuple[str, ...], own_module: str = "") -> str:
-    digest = hashlib.sha256()
-    files = {file for pattern in patterns for file in _PACKAGE.glob(pattern)}
-    for file in (*sorted(files), *(own_files(own_module) if own_module else ())):
-        # Line endings differ between checkouts of one commit.
-        digest.update(file.name.encode() + b"\0" + file.read_bytes().replace(b"\r\n", b"\n") + b"\0")
-    return digest.hexdigest()[:16]

@@ -1,71 +1,66 @@
-"""Group runs into jobs. The plan alone decides this, because a stack's width can change a net's last bits."""
+"""Group runs into jobs. Finished runs play no part, because a stack's width can change a net's last bits."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from marginlab._files import json_digest
-from marginlab.methods.nets.names import TUNED_GAMM
+from marginlab.study.planning.entries import Entry
 from marginlab.study.planning.estimates import estimate_needs
 from marginlab.study.planning.identity import hashed_name
 from marginlab.study.planning.plan import DataTask, Run, TrainTask
-from marginlab.study.planning.resolve import Method
 
-# The settings that may differ between the nets of one stack.
-_PER_NET = ("loss", "alpha", "beta", "dropout", "augment", "label_smoothing", "logit_penalty", "save_weights")
-# Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
-_SEEDS_IN_A_BLOCK = 5
+# A wider stack is no faster on a CPU, and more jobs keep more cores busy.
+_WIDEST_CPU_STACK = 10
 
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """`place` names the dataset and setting in progress lines."""
+    """`column` names the dataset and setting."""
 
     run: Run
-    method: Method
-    place: str
+    entry: Entry
+    column: str
     data: DataTask
     rows: int
     threads: int
 
 
-def group_into_jobs(planned: Iterable[PlannedRun]) -> dict[str, TrainTask]:
+def group_into_jobs(
+    planned: Iterable[PlannedRun], *, on_gpus: bool, store_scores: bool
+) -> dict[str, TrainTask]:
+    """The cheapest column comes first, so that a study that is stopped early has whole columns."""
     groups = defaultdict(list)
     for item in planned:
         groups[_compatibility(item)].append(item)
-    jobs = [_job(stack) for group in groups.values() for stack in _stacks(group)]
-    job_of = {run.id: job.id for job in jobs for run in job.runs}
-    return {
-        job.id: replace(job, after=tuple(dict.fromkeys(job_of[run.net] for run in job.runs if run.net)))
-        for job in jobs
-    }
+    jobs = [(stack[0].column, _job(stack)) for group in groups.values() for stack in _stacks(group, on_gpus)]
+    job_of = {run.id: job.id for _, job in jobs for run in job.runs}
+    seconds: Counter[str] = Counter()
+    for column, job in jobs:
+        seconds[column] += round(job.needs.seconds)
+    ordered: dict[str, TrainTask] = {}
+    by_id = {job.id: job for _, job in jobs}
+    for _, job in sorted(jobs, key=lambda pair: (seconds[pair[0]], pair[0])):
+        after = tuple(dict.fromkeys(job_of[run.net] for run in job.runs if run.net))
+        for each in (*map(by_id.__getitem__, after), replace(job, after=after)):
+            ordered.setdefault(each.id, replace(each, store_scores=store_scores))
+    return ordered
 
 
-def _compatibility(item: PlannedRun) -> tuple[object, ...]:
-    run, method = item.run, item.method
-    common = (run.family, run.data, run.code, item.threads, method.wants_gpu)
-    if run.family == "nets":
-        shared = {key: value for key, value in run.settings.items() if key not in _PER_NET}
-        return (
-            *common,
-            item.rows,
-            item.place,
-            method.stack,
-            run.seed // _SEEDS_IN_A_BLOCK,
-            json_digest(shared),
-        )
-    # Our machines take a fraction of a second, so all of them share a job. A search or a baseline can take
-    # minutes, and a head must wait for its net.
-    slow = run.family == "baselines" or run.method == TUNED_GAMM
-    return (*common, item.place, run.method if slow else None, bool(run.net))
+def _compatibility(item: PlannedRun) -> Hashable:
+    run, resolved = item.run, item.entry.resolved
+    where = (run.data, item.rows, item.column, item.threads, resolved.wants_gpu, resolved.stack)
+    # A head must wait for its net.
+    return (*where, run.family, bool(run.net), item.entry.method.job_key(run.settings, run.seed))
 
 
-def _stacks(group: list[PlannedRun]) -> Iterator[list[PlannedRun]]:
+def _stacks(group: list[PlannedRun], on_gpus: bool) -> Iterator[list[PlannedRun]]:
     """Methods share a stack only where all their repeats fit, so that changing one disturbs few others."""
-    width = group[0].method.stack or len(group)
+    width = group[0].entry.resolved.stack or len(group)
+    if group[0].entry.resolved.stack and not on_gpus:
+        width = min(width, _WIDEST_CPU_STACK)
     stack: list[PlannedRun] = []
-    for _, of_method in groupby(group, key=lambda item: item.method):
+    for _, of_method in groupby(group, key=lambda item: item.entry.name):
         repeats = list(of_method)
         for start in range(0, len(repeats), width):
             piece = repeats[start : start + width]
@@ -79,15 +74,16 @@ def _stacks(group: list[PlannedRun]) -> Iterator[list[PlannedRun]]:
 def _job(stack: list[PlannedRun]) -> TrainTask:
     first = stack[0]
     runs = [item.run for item in stack]
-    names = list(dict.fromkeys(item.method.name for item in stack))
+    names = list(dict.fromkeys(item.entry.name for item in stack))
     what = ", ".join(names) if len(names) <= 3 else f"{len(names)} methods"
-    words = [first.place, names[0] if len(names) == 1 else first.run.family]
+    words = [first.column, names[0] if len(names) == 1 else first.run.family]
+    # The machines' GPU back end takes dense data only, and a stack makes its data dense.
+    suits_gpu = first.entry.method.together == "stack" or not first.data.shape.nonzeros
     return TrainTask(
         hashed_name(words, [run.id for run in runs]),
-        f"{first.place}: {what}",
+        f"{first.column}: {what}",
         runs,
         first.threads,
-        # The machines' GPU back end takes dense data only.
-        first.method.wants_gpu and (first.run.family == "nets" or not first.data.shape.nonzeros),
+        first.entry.resolved.wants_gpu and suits_gpu,
         estimate_needs(runs, first.data, first.rows),
     )

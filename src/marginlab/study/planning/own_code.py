@@ -1,36 +1,108 @@
-"""The source files behind a user's own network, found without importing it, since it imports torch."""
+"""A hash of a user's own module, found without importing it, since it may import torch.
+
+It covers the syntax tree, so comments, docstrings and formatting count for nothing.
+"""
 
 import ast
+import importlib.util
+import site
 import sys
-from collections.abc import Iterator
+import sysconfig
+from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from marginlab._errors import InputError
+from marginlab._files import file_digest, json_digest
+
+_INSTALLED = [
+    Path(folder)
+    for folder in (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+]
+
+
+def modules_of(import_paths: Iterable[str]) -> list[str]:
+    return sorted({path.partition(":")[0] for path in import_paths})
+
+
+def allow_own_code() -> None:
+    """The user's modules may lie beside params.yaml."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+
+
+def code_hash(module: str) -> str:
+    """Empty for an installed library, whose version is recorded instead."""
+    files = own_files(module)
+    trees = [
+        (file.name, _plain(_parse(file)) if file.suffix == ".py" else file_digest(file)) for file in files
+    ]
+    return json_digest(trees)[:16] if files else ""
 
 
 def own_files(module: str) -> tuple[Path, ...]:
-    """The module, and what it imports from the study's folder, however indirectly."""
-    first = _find(module, [str(Path.cwd()), *sys.path])
+    """The module, and what it imports from its own or the study's folder, however indirectly."""
+    roots = [str(Path.cwd())]
+    if not _find(module, roots):
+        roots += _roots_of(module.partition(".")[0])
+    first = _find(module, roots)
     if first is None:
-        raise InputError(f"network: cannot find the module '{module}' in {Path.cwd()} or on Python's path.")
+        raise InputError(f"cannot find the module '{module}' in {Path.cwd()} or on Python's path.")
+    if _is_library(module, first):
+        return ()
     found, waiting = {first}, [(module, first)]
     while waiting:
         for name in _imports(*waiting.pop()):
-            if (file := _find(name, [str(Path.cwd())])) and file not in found:
+            if (file := _find(name, roots)) and file not in found and not _is_library(name, file):
                 found.add(file)
                 waiting.append((name, file))
     return (first, *sorted(found - {first}))
 
 
-def _imports(module: str, file: Path) -> Iterator[str]:
+def _roots_of(package: str) -> list[str]:
     try:
-        tree = ast.parse(file.read_bytes(), str(file)) if file.suffix == ".py" else ast.Module([], [])
+        spec = importlib.util.find_spec(package)
+    except ValueError:
+        return []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [str(Path(place).parent) for place in places]
+
+
+def _is_library(module: str, file: Path) -> bool:
+    return module.partition(".")[0] == "marginlab" or any(map(file.is_relative_to, _INSTALLED))
+
+
+def _parse(file: Path) -> ast.Module:
+    try:
+        return ast.parse(file.read_bytes(), str(file))
     except SyntaxError as error:
-        raise InputError(f"network: {file}, line {error.lineno}: {error.msg}.") from None
+        raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
+
+
+def _plain(node: Any) -> Any:
+    """The tree as JSON. Empty fields are left out, since each Python release adds some."""
+    if isinstance(node, list):
+        return [_plain(item) for item in node if not _does_nothing(item)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):
+        # Python 3.12 leaves empty pieces in an f-string.
+        return {"f": _plain([piece for piece in node.values if getattr(piece, "value", None) != ""])}
+    if not isinstance(node, ast.AST):
+        return node
+    fields = {name: _plain(value) for name, value in ast.iter_fields(node)}
+    return {type(node).__name__: {name: value for name, value in fields.items() if value not in (None, [])}}
+
+
+def _does_nothing(node: Any) -> bool:
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+
+def _imports(module: str, file: Path) -> Iterator[str]:
     package = module.split(".")[: None if file.name == "__init__.py" else -1]
-    yield ".".join(package)
-    for node in ast.walk(tree):
+    yield ".".join(module.split(".")[:-1])
+    for node in ast.walk(_parse(file)) if file.suffix == ".py" else ():
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

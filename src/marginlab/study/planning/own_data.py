@@ -1,21 +1,24 @@
-"""The shape of a user's own data, which planning needs. A bad file thus stops before any job."""
+"""What planning needs to know of a user's own data. A bad file thus stops before any job."""
 
+import hashlib
 import json
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab._files import write_json
+from marginlab._files import json_digest, write_json
+from marginlab._source import source_digest
 from marginlab.datasets.catalogue import Shape
+from marginlab.datasets.locating import Located
 from marginlab.datasets.own import own_data
 from marginlab.readers.dataset import Dataset
 from marginlab.study import paths
-from marginlab.study.planning.plan import DataTask
 
 
 def shape_of(dataset: Dataset) -> Shape:
@@ -26,28 +29,50 @@ def shape_of(dataset: Dataset) -> Shape:
     return Shape(rows, int(np.prod(X.shape[1:])), len(dataset.classes), X.ndim == 4, megabytes, nonzeros)
 
 
-def own_shape(task: DataTask) -> Shape:
-    """Read once, in another process, so that the driver loads neither the data nor the readers."""
-    cache = paths.SHAPES / f"{task.id}.json"
+def arrays_digest(dataset: Dataset) -> str:
+    """Of the values that training sees, whatever the width of the integers that index them."""
+    digest = hashlib.sha256()
+    for part in filter(None, (dataset.train, dataset.test)):
+        X, groups = part.X, getattr(part, "groups", None)
+        values, indices = (X, ()) if isinstance(X, np.ndarray) else (X.data, (X.indices, X.indptr))
+        digest.update(json.dumps([list(map(int, X.shape)), values.dtype.name, len(indices)]).encode())
+        digest.update(np.ascontiguousarray(values).data)
+        for integers in (*indices, part.y, *([] if groups is None else [groups])):
+            digest.update(integers.astype("<i8").data)
+    return digest.hexdigest()
+
+
+def description_file(files: list[Located], parameters: dict[str, Any]) -> Path:
+    """A new reader reads the files again. Runs are kept if the same arrays come out."""
+    key = [parameters, [(file.path, file.identity) for file in files], source_digest("readers", "datasets")]
+    return paths.SHAPES / f"{json_digest(key)[:16]}.json"
+
+
+def describe(files: list[Located], parameters: dict[str, Any]) -> dict[str, Any]:
+    """Fields of a DataTask. Read once, in another process, so that the driver loads no data and no reader."""
+    cache = description_file(files, parameters)
     with suppress(OSError, ValueError):
         return _read(cache)
-    request = json.dumps([[file.path for file in task.files], task.parameters, str(cache)])
-    reader = subprocess.run([sys.executable, "-m", __name__, request], capture_output=True, text=True)
+    request = json.dumps([[file.path for file in files], parameters, str(cache)])
+    reader = subprocess.run([sys.executable, "-P", "-m", __name__, request], capture_output=True, text=True)
     if reader.returncode:
-        raise InputError(
-            reader.stderr.strip() or f"reading {task.files[0].path} was killed. Is memory short?"
-        )
+        raise InputError(reader.stderr.strip() or f"reading {files[0].path} was killed. Is memory short?")
     return _read(cache)
 
 
-def _read(cache: Path) -> Shape:
+def _read(cache: Path) -> dict[str, Any]:
     fields = json.loads(cache.read_text())
-    return Shape(**fields | {"rows": tuple(fields["rows"])})
+    return fields | {"shape": Shape(**fields["shape"] | {"rows": tuple(fields["shape"]["rows"])})}
+
+
+def _write(files: list[str], parameters: dict[str, Any], cache: str) -> None:
+    dataset = own_data(*map(Path, files), **parameters)
+    fields = {"shape": asdict(shape_of(dataset)), "arrays": arrays_digest(dataset)}
+    write_json(Path(cache), fields | {"classes": dataset.classes, "notices": dataset.notices})
 
 
 if __name__ == "__main__":
-    files, parameters, target = json.loads(sys.argv[1])
     try:
-        write_json(Path(target), asdict(shape_of(own_data(*map(Path, files), **parameters))))
+        _write(*json.loads(sys.argv[1]))
     except (InputError, OSError) as error:
         sys.exit(str(error))

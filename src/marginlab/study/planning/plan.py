@@ -1,24 +1,29 @@
 """What a study will do: the tasks that jobs run, and the table cells that the runs fill."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.locating import Located
-from marginlab.methods.nets.names import Family
 
 
 @dataclass(frozen=True)
 class DataTask:
-    """One prepared data set."""
+    """One prepared data set.
+
+    For a user's own data, `arrays` is the hash of what was read, `classes` has the classes' names and
+    `notices` what the reader had to say.
+    """
 
     id: str
     source: str
     parameters: dict[str, Any]
     files: list[Located]
     shape: Shape
-    code: str
+    arrays: str = ""
+    classes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -33,16 +38,22 @@ class SplitTask:
 
 @dataclass(frozen=True)
 class Run:
-    """One training. Its id is a hash of all its other fields."""
+    """One training. `family` is the section that its settings come from.
+
+    `own_code` has a hash for each of the user's modules that it calls. `place` names the first cell that
+    asks for it, and is no part of its id.
+    """
 
     id: str
-    family: Family
+    family: str
     method: str
+    version: int
     settings: dict[str, Any]
     seed: int
     data: str
     split: str | None
-    code: str
+    own_code: dict[str, str]
+    place: str
 
     @property
     def net(self) -> str | None:
@@ -65,9 +76,9 @@ class Needs:
 
 @dataclass(frozen=True)
 class TrainTask:
-    """The runs of one job: a stack of nets, or all the fits of a family on one training set.
+    """The runs of one job: a stack of nets, or the fits of a method or a family on one training set.
 
-    `after` names the jobs that train the nets of its heads.
+    `after` names the jobs that train the nets of its heads, and `unfinished` its runs that the plan lacks.
     """
 
     id: str
@@ -77,6 +88,8 @@ class TrainTask:
     wants_gpu: bool
     needs: Needs
     after: tuple[str, ...] = ()
+    unfinished: tuple[str, ...] = ()
+    store_scores: bool = True
 
 
 @dataclass(frozen=True)
@@ -90,7 +103,10 @@ class Launch:
 
 @dataclass(frozen=True)
 class Cell:
-    """One number of a table, trained on `rows` rows. `not_run` is the reason why it has no runs."""
+    """One number of a table, trained on `rows` rows. `not_run` is the reason why it has no runs.
+
+    `values` has the value of each swept key, and `setting` spells them.
+    """
 
     dataset: str
     method: str
@@ -98,27 +114,53 @@ class Cell:
     rows: int
     runs: list[str]
     not_run: str | None = None
+    values: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """`axis` is the swept key, and `resampled` says that each repeat has its own data.
+    """`axes` are the swept keys, and `resampled` says that each repeat has its own data.
 
-    `against` names the methods that the others are compared with.
+    `against` names the methods that the others are compared with, `metrics` are those that the user asked
+    for, and `latex` has the LaTeX of some methods' names.
     """
 
     name: str
     title: str
     metric: Literal["accuracy", "error"]
-    axis: str | None
+    axes: tuple[str, ...]
     resampled: bool
     regions: str | None
     cells: list[Cell]
     against: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    latex: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def axis(self) -> str | None:
+        """The swept key, if there is exactly one."""
+        return self.axes[0] if len(self.axes) == 1 else None
+
+
+@dataclass(frozen=True)
+class Pins:
+    """What a plan learns from outside `params.yaml`. An export carries it, to stand in for data and code.
+
+    `data` is by a hash of the settings that ask for it, `own_code` by module and `versions` by method.
+    """
+
+    data: dict[str, DataTask] = field(default_factory=dict)
+    own_code: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`runs`, `data` and `splits` are the whole study's. `jobs` holds the part of it that was chosen.
+
+    `metric_code` has a hash of each of the user's own metrics.
+    """
+
     study: str
     title: str
     settings: dict[str, Any]
@@ -127,11 +169,24 @@ class Plan:
     splits: dict[str, SplitTask]
     runs: dict[str, Run]
     jobs: dict[str, TrainTask]
+    report: dict[str, Any] = field(default_factory=dict)
+    metric_code: dict[str, str] = field(default_factory=dict)
+    pins: Pins = field(default_factory=Pins)
+
+    @property
+    def chosen(self) -> dict[str, Run]:
+        """The runs that the jobs train."""
+        return {run.id: run for job in self.jobs.values() for run in job.runs}
 
     def pending_jobs(self, finished: Container[str]) -> dict[str, TrainTask]:
         """The jobs with a run that is not finished. Each waits only for others of them."""
-        pending = {job.id: job for job in self.jobs.values() if any(r.id not in finished for r in job.runs)}
+        lacking = {
+            name: runs
+            for name, job in self.jobs.items()
+            if (runs := tuple(run.id for run in job.runs if run.id not in finished))
+        }
         return {
-            name: replace(job, after=tuple(other for other in job.after if other in pending))
-            for name, job in pending.items()
+            name: replace(job, after=tuple(other for other in job.after if other in lacking), unfinished=runs)
+            for name, runs in lacking.items()
+            for job in [self.jobs[name]]
         }

@@ -13,8 +13,8 @@ from marginlab.datasets.locating import Located, content_digest, digest_file_of
 from marginlab.datasets.splits import rows_for_percent, save_split, training_rows
 from marginlab.readers.dataset import Dataset, load_training_labels, save_dataset
 from marginlab.study import paths
-from marginlab.study.planning.identity import loader_digest, require_unchanged
-from marginlab.study.planning.own_data import shape_of
+from marginlab.study.planning.identity import require_unchanged
+from marginlab.study.planning.own_data import arrays_digest, description_file, shape_of
 from marginlab.study.planning.plan import DataTask, SplitTask
 
 
@@ -29,7 +29,6 @@ def download_data(task: DataTask) -> None:
 
 
 def prepare_data(task: DataTask) -> None:
-    require_unchanged(task.code, loader_digest(task.source), f"the code that reads {task.source}")
     source = SOURCES[task.source]
     origin = [_origin(located) for located in task.files]
     try:
@@ -37,13 +36,13 @@ def prepare_data(task: DataTask) -> None:
     except ValueError as error:
         _forget_digests(task)
         raise InputError(str(error)) from None
+    if task.arrays and arrays_digest(dataset) != task.arrays:
+        description_file(task.files, task.parameters).unlink(missing_ok=True)
+        raise InputError(f"{task.files[0].path} no longer reads as it did. Start the study again.")
     if source.files and (mismatch := _mismatch(dataset, task)):
         if not any(file.listed for file in task.files):
             _refuse(task, mismatch)
-        rows = {
-            "rows": str(len(dataset.train.y)),
-            "test_rows": str(len(dataset.test.y) if dataset.test else 0),
-        }
+        rows = dict(zip(("rows", "test_rows"), map(str, shape_of(dataset).rows), strict=True))
         origin = [file | rows | {"status": "resized"} for file in origin]
         dataset = replace(dataset, notices=[f"Local files: {mismatch}."])
     for notice in dataset.notices:

@@ -1,65 +1,58 @@
 """Train a job's runs, and store their records."""
 
-import importlib
 import os
 import shutil
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 
+from marginlab import methods
 from marginlab._files import file_digest, replacing
+from marginlab._source import source_digest
 from marginlab._words import count_of, duration, say
-from marginlab.datasets.splits import load_split
-from marginlab.readers.dataset import load_dataset
 from marginlab.study import paths
-from marginlab.study.planning.identity import code_digest, require_unchanged
-from marginlab.study.planning.plan import Run, TrainTask
-from marginlab.study.runners import heads
-from marginlab.study.runners.common import Outcome, Work
+from marginlab.study.planning.own_code import allow_own_code
+from marginlab.study.planning.plan import Plan, Run, TrainTask
 from marginlab.study.running import environment
+from marginlab.study.running.bench import Bench, load_bench
+from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
 from marginlab.study.running.preparing import missing_classes
-from marginlab.study.store.records import survey, write_record
+from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
 from marginlab.study.store.spares import keep_spare
 
 
 def runs_to_train(task: TrainTask) -> list[Run]:
+    """Those without a record, and the nets whose missing weights a head needs."""
     finished = survey(run.id for run in task.runs).finished
-    return [run for run in task.runs if run.id not in finished]
+    return [
+        run
+        for run in task.runs
+        if run.id not in finished or (run.id in task.unfinished and lacks(finished[run.id], WEIGHTS))
+    ]
 
 
-def outcomes(task: TrainTask, wanted: list[Run], work: Work) -> Iterator[tuple[Run, Outcome]]:
-    first = task.runs[0]
-    current = code_digest(first.family, first.settings.get("network", ""))
-    require_unchanged(first.code, current, f"the code that trains the {first.family}")
-    runner = importlib.import_module(f"marginlab.study.runners.{first.family}")
-    # Imported after the runner, whose libraries bring the thread pools to limit.
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(work.threads):
-        orphans = [run for run in wanted if run.net and heads.net_diverged(run)]
-        yield from ((run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in orphans)
-        # Nets replay their whole stack, since its width can change their last bits.
-        runs = task.runs if first.family == "nets" else [run for run in wanted if run not in orphans]
-        for run, outcome in runner.train(runs, work):
-            if run in wanted:
-                yield run, outcome
+def calls_own_code(run: Run) -> bool:
+    """Or passes the user's arguments to a library. Either can fail in ways that planning cannot see."""
+    settings = run.settings
+    return bool(methods.get(run.method).own_code(settings) or settings.get("args") or settings.get("tune"))
 
 
-def load_work(task: TrainTask, threads: int, use_gpu: bool, checkpoints: bool = True) -> Work:
-    dataset, *others = (load_dataset(paths.prepared(data)) for data in task.runs[0].datasets)
-    return Work(
-        label=task.label,
-        dataset=dataset,
-        splits={run.split: load_split(paths.split(run.split)) for run in task.runs if run.split},
-        threads=threads,
-        gpu_name=_gpu_name(task.label) if use_gpu else None,
-        checkpoints=paths.CHECKPOINTS / task.id if checkpoints else None,
-        outliers=(others[0].test or others[0].train).X if others else None,
-    )
+def check_own_code(plan: Plan, jobs: Iterable[TrainTask]) -> None:
+    """Try each piece of the user's code for a moment, on the jobs' prepared data and splits."""
+    allow_own_code()
+    tried = set()
+    for task in jobs:
+        runs = [run for run in task.runs if not run.net and calls_own_code(run)]
+        news = {repr((run.method, run.settings, run.data)): run for run in reversed(runs)}
+        if runs := [run for key, run in news.items() if key not in tried]:
+            tried |= news.keys()
+            bench = load_bench(task, 1, None, checkpoints=False)
+            for group in groups_of(runs):
+                methods.get(group[0].method).check_own_code(*bench.work_for(group))
 
 
-def _gpu_name(label: str) -> str | None:
+def gpu_name(label: str) -> str | None:
     import torch
 
     if torch.cuda.is_available():
@@ -70,29 +63,36 @@ def _gpu_name(label: str) -> str | None:
 
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     started = time.time()
-    work = load_work(task, threads, use_gpu)
+    bench = load_bench(task, threads, gpu_name(task.label) if use_gpu else None)
+    stacked = methods.get(task.runs[0].method).together == "stack"
     context = {
-        "stack": [run.id for run in task.runs] if task.runs[0].family == "nets" else None,
-        "device": work.device,
+        "stack": [run.id for run in task.runs] if stacked else None,
+        "device": bench.device,
         "gpu_id": os.environ.get("CUDA_VISIBLE_DEVICES") if use_gpu else None,
-        "hardware": work.gpu_name or environment.processor(),
+        "hardware": bench.gpu_name or environment.processor(),
         "threads": threads,
-        "versions": environment.library_versions(),
         "commit": environment.commit(),
+        "source": source_digest(),
         "job": task.id,
         "started": started,
     }
-    scores: dict[str, list[float | None]] = {}
-    for run, outcome in outcomes(task, wanted, work):
-        _store(run, outcome, work, context | {"finished": time.time()})
-        scores.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
+    versions = environment.library_versions()
+    accuracies: dict[str, list[float | None]] = {}
+    for run, outcome in outcomes(task, wanted, bench):
+        _store(
+            run, outcome, bench, context | {"versions": versions | outcome.libraries, "finished": time.time()}
+        )
+        accuracies.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
-    summary = ", ".join(map(_mean_accuracy, scores.values())) if len(scores) <= 3 else "see the report"
+    summary = (
+        ", ".join(map(_mean_accuracy, accuracies.values())) if len(accuracies) <= 3 else "see the report"
+    )
     return f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}; accuracy {summary}"
 
 
-def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -> None:
+def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object]) -> None:
     files = {}
+    paths.record(run.id).with_name(IMPORTED).unlink(missing_ok=True)
     for name, write in outcome.files.items():
         path = paths.record(run.id).with_name(name)
         with replacing(path) as temporary:
@@ -107,8 +107,8 @@ def _store(run: Run, outcome: Outcome, work: Work, context: dict[str, object]) -
         "seconds": outcome.seconds,
         "tuning_seconds": outcome.tuning_seconds,
     }
-    data = work.dataset
-    notices = data.notices + missing_classes(data.train.y, work.rows(run)[0], data.classes)
+    data = bench.dataset
+    notices = data.notices + missing_classes(data.train.y, bench.rows(run)[0], data.classes)
     about = {"files": files, "origin": data.origin, "notices": notices, "context": context}
     write_record(asdict(run) | result | about)
     keep_spare(run.id)

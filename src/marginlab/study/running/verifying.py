@@ -5,20 +5,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from itertools import zip_longest
 
+from marginlab._source import source_digest
 from marginlab._words import count_of
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, Run, TrainTask
-from marginlab.study.runners.common import Outcome
 from marginlab.study.running import environment
+from marginlab.study.running.bench import load_bench
 from marginlab.study.running.gpus import visible_gpus
+from marginlab.study.running.outcomes import Outcome, outcomes
 from marginlab.study.running.preparing import download_data, make_split, prepare_data
-from marginlab.study.running.runs import load_work, outcomes
-from marginlab.study.store.records import Record, survey
+from marginlab.study.running.runs import gpu_name
+from marginlab.study.store.records import WEIGHTS, Record, lacks, survey
+from marginlab.study.store.stock import take_stock
 
 
 def verify(plan: Plan, tell: Callable[[str], None], *, sample: int, minutes: float, seed: int | None) -> bool:
     """Whether all is well. A difference is a fault only where hardware and libraries are the same."""
+    take_stock(plan)  # adopts earlier runs
     stored = survey(sorted(path.parent.name for path in paths.RUNS.glob("*/record.json")), thorough=True)
     for run_id, message in stored.damaged.items():
         tell(f"{message}. Delete {paths.record(run_id).parent} to train it again.")
@@ -39,7 +43,7 @@ def _sample(
         run: cell.rows for experiment in plan.experiments for cell in experiment.cells for run in cell.runs
     }
     for job in rng.sample(list(plan.jobs.values()), len(plan.jobs)):
-        if finished := [run for run in job.runs if run.id in records and (run.net or run.id) in records]:
+        if finished := [run for run in job.runs if run.id in records and _has_its_net(run, records)]:
             run = rng.choice(finished)
             context = records[run.id]["context"]
             # The stack that it was trained in, which need not be today's.
@@ -53,8 +57,14 @@ def _sample(
     return (choice for turn in zip_longest(*families.values()) for choice in turn if choice)
 
 
+def _has_its_net(run: Run, records: dict[str, Record]) -> bool:
+    return not run.net or (run.net in records and not lacks(records[run.net], WEIGHTS))
+
+
 def _run_of(record: Record | None) -> Run | None:
-    return Run(**{field.name: record[field.name] for field in fields(Run)}) if record else None
+    if record is None or record["format"] == 1:
+        return None
+    return Run(**{field.name: record[field.name] for field in fields(Run)})
 
 
 def _on_gpu(record: Record) -> bool:
@@ -73,19 +83,26 @@ def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callab
             tell(f"{run.id}: not trained again, since its stack used a split that is gone.")
             return True
         make_split(plan.splits[split])
-    work = load_work(task, task.threads, _on_gpu(record), checkpoints=False)
+    work = load_bench(
+        task, task.threads, gpu_name(task.label) if _on_gpu(record) else None, checkpoints=False
+    )
     ((_, outcome),) = outcomes(task, [run], work)
     if _same(outcome, record):
         tell(f"{run.id}: identical.")
         return True
-    then = record["context"]["versions"] | {"hardware": record["context"]["hardware"]}
-    now = environment.library_versions() | {"hardware": work.gpu_name or environment.processor()}
+    context = record["context"]
+    then = context["versions"] | {
+        "hardware": context["hardware"],
+        "the source": context.get("source", "another"),
+    }
+    now = environment.library_versions() | outcome.libraries
+    now |= {"hardware": work.gpu_name or environment.processor(), "the source": source_digest()}
     changes = [
         f"{key} was {then.get(key)} and is {value}" for key, value in now.items() if then.get(key) != value
     ]
     scores = f"accuracy {record['metrics']['accuracy']} then, {outcome.metrics['accuracy']} now"
     cause = (
-        f"That can happen, since {'; '.join(changes)}." if changes else "Hardware and libraries are the same."
+        f"That can happen, since {'; '.join(changes)}." if changes else "Hardware and software are the same."
     )
     tell(f"{run.id}: DIFFERS ({scores}). {cause}")
     return bool(changes)

@@ -13,7 +13,8 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
 
 from marginlab._errors import InputError
-from marginlab.study.settings.schema import Settings, unknown
+from marginlab.methods.schema import unknown
+from marginlab.study.settings.schema import Settings
 
 _MOST_PROBLEMS = 10
 

@@ -8,21 +8,27 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from marginlab._files import write_text
+from marginlab.methods.baselines.settings import BaselineSettings
+from marginlab.methods.machines.settings import SvmSettings
+from marginlab.methods.nets.settings import NetCandidates, NetSettings
 from marginlab.study.settings import schema
+from marginlab.study.settings.output import ReportSettings
+from marginlab.study.settings.sweeps import Sweep
 
 MARK = "<!-- Generated from the schema from here on. -->\n"
 _SECTIONS: dict[str, type[BaseModel]] = {
     "Top level": schema.Settings,
     "A data set": schema.DatasetSettings,
     "A study": schema.StudySettings,
+    "`report`": ReportSettings,
     "An experiment": schema.ExperimentSettings,
     "An entry of `methods`": schema.MethodSettings,
     "`split`": schema.SplitSettings,
-    "`sweep`": schema.Sweep,
-    "`nets`": schema.NetSettings,
-    "`nets.tune`": schema.NetCandidates,
-    "`svm`": schema.SvmSettings,
-    "`baselines`": schema.BaselineSettings,
+    "`sweep`": Sweep,
+    "`nets`": NetSettings,
+    "`nets.tune`": NetCandidates,
+    "`svm`": SvmSettings,
+    "`baselines`": BaselineSettings,
 }
 
 
@@ -40,7 +46,7 @@ def with_reference(page: str) -> str:
 def _default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    if field.default in (None, {}) or isinstance(field.default, BaseModel):
+    if field.default in (None, {}, []) or isinstance(field.default, BaseModel):
         return ""
     return f"`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`"
 

@@ -1,25 +1,25 @@
 """The schema of `params.yaml`. Defaults are the papers' settings; descriptions are the reference."""
 
-import difflib
 import re
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from marginlab.datasets.catalogue import OWN, SOURCES
-from marginlab.methods.nets import names as methods
+from marginlab.methods import example_names, find
+from marginlab.methods.baselines.settings import BaselineSettings
+from marginlab.methods.machines.settings import SvmSettings
+from marginlab.methods.nets.settings import NetSettings
+from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, Section, Share, as_list, refuse, unknown
+from marginlab.study.settings.output import MetricName, ReportSettings
+from marginlab.study.settings.sweeps import Pattern, Percent, checked_sweep
 
 FORMAT_VERSION = 1
-NETWORKS = ("lenet", "vgg19", "mlp")
-
-
-def _pattern(value: Any) -> str:
-    sides = re.fullmatch(r"\s*([1-9]\d{0,2})\s*[xX×]\s*([1-9]\d{0,2})\s*", str(value))
-    if not sides or sides.groups() == ("1", "1"):
-        raise refuse(f"expected rows x columns with at least two squares, such as 4x4, not '{value}'.")
-    return f"{sides[1]}x{sides[2]}"
+METHOD_SECTIONS: dict[str, type[Section]] = {
+    "nets": NetSettings,
+    "svm": SvmSettings,
+    "baselines": BaselineSettings,
+}
 
 
 def _file_safe(name: str) -> str:
@@ -28,11 +28,17 @@ def _file_safe(name: str) -> str:
     return name
 
 
-Percent = Annotated[float, Field(gt=0, le=100), NUMBER]
+def _comma_separated(given: Any) -> list[str]:
+    items = (part.strip() for item in as_list(given) for part in str(item).split(","))
+    return [] if given is None else [item for item in items if item]
+
+
+Choice = Annotated[list[str], BeforeValidator(_comma_separated)]
 Repeats = Annotated[int, Field(ge=1, le=10_000), NUMBER]
-Pattern = Annotated[str, BeforeValidator(_pattern)]
 Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 FileSafe = Annotated[str, AfterValidator(_file_safe)]
+
+
 class DatasetSettings(Section):
     source: str = OWN
     """A source from the table of data sets. Leave it out for your own data."""
@@ -99,37 +105,17 @@ class SplitSettings(Section):
         return self
 
 
-class Sweep(Section):
-    percent: Annotated[list[Percent], *SEVERAL] | None = None
-    """Training sizes, in percent."""
-    count: Annotated[list[Count], *SEVERAL] | None = None
-    """Training sizes, in rows."""
-    pattern: Annotated[list[Pattern], *SEVERAL] | None = None
-    """Checkerboard patterns."""
-    noise: Annotated[list[Share], *SEVERAL] | None = None
-    """Shares of random training labels on a checkerboard."""
-    features: Annotated[list[Count], *SEVERAL] | None = None
-    """Dimensions of the weights data."""
-    weights: Annotated[list[Count], *SEVERAL] | None = None
-    """Numbers of planes in the weights data."""
-    alpha: Annotated[list[Positive], *SEVERAL] | None = None
-    """Values of α for a bare `+lm`, and of λ for the machines other than `gamm-tuned`."""
-
-    @model_validator(mode="after")
-    def _one_axis(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
-            raise refuse(f"a sweep varies exactly one of {', '.join(type(self).model_fields)}.")
-        return self
-
-    def axis(self) -> tuple[str, list[Any]]:
-        return next(iter(self.model_dump(exclude_none=True).items()))
-
-
 class MethodSettings(Section):
     method: str
-    """The method. An entry that sets nothing else can be just this name."""
+    """The method, or any classifier as `module:name`. An entry can be just this name."""
     name: Annotated[str, Field(min_length=1)] | None = None
     """What the tables call it."""
+    latex: Annotated[str, Field(min_length=1)] | None = None
+    """Its name in LaTeX tables, as LaTeX, for a name that needs mathematics."""
+    args: dict[str, JsonValue] | None = None
+    """Arguments of a baseline, or of the class or function that an import path names."""
+    tune: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    """Candidates for such arguments, tuned on training rows. They replace a baseline's own."""
     repeats: Repeats | None = None
     """Replaces the experiment's repeats."""
     head_on: Annotated[str, Field(min_length=1)] | None = None
@@ -143,15 +129,20 @@ class MethodSettings(Section):
 
     @model_validator(mode="after")
     def _known_method(self) -> Self:
-        family = methods.family_of(self.method)
-        if family is None:
-            raise refuse(unknown("method", self.method, methods.EXAMPLE_NAMES))
-        for other in {"nets", "svm", "baselines"} & (self.model_fields_set - {family}):
-            raise refuse(f"'{self.method}' takes its settings from '{family}'.", other)
-        if self.method == methods.TUNED_GAMM:
-            for key in sorted(self.svm.model_fields_set - {"models"}):
-                raise refuse(f"'{self.method}' chooses its own settings. To set {key}, use gamm.", "svm", key)
-        if self.head_on and family == "nets":
+        method = find(self.method)
+        if method is None:
+            raise refuse(unknown("method", self.method, example_names()))
+        section = method.section
+        for other in METHOD_SECTIONS.keys() & (self.model_fields_set - {section}):
+            raise refuse(f"'{self.method}' takes its settings from '{section}'.", other)
+        for key in sorted({"args", "tune"} & self.model_fields_set) if not method.takes_arguments else ():
+            raise refuse(f"'{self.method}' takes its settings from '{section}'.", key)
+        for key in sorted(getattr(self, section).model_fields_set):
+            if refusal := method.refusal(key):
+                raise refuse(refusal, section, key)
+        for key in sorted((self.args or {}).keys() & (self.tune or {}).keys()):
+            raise refuse(f"{key} is in args too. Give it one value there, or candidates here.", "tune", key)
+        if self.head_on and method.has_features:
             raise refuse("a head is a machine or a baseline, not another net.", "head_on")
         return self
 
@@ -177,8 +168,12 @@ class ExperimentSettings(Section):
     """Give each repeat its own stratified subset or synthetic draw, so that the ± covers the data too."""
     split: SplitSettings = SplitSettings()
     """Which training rows are used. A data set without a test file is tested on the others."""
-    sweep: Sweep | None = None
-    """The one value that varies. It is the `setting` column of `summary.csv`."""
+    sweep: dict[str, list[Any]] | None = None
+    """The settings that vary, each with its values. Several are crossed."""
+    metrics: Annotated[list[MetricName], *SEVERAL] | None = None
+    """Measures to compute from the stored scores. The first heads the tables and the tests."""
+    balanced: bool = False
+    """Weigh the training rows so that each class counts the same."""
     regions: Pattern | None = None
     """The swept checkerboard pattern whose decision regions are drawn."""
     against: Annotated[list[str], *SEVERAL] | None = None
@@ -197,12 +192,18 @@ class ExperimentSettings(Section):
     def all_datasets(self) -> list[str]:
         return [*self.datasets, *filter(None, [self.outliers])]
 
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _known_sweep(cls, given: Any) -> Any:
+        sections = METHOD_SECTIONS | {"split": SplitSettings, "dataset": DatasetSettings}
+        return None if given is None else checked_sweep(given, sections)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        sweep = self.sweep
-        if sweep and (sweep.percent or sweep.count) and (self.split.percent or self.split.count):
+        sweep = self.sweep or {}
+        if sweep.keys() & {"percent", "count"} and (self.split.percent or self.split.count):
             raise refuse("the sweep already sets the training size.", "split")
-        if self.regions and self.regions not in (patterns := (sweep and sweep.pattern) or []):
+        if self.regions and self.regions not in (patterns := sweep.get("pattern", [])):
             raise refuse(unknown("swept pattern", self.regions, patterns), "regions")
         return self
 
@@ -212,6 +213,8 @@ class StudySettings(Section):
     """The experiments, by name. Each gives a table and its figures."""
     title: str | None = None
     """Title of the report."""
+    report: ReportSettings = ReportSettings()
+    """How the report is laid out."""
 
 
 class Settings(Section):
@@ -223,6 +226,14 @@ class Settings(Section):
     """A folder of data files to use before downloading. `MARGINLAB_DATA` overrides it."""
     device: Literal["auto", "cpu"] = "auto"
     """`auto` uses the GPUs present, and on a cluster asks for one for each job of nets."""
+    store_scores: bool = True
+    """Keep each new run's test scores beside its record, so that `metrics` can be computed from them."""
+    experiments: Choice = []
+    """Train only these experiments. It is meant for `--config`, with commas between the names."""
+    methods: Choice = []
+    """Train only these methods."""
+    settings: Choice = []
+    """Train only at these swept values, each written as `5` or as `percent=5`."""
     datasets: dict[str, DatasetSettings] = {}
     """Data sets, by name. A source's own name works without an entry here."""
     studies: dict[FileSafe, StudySettings]
@@ -250,17 +261,19 @@ class Settings(Section):
         for index, name in enumerate(experiment.datasets):
             if name not in known:
                 raise refuse(unknown("dataset", name, known), *where, "datasets", index)
-            axis = experiment.sweep.axis()[0] if experiment.sweep else None
-            if axis not in (
-                None,
-                "percent",
-                "count",
-                "alpha",
-                *SOURCES[self.dataset(name).source].parameters,
-            ):
-                raise refuse(f"the dataset '{name}' has no {axis} to vary.", *where, "sweep")
+            for key in experiment.sweep or ():
+                parameter = key.removeprefix("dataset.")
+                if (
+                    parameter
+                    in DatasetSettings.model_fields.keys() - SOURCES[self.dataset(name).source].parameters
+                ):
+                    raise refuse(f"the dataset '{name}' has no {parameter} to vary.", *where, "sweep")
         if experiment.outliers is not None and experiment.outliers not in known:
             raise refuse(unknown("dataset", experiment.outliers, known), *where, "outliers")
+
+    def whole(self) -> "Settings":
+        """Without any choice of a part of the study."""
+        return self.model_copy(update={"experiments": [], "methods": [], "settings": []})
 
     def dataset(self, name: str) -> DatasetSettings:
         return self.datasets.get(name) or DatasetSettings(source=name)

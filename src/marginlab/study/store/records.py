@@ -1,7 +1,8 @@
 """Run records: written once, when a run is complete, with a checksum of their own content."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,12 @@ from marginlab._errors import InputError
 from marginlab._files import file_digest, json_digest, write_json
 from marginlab.study import paths
 
-FORMAT_VERSION = 1
+# Format 1 lacks `version`, `own_code` and `place`. Such a record is adopted, and never rewritten.
+FORMAT_VERSION = 2
+# A record is whole without these two.
+SCORES, WEIGHTS = "scores.npz", "weights.npz"
+# Beside an imported record. It holds the name of the export.
+IMPORTED = "imported.txt"
 _SMALL_FILE_BYTES = 100_000
 
 Record = dict[str, Any]
@@ -27,39 +33,73 @@ class Survey:
     damaged: dict[str, str]
 
 
-def write_record(content: Record) -> None:
+def write_record(content: Record) -> Record:
     record = {"format": FORMAT_VERSION, **content}
-    write_json(paths.record(content["id"]), {**record, "sha256": json_digest(record)})
+    record["sha256"] = json_digest(record)
+    write_json(paths.record(content["id"]), record)
+    return record
 
 
-def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
-    """The record, or None if the run has not finished. Only `thorough` hashes the large files beside it."""
-    path = paths.record(run_id)
+def parse_record(text: bytes, where: object) -> Record:
+    """A record that matches its own checksum. `where` names it in messages."""
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(text)
         version = record["format"]
         newer = version > FORMAT_VERSION
         content = {key: value for key, value in record.items() if key != "sha256"}
         whole = newer or record["sha256"] == json_digest(content)
-    except FileNotFoundError:
-        return None
     except (ValueError, KeyError, TypeError):
-        raise DamagedRecord(f"{path} is damaged: it is not a whole record") from None
+        raise DamagedRecord(f"{where} is damaged: it is not a whole record") from None
     if newer:
         raise InputError(
-            f"{path} has format {version}; this release reads {FORMAT_VERSION}. Upgrade marginlab."
+            f"{where} has format {version}; this release reads {FORMAT_VERSION}. Upgrade marginlab."
         )
     if not whole:
-        raise DamagedRecord(f"{path} is damaged: its content does not match its checksum")
+        raise DamagedRecord(f"{where} is damaged: its content does not match its checksum")
+    return record
+
+
+def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
+    """The record, or None if the run has not finished. Only `thorough` hashes scores and large files."""
+    path = paths.record(run_id)
+    try:
+        record = parse_record(path.read_bytes(), path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     if record["id"] != run_id:
         raise DamagedRecord(f"{path} is damaged: it belongs to the run {record['id']}")
     for name, digest in record["files"].items():
+        if name == SCORES and not thorough:
+            continue
         file = path.with_name(name)
         if not file.is_file():
-            raise DamagedRecord(f"{path} is damaged: its {name} is missing")
-        if (thorough or file.stat().st_size < _SMALL_FILE_BYTES) and file_digest(file) != digest:
+            if name not in (SCORES, WEIGHTS):
+                raise DamagedRecord(f"{path} is damaged: its {name} is missing")
+        elif (thorough or file.stat().st_size < _SMALL_FILE_BYTES) and file_digest(file) != digest:
             raise DamagedRecord(f"{path} is damaged: its {name} does not match its checksum")
     return record
+
+
+def lacks(record: Record, name: str) -> bool:
+    """Whether the run wrote this file, and it is not here."""
+    return name in record["files"] and not paths.record(record["id"]).with_name(name).is_file()
+
+
+def imported_from(run_id: str) -> str | None:
+    try:
+        return paths.record(run_id).with_name(IMPORTED).read_text(encoding="utf-8").strip()
+    except FileNotFoundError:
+        return None
+
+
+def stored_records(*, excluding: Container[str] = ()) -> dict[str, Record]:
+    """Every whole record that this release can read."""
+    found = {}
+    for folder in sorted(paths.RUNS.iterdir()) if paths.RUNS.is_dir() else ():
+        with suppress(InputError):
+            if folder.name not in excluding and (record := read_record(folder.name)):
+                found[folder.name] = record
+    return found
 
 
 def survey(run_ids: Iterable[str], *, thorough: bool = False) -> Survey:

@@ -25,6 +25,10 @@ def lost_runs() -> list[str]:
     return sorted(run_id for run_id in spared if not paths.record(run_id).exists())
 
 
+def was_deleted(run_id: str) -> bool:
+    return (paths.SPARES / run_id / "record.json").exists() and not paths.record(run_id).exists()
+
+
 def restore(run_id: str) -> None:
     _link_all(paths.SPARES / run_id, paths.RUNS / run_id)
 
@@ -32,8 +36,12 @@ def restore(run_id: str) -> None:
 def _link_all(source: Path, target: Path) -> None:
     # The record goes last, since it marks a run as complete.
     for file in sorted(source.glob("[!.]*"), key=lambda file: file.name == "record.json"):
-        with replacing(target / file.name) as temporary:
-            try:
-                os.link(file, temporary)
-            except OSError:
-                shutil.copyfile(file, temporary)
+        link(file, target / file.name)
+
+
+def link(file: Path, target: Path) -> None:
+    with replacing(target) as temporary:
+        try:
+            os.link(file, temporary)
+        except OSError:
+            shutil.copyfile(file, temporary)

@@ -2,8 +2,8 @@ import numpy as np
 from scipy.special import expit
 from sklearn.tree import DecisionTreeRegressor
 
+from marginlab import methods
 from marginlab.datasets import make_checkerboard
-from marginlab.study.runners.baselines import logitboost
 from marginlab.methods.baselines._lvq import LVQ21, adapt
 
 
@@ -17,7 +17,12 @@ def test_the_boosting_is_friedmans_logitboost():
         p = expit(score)
         stump = DecisionTreeRegressor(max_depth=1, min_samples_leaf=20)
         score += stump.fit(X, (y - p) / (p * (1 - p)), sample_weight=p * (1 - p)).predict(X)
-    ours = logitboost(max_iter=5, max_leaf_nodes=2, learning_rate=1.0).fit(X, y)
+    ours = (
+        methods.get("logitboost")
+        .estimator(X, 0)
+        .set_params(max_iter=5, max_leaf_nodes=2, learning_rate=1.0)
+        .fit(X, y)
+    )
     np.testing.assert_allclose(ours.decision_function(X), score, atol=1e-4)
 
 

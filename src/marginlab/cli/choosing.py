@@ -1,0 +1,37 @@
+"""The options by which a command chooses a study, or a part of one."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from marginlab.study.planning.plan import Plan
+    from marginlab.study.settings.schema import Settings
+
+Names = list[str] | None
+Study = Annotated[
+    str | None, typer.Option(help="A study from params.yaml, instead of the one that it names.")
+]
+Experiments = Annotated[Names, typer.Option(metavar="NAME", help="Only this experiment. May be repeated.")]
+Methods = Annotated[Names, typer.Option(metavar="NAME", help="Only this method. May be repeated.")]
+Values = Annotated[
+    Names, typer.Option(metavar="VALUE", help="Only this swept value, as 5 or percent=5. May be repeated.")
+]
+
+
+def chosen_settings(
+    study: str | None, experiments: Names = None, methods: Names = None, values: Names = None
+) -> "Settings":
+    from marginlab.study import paths
+    from marginlab.study.settings.loading import load_settings
+
+    given = {"study": study, "experiments": experiments, "methods": methods, "settings": values}
+    return load_settings(paths.SETTINGS, {key: value for key, value in given.items() if value})
+
+
+def chosen_plan(
+    study: str | None, experiments: Names = None, methods: Names = None, values: Names = None
+) -> "Plan":
+    from marginlab.study.planning.planner import make_plan
+
+    return make_plan(chosen_settings(study, experiments, methods, values))

@@ -1,0 +1,85 @@
+"""From a data set's settings to the task that prepares it, and to the tasks that split it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from marginlab._errors import InputError
+from marginlab._files import json_digest
+from marginlab.datasets.catalogue import OWN, SOURCES
+from marginlab.datasets.locating import Located, Locator
+from marginlab.datasets.splits import rows_for_percent
+from marginlab.study import paths
+from marginlab.study.planning.identity import data_id, distinctive_parameters, split_task
+from marginlab.study.planning.own_data import describe
+from marginlab.study.planning.plan import DataTask, SplitTask
+from marginlab.study.settings.schema import DatasetSettings, Settings, SplitSettings
+
+
+class DataPlanner:
+    """`pinned` holds tasks from an export, by request. Those need no files."""
+
+    def __init__(self, settings: Settings, pinned: dict[str, DataTask]) -> None:
+        self._settings = settings
+        self._pinned = pinned
+        self.asked: dict[str, DataTask] = {}
+        self._files: dict[str, list[Located]] = {}
+        self._locator: Locator | None = None
+
+    def task(self, dataset: str, swept: dict[str, Any], draw: int) -> DataTask:
+        settings = self._settings.dataset(dataset)
+        name, source = settings.source, SOURCES[settings.source]
+        parameters: dict[str, Any] = {**source.parameters, **settings.parameters()}
+        changes = {key.removeprefix("dataset."): value for key, value in swept.items()}
+        parameters |= {key: value for key, value in changes.items() if key in parameters}
+        if source.synthetic:
+            parameters["seed"] += draw
+        request = json_digest(
+            [name, settings.path, settings.test_path, distinctive_parameters(name, parameters)]
+        )
+        if request not in self.asked:
+            task = self._pinned.get(request) or _new_task(name, parameters, self._locate(dataset, settings))
+            self.asked[request] = task
+        return self.asked[request]
+
+    def _locate(self, dataset: str, settings: DatasetSettings) -> list[Located]:
+        if dataset not in self._files:
+            folder = Path(self._settings.data_dir).expanduser() if self._settings.data_dir else None
+            self._locator = locator = self._locator or Locator(folder, paths.DOWNLOADS, paths.CHECKSUMS)
+            own = [
+                locator.own(Path(path).expanduser()) for path in (settings.path, settings.test_path) if path
+            ]
+            official = (locator.locate(settings.source, file) for file in SOURCES[settings.source].files)
+            self._files[dataset] = own or list(official)
+        return self._files[dataset]
+
+
+def _new_task(name: str, parameters: dict[str, Any], files: list[Located]) -> DataTask:
+    if name == OWN:
+        found = describe(files, parameters)
+        return DataTask(data_id(name, {}, [found["arrays"]]), name, parameters, files, **found)
+    shape = SOURCES[name].shape
+    if SOURCES[name].synthetic:
+        rows, features = (parameters["train"], parameters["test"]), parameters.get("features", shape.features)
+        shape = replace(shape, rows=rows, features=features, megabytes=sum(rows) * (4 * features + 8) / 1e6)
+    return DataTask(
+        data_id(name, parameters, [file.identity for file in files]), name, parameters, files, shape
+    )
+
+
+def plan_split(
+    data: DataTask, settings: SplitSettings, swept: dict[str, Any], draw: int
+) -> tuple[SplitTask | None, int]:
+    """The split, None where the whole training file is used, and the expected number of training rows."""
+    percent, count = swept.get("percent", settings.percent), swept.get("count", settings.count)
+    available, test_rows = data.shape.rows
+    rows = count or rows_for_percent(percent or 100, available)
+    if rows > available and not any(file.listed for file in data.files):
+        raise InputError(f"count is {rows:,}, but the data set has {available:,} training rows.")
+    if rows == available and not test_rows:
+        raise InputError(f"'{data.source}' has no test file, so a split must leave some rows out.")
+    if count is None and percent in (None, 100):
+        return None, rows
+    kind = swept.get("split.kind", settings.kind)
+    seed = swept.get("split.seed", settings.seed) + draw if kind == "stratified" else 0
+    return split_task(data, kind, percent, count, seed), rows

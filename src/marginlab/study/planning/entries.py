@@ -1,0 +1,128 @@
+"""Resolve an experiment's method entries at each point of its sweep."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab.methods.base import Method, Resolved
+from marginlab.study.settings.schema import METHOD_SECTIONS, ExperimentSettings, MethodSettings
+from marginlab.study.settings.sweeps import ARGUMENTS
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a table at one point of the sweep. `name` is what the table calls it."""
+
+    name: str
+    method: Method
+    resolved: Resolved
+    repeats: int
+    head_on: str | None
+
+
+@dataclass(frozen=True)
+class Point:
+    """One column: a value for each swept key."""
+
+    values: dict[str, Any]
+    entries: list[Entry]
+
+    @property
+    def setting(self) -> str:
+        if len(self.values) == 1:
+            return spell(*self.values.values())
+        return ", ".join(f"{key}={spell(value)}" for key, value in self.values.items())
+
+
+def spell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    if isinstance(value, list) and len(value) == 1:
+        return spell(value[0])
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def points_of(experiment: ExperimentSettings) -> list[Point]:
+    sweep = experiment.sweep or {}
+    combinations = [dict(zip(sweep, values, strict=True)) for values in product(*sweep.values())]
+    givens = [_given(entry, experiment) for entry in experiment.methods]
+    readers = {key: _readers(key, experiment.methods, givens) for key in sweep if _sets_a_method(key)}
+    rows = []
+    for number, (entry, given) in enumerate(zip(experiment.methods, givens, strict=True)):
+        row = []
+        for values in combinations:
+            changed = given
+            for key in (key for key in readers if number in readers[key]):
+                changed = _with(changed, _path(key), values[key])
+            row.append(_entry(entry, experiment, changed, values.get("alpha")))
+        # A name that spells a swept value would differ from column to column.
+        same = len({each.name for each in row}) == 1
+        rows.append(row if same else [replace(each, name=entry.method) for each in row])
+    points = [Point(values, list(column)) for values, *column in zip(combinations, *rows, strict=True)]
+    for key in readers:
+        _require_effect(key, points)
+    return points
+
+
+def _given(entry: MethodSettings, experiment: ExperimentSettings) -> dict[str, Any]:
+    method = methods.get(entry.method)
+    given = dict(getattr(experiment, method.section)) | getattr(entry, method.section).given()
+    return given | {key: value for key in ("args", "tune") if (value := getattr(entry, key)) is not None}
+
+
+def _entry(
+    entry: MethodSettings, experiment: ExperimentSettings, given: dict[str, Any], alpha: float | None
+) -> Entry:
+    method = methods.get(entry.method)
+    resolved = method.resolve(given, alpha)
+    if experiment.balanced:
+        resolved = replace(resolved, settings=resolved.settings | {"balanced": True})
+    name = entry.name or " on ".join(filter(None, (resolved.title, entry.head_on)))
+    return Entry(name, method, resolved, entry.repeats or experiment.repeats, entry.head_on)
+
+
+def _sets_a_method(key: str) -> bool:
+    return "." in key and key.partition(".")[0] in (*METHOD_SECTIONS, ARGUMENTS)
+
+
+def _path(key: str) -> list[str]:
+    section, *path = key.split(".")
+    return [section, *path] if section == ARGUMENTS else path
+
+
+def _readers(key: str, entries: Sequence[MethodSettings], givens: list[dict[str, Any]]) -> list[int]:
+    """The entries of the key's section. An argument goes only to those that give it, if any does."""
+    section = key.partition(".")[0]
+    able = [
+        number
+        for number, method in enumerate(methods.get(entry.method) for entry in entries)
+        if (method.takes_arguments if section == ARGUMENTS else method.section == section)
+    ]
+    return [number for number in able if _holds(givens[number], _path(key))] or able
+
+
+def _holds(settings: Any, path: list[str]) -> bool:
+    return not path or (
+        isinstance(settings, dict) and path[0] in settings and _holds(settings[path[0]], path[1:])
+    )
+
+
+def _with(settings: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    settings = settings or {}
+    return settings | {path[0]: _with(settings.get(path[0]), path[1:], value)}
+
+
+def _require_effect(key: str, points: list[Point]) -> None:
+    """Equal columns would pass for the finding that the setting does not matter."""
+    outcomes: dict[str, set[str]] = {}
+    for point in points:
+        others = repr([value for name, value in point.values.items() if name != key])
+        outcomes.setdefault(others, set()).add(repr([entry.resolved.settings for entry in point.entries]))
+    if len(outcomes) < len(points) and all(len(found) == 1 for found in outcomes.values()):
+        raise InputError(f"sweep: no method here reads {key}, so its columns would all be the same.")

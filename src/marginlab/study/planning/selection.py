@@ -1,0 +1,55 @@
+"""The part of a study that the command line chooses."""
+
+from collections.abc import Iterable
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab.methods.schema import unknown
+from marginlab.study.planning.entries import spell
+from marginlab.study.planning.plan import Cell, Experiment, Run
+from marginlab.study.settings.schema import Settings
+
+
+def chosen_runs(
+    settings: Settings, experiments: list[Experiment], runs: dict[str, Run], typed: dict[str, str]
+) -> set[str]:
+    """With the nets that its heads need. `typed` has each table name's method as `params.yaml` spells it."""
+    cells = [(experiment, cell) for experiment in experiments for cell in experiment.cells]
+    cells = _narrowed("experiment", settings.experiments, [(pair, {pair[0].name}) for pair in cells])
+    cells = _narrowed("method", settings.methods, [(pair, _method_names(pair[1], typed)) for pair in cells])
+    wanted = [_number_spelt(value) for value in settings.settings]
+    for key in dict.fromkeys(value.rpartition("=")[0] for value in wanted):
+        # Values of one key are alternatives, and different keys must all match.
+        values = [value for value in wanted if value.rpartition("=")[0] == key]
+        cells = _narrowed("setting", values, [(pair, _setting_names(pair[1])) for pair in cells])
+    chosen = {run for _, cell in cells for run in cell.runs}
+    return chosen | {net for run in chosen if (net := runs[run].net)}
+
+
+def _narrowed(
+    what: str, wanted: list[str], named: list[tuple[tuple[Experiment, Cell], set[str]]]
+) -> list[tuple[Experiment, Cell]]:
+    known = sorted({name for _, names in named for name in names})
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"in the chosen part of the study: {unknown(what, name, known)}")
+    return [pair for pair, names in named if not wanted or names.intersection(wanted)]
+
+
+def _method_names(cell: Cell, typed: dict[str, str]) -> set[str]:
+    method = methods.find(cell.method)
+    return {cell.method, typed[cell.method], method.label if method else cell.method}
+
+
+def _setting_names(cell: Cell) -> set[str]:
+    spelt: Iterable[tuple[str, str]] = ((key, spell(value)) for key, value in cell.values.items())
+    return {name for key, value in spelt for name in (value, f"{key}={value}")}
+
+
+def _number_spelt(setting: str) -> str:
+    """So that 1e-3 finds 0.001."""
+    key, equals, value = setting.rpartition("=")
+    try:
+        return key + equals + spell(float(value))
+    except ValueError:
+        return setting

@@ -1,0 +1,159 @@
+"""Tune, train and score runs, through their methods' classes."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab._files import json_digest, write_json
+from marginlab.methods.work import Classifier, Fit, Trained, Tuning, Work, dense, percent
+from marginlab.study.planning.identity import require_unchanged
+from marginlab.study.planning.own_code import allow_own_code, code_hash
+from marginlab.study.planning.plan import Run, TrainTask
+from marginlab.study.running.bench import Bench
+from marginlab.study.store.records import SCORES, WEIGHTS
+from marginlab.study.store.scores import Scores, write_scores
+
+_REGION_PIXELS = 240
+_WORTH_KEEPING_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them."""
+
+    metrics: dict[str, float | None]
+    seconds: float
+    diverged: bool = False
+    tuning_seconds: float = 0.0
+    chosen: dict[str, Any] = field(default_factory=dict)
+    curves: dict[str, Any] = field(default_factory=dict)
+    details: Any = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+
+
+def outcomes(task: TrainTask, wanted: list[Run], bench: Bench) -> Iterator[tuple[Run, Outcome]]:
+    _require_planned_code(task.runs)
+    orphans = [run for run in wanted if run.net and bench.net_of(run)["status"] == "diverged"]
+    yield from ((run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in orphans)
+    # A stack is replayed whole, since its width can change its nets' last bits.
+    stacked = methods.get(task.runs[0].method).together == "stack"
+    for group in groups_of(task.runs if stacked else [run for run in wanted if run not in orphans]):
+        method = methods.get(group[0].method)
+        fits, work = bench.work_for(group)
+        method.import_libraries()
+        with threadpool_limits(bench.threads):
+            tunings = _tunings(group, fits, work)
+            for run, fit, tuning, trained in zip(
+                group, fits, tunings, method.train(fits, tunings, work), strict=True
+            ):
+                if run in wanted:
+                    yield run, _outcome(run, fit, tuning, trained, work, bench.n_classes, task.store_scores)
+
+
+def groups_of(runs: list[Run]) -> Iterator[list[Run]]:
+    """The runs that one call tunes and trains."""
+
+    def key(run: Run) -> object:
+        together = methods.get(run.method).together
+        return {"stack": None, "repeats": (run.method, run.settings, run.split), "alone": run.id}[together]
+
+    return (list(group) for _, group in groupby(sorted(runs, key=lambda run: run.net or ""), key))
+
+
+def _require_planned_code(runs: list[Run]) -> None:
+    for name, version in {(run.method, run.version) for run in runs}:
+        require_unchanged(version, methods.get(name).version, f"the version of {name}")
+    for module, planned in {pair for run in runs for pair in run.own_code.items()}:
+        require_unchanged(planned, code_hash(module), f"the code in {module}")
+        allow_own_code()
+
+
+def _tunings(runs: list[Run], fits: list[Fit], work: Work) -> list[Tuning]:
+    """Kept with the job's checkpoints, so that a killed job does not tune again."""
+    first, method = runs[0], methods.get(runs[0].method)
+    shared = method.together == "repeats"
+    key = [first.method, first.settings, first.split] if shared else [run.id for run in runs]
+    kept = work.checkpoints and work.checkpoints / f"tuned-{json_digest(key)[:12]}.json"
+    with suppress(OSError, ValueError):
+        if kept:
+            tunings = [Tuning(**fields) for fields in json.loads(kept.read_bytes())]
+            return tunings[:1] * len(runs) if shared else tunings
+    tunings = method.tune(fits, work)
+    if kept and tunings[0].seconds > _WORTH_KEEPING_SECONDS:
+        write_json(kept, list(map(asdict, tunings)))
+    return tunings
+
+
+def _outcome(
+    run: Run, fit: Fit, tuning: Tuning, trained: Trained, work: Work, n_classes: int, store_scores: bool
+) -> Outcome:
+    method, classifier = methods.get(run.method), trained.classifier
+    metrics: dict[str, float | None] = {"accuracy": None, "error": None}
+    files: dict[str, Callable[[Path], None]] = {}
+    if classifier:
+        assert work.test
+        test = work.test.take(fit.test_rows)
+        scores, predicted = classifier.decide(test.X)
+        metrics = {"accuracy": percent(predicted == test.y), "error": percent(predicted != test.y)}
+        trained = method.measure(trained, fit, work, scores)
+        if store_scores:
+            found = Scores(
+                _for_all_classes(scores, classifier, n_classes),
+                test.y,
+                predicted.astype(np.int64),
+                classifier.kind,
+            )
+            files[SCORES] = partial(write_scores, found)
+        if run.settings.get("save_weights"):
+            files[WEIGHTS] = classifier.save
+        if run.seed == 0 and method.together != "stack" and work.train.X.shape[1:] == (2,):
+            files["regions.npz"] = _decision_regions(classifier, work.train.X)
+    details = trained.details | tuning.details
+    return Outcome(
+        metrics | trained.metrics,
+        trained.seconds,
+        not classifier,
+        tuning.seconds,
+        tuning.chosen,
+        trained.curves,
+        details,
+        trained.libraries,
+        files,
+    )
+
+
+def _for_all_classes(scores: np.ndarray, classifier: Classifier, n_classes: int) -> np.ndarray:
+    """A class that the training rows lack gets the lowest score."""
+    if scores.shape[1:] != (len(classifier.classes),):
+        raise InputError(
+            f"a classifier of {len(classifier.classes)} classes gave scores of shape {scores.shape}."
+        )
+    lowest = 0 if classifier.kind == "probabilities" else np.finfo(np.float32).min
+    widened = np.full((len(scores), n_classes), lowest, np.float32)
+    widened[:, classifier.classes] = scores
+    return widened
+
+
+def _decision_regions(classifier: Classifier, X: Any) -> Callable[[Path], None]:
+    """The predictions on a grid over two features, so that reports need no model."""
+    X = dense(X)
+    low, high = X.min(axis=0), X.max(axis=0)
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _REGION_PIXELS).T), axis=-1).astype(np.float32)
+    classes = classifier.decide(grid.reshape(-1, 2))[1].reshape(grid.shape[:2])
+
+    def write(path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez_compressed(file, classes=classes.astype(np.int16), low=low, high=high)
+
+    return write

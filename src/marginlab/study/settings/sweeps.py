@@ -1,0 +1,104 @@
+"""An experiment's `sweep`: settings that take each of several values, crossed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from marginlab.methods.schema import (
+    NUMBER,
+    SEVERAL,
+    Count,
+    Positive,
+    Section,
+    Share,
+    as_list,
+    refuse,
+    unknown,
+)
+
+
+def _pattern(value: Any) -> str:
+    sides = re.fullmatch(r"\s*([1-9]\d{0,2})\s*[xX×]\s*([1-9]\d{0,2})\s*", str(value))
+    if not sides or sides.groups() == ("1", "1"):
+        raise refuse(f"expected rows x columns with at least two squares, such as 4x4, not '{value}'.")
+    return f"{sides[1]}x{sides[2]}"
+
+
+Percent = Annotated[float, Field(gt=0, le=100), NUMBER]
+Pattern = Annotated[str, BeforeValidator(_pattern)]
+ARGUMENTS = "args"
+# The keys that have a short form, and those that no run's result depends on.
+_SHORT = {"split.percent": "percent", "split.count": "count"}
+_NOT_SWEPT = ("dataset.source", "dataset.path", "dataset.test_path", "nets.stack", "nets.tune", "svm.device")
+
+
+class Sweep(Section):
+    percent: Annotated[list[Percent], *SEVERAL] | None = None
+    """Training sizes, in percent."""
+    count: Annotated[list[Count], *SEVERAL] | None = None
+    """Training sizes, in rows."""
+    pattern: Annotated[list[Pattern], *SEVERAL] | None = None
+    """Checkerboard patterns."""
+    noise: Annotated[list[Share], *SEVERAL] | None = None
+    """Shares of random training labels on a checkerboard."""
+    features: Annotated[list[Count], *SEVERAL] | None = None
+    """Dimensions of the weights data."""
+    weights: Annotated[list[Count], *SEVERAL] | None = None
+    """Numbers of planes in the weights data."""
+    alpha: Annotated[list[Positive], *SEVERAL] | None = None
+    """Values of α for a bare `+lm`, and of λ for the machines other than `gamm-tuned`."""
+
+
+def checked_sweep(given: Any, sections: Mapping[str, type[Section]]) -> dict[str, list[Any]]:
+    """The values of each key, in the order typed. A key is one of `Sweep`'s, or a path into a section."""
+    if not isinstance(given, dict):
+        raise refuse(f"expected 'key: [values]' settings, not {given!r}.")
+    flat = dict(_flattened(given))
+    paths = [f"{name}.{key}" for name, section in sections.items() for key in section.model_fields]
+    valid = [*Sweep.model_fields, *(path for path in paths if path not in (*_SHORT, *_NOT_SWEPT))]
+    for key in flat:
+        section, *inner = key.split(".")
+        if key in _SHORT:
+            raise refuse(f"write this one as '{_SHORT[key]}'.", key)
+        if ".".join([section, *inner[:1]]) not in valid and not (section == ARGUMENTS and inner):
+            meant = next((path for path in valid if path.endswith(f".{key}")), None)
+            raise refuse(f"write this one as '{meant}'." if meant else unknown("key", key, valid), key)
+    short = Sweep.model_validate({key: values for key, values in flat.items() if "." not in key})
+    if not flat:
+        raise refuse("a sweep varies at least one setting.")
+    if short.percent and short.count:
+        raise refuse("give percent or count, not both.", "count")
+    return {key: _values(key, flat[key], sections) if "." in key else getattr(short, key) for key in flat}
+
+
+def _flattened(given: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`nets: {epochs: [1, 2]}` is `nets.epochs: [1, 2]`, since DVC's --set-param can write only the first."""
+    for key, value in given.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", value
+
+
+def _values(key: str, given: Any, sections: Mapping[str, type[Section]]) -> list[Any]:
+    name, field, *deeper = key.split(".")
+    values: list[Any] = []
+    for index, value in enumerate(as_list(given)):
+        if name != ARGUMENTS:
+            nested = value
+            for part in reversed(deeper):
+                nested = {part: nested}
+            try:
+                checked = sections[name].checked(field, nested)
+            except ValidationError as error:
+                cause = error.errors()[0]["msg"].replace("Input should", "must")
+                raise refuse(f"{cause.rstrip('.')}, not {value!r}.", key, index) from None
+            value = value if deeper else checked
+        if value in values:
+            raise refuse(f"'{value}' is listed twice.", key, index)
+        values.append(value)
+    if not values:
+        raise refuse("needs at least one entry.", key)
+    return values

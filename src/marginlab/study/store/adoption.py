@@ -1,0 +1,136 @@
+"""Take over the runs that release 0.1.0 stored, under the ids that they have now. The originals stay."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cached_property
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab._words import count_of
+from marginlab.datasets.catalogue import OWN
+from marginlab.readers.dataset import load_dataset
+from marginlab.study import paths
+from marginlab.study.planning.own_data import arrays_digest
+from marginlab.study.planning.plan import Plan, Run
+from marginlab.study.store import released_ids, spares
+from marginlab.study.store.records import FORMAT_VERSION, Record, write_record
+
+_ON_TRUST = "If that is not so, `marginlab forget` has them trained again."
+
+
+class Adoption:
+    """`others` gives the stored records that the plan does not name. `finished` gains the adopted ones."""
+
+    def __init__(self, plan: Plan, finished: dict[str, Record], others: dict[str, Record]) -> None:
+        self._plan, self._finished, self._others = plan, finished, others
+        self._old = {name: record for name, record in others.items() if record["format"] == 1}
+        self._same_arrays: dict[str, bool | None] = {}
+        self.obstacles: dict[str, str] = {}
+        """Why a run that 0.1.0 stored must be trained again, by its new id."""
+        self.notices: list[str] = []
+
+    def adopt(self, missing: list[Run]) -> None:
+        originals: dict[str, Record] = {}
+        doubts: Counter[str] = Counter()
+        # Nets come first, since a head's old id holds its net's.
+        for run in sorted(missing, key=lambda run: bool(run.net)) if self._old else ():
+            net = run.net and (
+                originals.get(run.net, {}).get("id") or self._finished.get(run.net, {}).get("adopted_from")
+            )
+            # A spare without its run means that the user deleted the run, to have it trained again.
+            if (
+                (run.net and not net)
+                or spares.was_deleted(run.id)
+                or not (original := self._original(run, net))
+            ):
+                continue
+            if obstacle := self._obstacle(run, original):
+                self.obstacles[run.id] = obstacle
+            else:
+                originals[run.id] = original
+                doubts.update(self._doubts(run))
+        known = {
+            record["adopted_from"]: name
+            for name, record in self._finished.items()
+            if "adopted_from" in record
+        }
+        renamed = known | {original["id"]: name for name, original in originals.items()}
+        for name, original in originals.items():
+            self._finished[name] = _copy(self._plan.runs[name], original, lambda old: renamed.get(old, old))
+        if originals:
+            self.notices.append(
+                f"Adopted {count_of(len(originals), 'run')} from release 0.1.0, without training."
+            )
+        self.notices += [f"For {count:,} of them, {doubt} {_ON_TRUST}" for doubt, count in doubts.items()]
+
+    def _original(self, run: Run, net: str | None) -> Record | None:
+        code = (
+            self._latest_code.get(run.settings["network"])
+            if released_ids.names_a_network(run.settings)
+            else None
+        )
+        return self._old.get(released_ids.run_id(self._plan, run, net, code) or "")
+
+    def _obstacle(self, run: Run, original: Record) -> str | None:
+        if run.version != 1:
+            return f"{run.method} is now at version {run.version}, and was at 1"
+        if any(self._arrays_agree(data) is False for data in run.datasets):
+            return "this release reads other values from your data than 0.1.0 did"
+        if self._bound.get(original["code"], run.own_code) != run.own_code:
+            return f"your code in {', '.join(run.own_code)} has changed"
+        return None
+
+    def _doubts(self, run: Run) -> list[str]:
+        gone = [
+            self._plan.data[data].files[0].name for data in run.datasets if self._arrays_agree(data) is None
+        ]
+        doubts = [
+            f"the data prepared from {name} is gone, so it is taken to read as it did." for name in gone
+        ]
+        networks = methods.get(run.method).own_code(run.settings) if run.own_code else []
+        return doubts + [
+            f"{network} is taken to be as it was when it was last trained." for network in networks
+        ]
+
+    def _arrays_agree(self, data: str) -> bool | None:
+        """For own data, whether 0.1.0 prepared the same arrays. None if its file is gone."""
+        task = self._plan.data[data]
+        if task.source != OWN:
+            return True
+        if data not in self._same_arrays:
+            self._same_arrays[data] = None
+            with suppress(FileNotFoundError, InputError):
+                prepared = load_dataset(paths.prepared(str(released_ids.data_id(task))))
+                self._same_arrays[data] = arrays_digest(prepared) == task.arrays
+        return self._same_arrays[data]
+
+    @cached_property
+    def _latest_code(self) -> dict[str, str]:
+        """For each own network, the digest that its last run had. It cannot be computed any more."""
+        own = (record for record in self._old.values() if released_ids.names_a_network(record["settings"]))
+        by_time = sorted(own, key=lambda record: record["context"]["finished"])
+        return {record["settings"]["network"]: record["code"] for record in by_time}
+
+    @cached_property
+    def _bound(self) -> dict[str, dict[str, str]]:
+        """The user's code that an old digest stood for, once a run with that digest has been adopted."""
+        return {
+            self._old[record["adopted_from"]]["code"]: record["own_code"]
+            for record in (*self._others.values(), *self._finished.values())
+            if record.get("adopted_from") in self._old and record["own_code"]
+        }
+
+
+def _copy(run: Run, original: Record, rename: Callable[[str], str]) -> Record:
+    stack = original["context"]["stack"]
+    context = original["context"] | {"stack": stack and list(map(rename, stack))}
+    kept = {key: value for key, value in original.items() if key not in ("code", "sha256")}
+    for name in original["files"]:
+        if (file := paths.record(original["id"]).with_name(name)).exists():
+            spares.link(file, paths.record(run.id).with_name(name))
+    changes = {"format": FORMAT_VERSION, "context": context, "adopted_from": original["id"]}
+    record = write_record(kept | asdict(run) | changes)
+    spares.keep_spare(run.id)
+    return record

@@ -1,0 +1,138 @@
+"""The export: one zip archive of a study's records.
+
+`export.json` describes it, `records.jsonl` has a record on each line, and `files/RUN/NAME` are the files
+beside the records. The records are compressed as one text, which is what keeps it small.
+"""
+
+import json
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from pydantic import TypeAdapter
+
+from marginlab import __version__
+from marginlab._errors import InputError
+from marginlab._files import replacing
+from marginlab.study import paths
+from marginlab.study.planning.plan import Pins, Plan
+from marginlab.study.store.records import SCORES, WEIGHTS, Record, lacks, parse_record
+
+FORMAT, VERSION = "marginlab export", 1
+
+_DESCRIPTION, _RECORDS = "export.json", "records.jsonl"
+_MOST_TEXT_BYTES = 2**31
+
+
+@dataclass(frozen=True)
+class Export:
+    study: str
+    pins: Pins
+    records: list[Record]
+    archive: zipfile.ZipFile
+
+    def open(self, record: Record, name: str) -> IO[bytes] | None:
+        """One of the record's files, or None if it was left out."""
+        try:
+            return self.archive.open(_member(record, name))
+        except KeyError:
+            return None
+
+
+def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: bool, weights: bool) -> None:
+    """The same runs give the same bytes."""
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_export(path))):
+        raise InputError(f"{path} exists and is not an export. Choose another name, or delete it.")
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "study": plan.study,
+        "pins": asdict(_pins(plan)),
+        "cells": [
+            {
+                "experiment": each.name,
+                "dataset": cell.dataset,
+                "method": cell.method,
+                "setting": cell.setting,
+                "runs": cell.runs,
+            }
+            for each in plan.experiments
+            for cell in each.cells
+        ],
+    }
+    ordered = [records[name] for name in plan.runs if name in records]
+    lines = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in ordered)
+    wanted = {SCORES: scores, WEIGHTS: weights}
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description), zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_RECORDS), lines, zipfile.ZIP_LZMA)
+        for record in ordered:
+            for name in record["files"]:
+                if wanted.get(name, True) and not lacks(record, name):
+                    content = paths.record(record["id"]).with_name(name).read_bytes()
+                    archive.writestr(zipfile.ZipInfo(_member(record, name)), content)
+
+
+@contextmanager
+def opened_export(path: Path) -> Iterator[Export]:
+    """Its records match their own checksums."""
+    if not _is_export(path):
+        raise InputError(f"{path} is not a file written by marginlab export.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            description = json.loads(_text(archive, _DESCRIPTION))
+            if description["version"] > VERSION:
+                raise InputError(f"{path} was written by a later release. Upgrade marginlab.")
+            lines = enumerate(_text(archive, _RECORDS).splitlines(), 1)
+            records = [parse_record(line, f"record {number} of {path}") for number, line in lines]
+            yield Export(description["study"], pins_from(description["pins"]), records, archive)
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        lzma.LZMAError,
+        zlib.error,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        reason = re.sub(r"\s+", " ", str(error))[:100]
+        raise InputError(f"{path} is cut short or damaged ({reason}). Copy it or export it again.") from None
+
+
+def pins_from(fields: Any) -> Pins:
+    return TypeAdapter(Pins).validate_python(fields)
+
+
+def _pins(plan: Plan) -> Pins:
+    """Without the files' folders, which mean nothing elsewhere and may be private."""
+    data = {
+        request: replace(task, files=[replace(file, path=file.name) for file in task.files])
+        for request, task in plan.pins.data.items()
+    }
+    return replace(plan.pins, data=data)
+
+
+def _member(record: Record, name: str) -> str:
+    return f"files/{record['id']}/{name}"
+
+
+def _text(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > _MOST_TEXT_BYTES:
+        raise ValueError(f"{name} is too large")
+    return archive.read(name)
+
+
+def _is_export(path: Path) -> bool:
+    """Whole or not: the description comes first, and its name follows a 30-byte header."""
+    with path.open("rb") as file:
+        head = file.read(30 + len(_DESCRIPTION))
+    return head.startswith(b"PK\x03\x04") and head[30:] == _DESCRIPTION.encode()

@@ -1,0 +1,39 @@
+"""Set finished runs aside, so that they are trained again."""
+
+import itertools
+from collections.abc import Iterable
+
+from marginlab._errors import InputError
+from marginlab.methods.schema import unknown
+from marginlab.study import paths
+from marginlab.study.planning.plan import Plan
+from marginlab.study.store.records import SCORES, Record, lacks
+from marginlab.study.store.spares import drop_spare
+from marginlab.study.store.stock import take_stock
+
+
+def runs_to_forget(plan: Plan, named: Iterable[str], *, without_scores: bool) -> list[Record]:
+    """The runs that are named, or else the plan's chosen ones."""
+    finished = take_stock(plan).finished
+    names = list(dict.fromkeys(named)) or [name for name in plan.chosen if name in finished]
+    for name in names:
+        if name not in finished:
+            raise InputError(f"in the study '{plan.study}': {unknown('finished run', name, finished)}")
+    return [finished[name] for name in names if not without_scores or _lacks_scores(finished[name])]
+
+
+def forget(records: Iterable[Record]) -> None:
+    """An adopted run's original goes with it, or it would be adopted again."""
+    for record in records:
+        for name in filter(None, (record.get("adopted_from"), record["id"])):
+            if (paths.RUNS / name).is_dir():
+                paths.FORGOTTEN.mkdir(parents=True, exist_ok=True)
+                places = (
+                    paths.FORGOTTEN / (name + f".{number}" * (number > 1)) for number in itertools.count(1)
+                )
+                (paths.RUNS / name).rename(next(place for place in places if not place.exists()))
+            drop_spare(name)
+
+
+def _lacks_scores(record: Record) -> bool:
+    return record["status"] == "finished" and (SCORES not in record["files"] or lacks(record, SCORES))

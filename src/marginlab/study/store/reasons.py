@@ -1,0 +1,53 @@
+"""Why a run must be trained although its cell has been trained before."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from marginlab import methods
+from marginlab._words import count_of
+from marginlab.study.planning.plan import Run
+from marginlab.study.store.records import Record
+
+_MOST_REASONS, _MOST_SETTINGS = 8, 3
+
+
+def predecessors(runs: Iterable[Run], others: Iterable[Record]) -> Iterator[tuple[Run, list[Record]]]:
+    """The stored runs that filled each run's cell with its seed, the latest last."""
+    by_place = defaultdict(list)
+    for record in sorted(others, key=lambda record: record["context"]["finished"]):
+        by_place[record.get("place"), record["seed"]].append(record)
+    return ((run, earlier) for run in runs if (earlier := by_place.get((run.place, run.seed))))
+
+
+def difference(run: Run, earlier: Record) -> str:
+    if earlier["version"] != run.version:
+        return f"{run.method} is now at version {run.version}, and was at {earlier['version']}"
+    if earlier["data"] != run.data:
+        return "the data, or how it is read, has changed"
+    if earlier["split"] != run.split:
+        return "the choice of training rows has changed"
+    distinctive = methods.get(run.method).distinctive
+    then, now = distinctive(earlier["settings"]), distinctive(run.settings)
+    changed = [key for key in then | now if then.get(key) != now.get(key)]
+    if keys := [key for key in changed if key != "head_on"]:
+        return " and ".join(_change(key, earlier["settings"], run.settings) for key in keys[:_MOST_SETTINGS])
+    if changed:
+        return "the net that they are heads of has changed"
+    if modules := [name for name, found in run.own_code.items() if earlier["own_code"].get(name) != found]:
+        return f"your code in {', '.join(modules)} has changed"
+    return f"the method is now {run.method}, and was {earlier['method']}"
+
+
+def sentences(reasons: Iterable[str], what: str) -> list[str]:
+    """One for each reason, such as "To be trained again: 4 runs, since …"."""
+    counts = Counter(reasons).most_common()
+    lines = [f"{what}: {count_of(count, 'run')}, since {reason}." for reason, count in counts[:_MOST_REASONS]]
+    if rest := sum(count for _, count in counts[_MOST_REASONS:]):
+        lines.append(f"{what}: {count_of(rest, 'more run')}, for other such reasons.")
+    return lines
+
+
+def _change(key: str, then: dict[str, object], now: dict[str, object]) -> str:
+    old, new = ("not set" if each.get(key) is None else json.dumps(each[key]) for each in (then, now))
+    return f"{key} was {old} and is {new}" if len(old + new) < 80 else f"{key} has changed"

@@ -1,0 +1,71 @@
+"""A run's scores on its test rows, kept beside its record so that a new metric needs no training."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab._files import file_digest
+from marginlab.methods.work import ScoreKind
+from marginlab.study import paths
+from marginlab.study.store.records import SCORES, Record
+
+FORMAT_VERSION = 1
+# Half precision's digits, but float32's range: a machine's margins can pass 65,504.
+_DROPPED_BITS = 13
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`scores` has a row for each test row and a column for each class. The other two index the columns."""
+
+    scores: np.ndarray
+    y_true: np.ndarray
+    predicted: np.ndarray
+    kind: ScoreKind
+
+
+def write_scores(found: Scores, path: Path) -> None:
+    """Probabilities are kept exactly, since those near 1 differ only in their last bits."""
+    scores = np.ascontiguousarray(found.scores, "<f4")
+    if found.kind != "probabilities":
+        scores = _rounded(scores)
+    mirrored = scores.shape[1] == 2 and np.array_equal(scores[:, 0], -scores[:, 1])
+    stored = np.ascontiguousarray(scores[:, 1:] if mirrored else scores)
+    small = np.min_scalar_type(scores.shape[1])
+    overruled = np.flatnonzero(found.predicted != scores.argmax(axis=1))
+    with path.open("wb") as file:
+        np.savez_compressed(
+            file,
+            format=FORMAT_VERSION,
+            kind=found.kind,
+            # All first bytes, then all second bytes and so on, which compresses far better.
+            byte_planes=np.ascontiguousarray(stored[..., None].view(np.uint8).T),
+            y_true=found.y_true.astype(small),
+            overruled=np.stack([overruled, found.predicted[overruled]]),
+        )
+
+
+def read_scores(record: Record) -> Scores | None:
+    """None if the run has none, or if they are damaged."""
+    path = paths.record(record["id"]).with_name(SCORES)
+    if SCORES not in record["files"] or not path.is_file() or file_digest(path) != record["files"][SCORES]:
+        return None
+    with np.load(path) as arrays:
+        if arrays["format"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a later release. Upgrade marginlab.")
+        scores = np.ascontiguousarray(arrays["byte_planes"].T).view("<f4")[..., 0]
+        scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+        predicted, (rows, classes) = scores.argmax(axis=1), arrays["overruled"]
+        predicted[rows] = classes
+        kind: Any = arrays["kind"].item()
+        return Scores(scores, arrays["y_true"].astype(np.int64), predicted, kind)
+
+
+def _rounded(scores: np.ndarray) -> np.ndarray:
+    """A row whose best class would change stays exact."""
+    bits = (scores.view("<u4") + np.uint32(1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS << _DROPPED_BITS
+    rounded = np.where(np.isfinite(bits.view("<f4")), bits.view("<f4"), scores)
+    return np.where((rounded.argmax(axis=1) == scores.argmax(axis=1))[:, None], rounded, scores)
