@@ -71,7 +71,7 @@ class Section(BaseModel):
     def checked(cls, key: str, value: Any) -> Any:
         """One key's value as the section would hold it, whatever its other keys are."""
         field = cls.model_fields[key]
-        kind = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+        kind: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
         return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
 
     def given(self) -> dict[str, Any]:

@@ -177,7 +177,7 @@ class _Planner:
             settings,
             seed,
             data.id,
-            split and split.id,
+            split.id if split else None,
             own_code,
             place,
         )

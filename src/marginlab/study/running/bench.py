@@ -63,8 +63,8 @@ class Bench:
         else:
             fits = [Fit(run.settings, run.seed) for run in runs]
             parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
-        means = self.threads, self.device, self.checkpoints
-        return fits, Work(*parts, *means, self.outliers, _Progress(self.label).report)
+        report = _Progress(self.label).report
+        return fits, Work(*parts, self.threads, self.device, self.checkpoints, self.outliers, report)
 
     def net_of(self, head: Run) -> Record:
         name = str(head.net)

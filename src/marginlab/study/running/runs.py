@@ -41,7 +41,7 @@ def calls_own_code(run: Run) -> bool:
 def check_own_code(plan: Plan, jobs: Iterable[TrainTask]) -> None:
     """Try each piece of the user's code for a moment, on the jobs' prepared data and splits."""
     allow_own_code()
-    tried = set()
+    tried: set[str] = set()
     for task in jobs:
         runs = [run for run in task.runs if not run.net and calls_own_code(run)]
         news = {repr((run.method, run.settings, run.data)): run for run in reversed(runs)}

@@ -195,7 +195,11 @@ class ExperimentSettings(Section):
     @field_validator("sweep", mode="before")
     @classmethod
     def _known_sweep(cls, given: Any) -> Any:
-        sections = METHOD_SECTIONS | {"split": SplitSettings, "dataset": DatasetSettings}
+        sections: dict[str, type[Section]] = {
+            **METHOD_SECTIONS,
+            "split": SplitSettings,
+            "dataset": DatasetSettings,
+        }
         return None if given is None else checked_sweep(given, sections)
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -37,8 +37,8 @@ class Export:
     records: list[Record]
     archive: zipfile.ZipFile
 
-    def open(self, record: Record, name: str) -> IO[bytes] | None:
-        """One of the record's files, or None if it was left out."""
+    def open(self, record: Record, name: str) -> Any:
+        """One of the record's files, opened, or None if it was left out."""
         try:
             return self.archive.open(_member(record, name))
         except KeyError:

@@ -122,7 +122,7 @@ def _check(export: Export, record: Record, path: Path) -> None:
         )
     for name, digest in record["files"].items():
         file = export.open(record, name)
-        found = file and hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        found = file and hashlib.file_digest(file, "sha256").hexdigest()
         if found != digest and (file or name not in (SCORES, WEIGHTS)):
             raise InputError(
                 f"{path} is damaged: {name} of {record['id']} is missing or does not match its checksum."
