@@ -1,0 +1,55 @@
+"""The built-in networks, penalties and choices, for code that plans a study and must not import torch.
+
+A new network is a file in `_networks` and a line in `NETWORKS`. A new penalty is a file in `_penalties` and a
+line in `PENALTIES`.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class NetworkFacts:
+    """What a plan needs to know of a network. The defaults are cautious guesses for an unknown one.
+
+    Attributes:
+        source: Its class, as "module:Class" within `_networks`.
+        needs_images: It cannot take rows of numbers.
+        seconds_per_row: Training time for one row and one epoch, on the core that a plan's times refer to.
+        megabytes: Memory in training: the weights, gradients, both moments and a checkpoint's copy.
+        weights_megabytes: The size of its saved file.
+    """
+
+    source: str = ""
+    needs_images: bool = False
+    seconds_per_row: float = 1e-2
+    megabytes: float = 1_000
+    weights_megabytes: float = 1
+
+    @property
+    def small(self) -> bool:
+        """Whether a wider stack than was planned costs next to no memory."""
+        return self.megabytes <= 50
+
+
+NETWORKS = {
+    "lenet": NetworkFacts("_lenet:LeNet", needs_images=True, seconds_per_row=1.1e-4, megabytes=20),
+    "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
+    "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=1e-5, megabytes=20),
+}
+# Each one's class, as "module:Class" within `_penalties`.
+PENALTIES = {
+    "weight_norm": "_weight_norm:WeightNorm",
+    "feature_norm": "_feature_norm:FeatureNorm",
+    "score_norm": "_score_norm:ScoreNorm",
+}
+
+AUGMENTATIONS = ("affine", "flip-crop")
+LOSSES = ("ce", "mh")
+OPTIMIZERS = ("adamw", "sgd")
+PRECISIONS = ("full", "tf32", "bf16")
+SCHEDULES = ("steps", "cosine")
+
+
+def network_facts(name: str) -> NetworkFacts:
+    """The facts of a built-in network, or the guesses for a user's own."""
+    return NETWORKS.get(name, NetworkFacts())
