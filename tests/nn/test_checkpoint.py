@@ -1,11 +1,14 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
-from marginlab.nn import Member, Recipe, train_stack
+from marginlab.nn import Member, Recipe, load_network, train_stack
 from tests.nn.support import MIXED, OWN, assert_same_bits, images, table
 
 KILLED_RUN = """
@@ -49,12 +52,14 @@ def test_an_imported_network_resumes_with_its_buffers_and_dropout(tmp_path, epoc
     assert_same_bits(resumed, train_stack(*arguments), table()[2])
 
 
-@pytest.mark.parametrize("fault", ["recipe", "member", "data", "cut short"])
+@pytest.mark.parametrize("fault", ["recipe", "later setting", "member", "data", "cut short"])
 def test_an_unusable_checkpoint_is_set_aside(tmp_path, fault):
     path, recipe, member, data = tmp_path / "stack.npz", Recipe("mlp", epochs=2), Member(0), table()
     train_stack(recipe, [member], *data, checkpoint=path, checkpoint_seconds=0)
     if fault == "recipe":
         recipe = replace(recipe, learning_rate=0.01)
+    elif fault == "later setting":
+        member = replace(member, penalty="score_norm")
     elif fault == "member":
         member = replace(member, logit_penalty=0.1)
     elif fault == "data":
@@ -67,3 +72,16 @@ def test_an_unusable_checkpoint_is_set_aside(tmp_path, fault):
         results = train_stack(recipe, [member], *data, checkpoint=path, checkpoint_seconds=0)
     assert_same_bits(results, train_stack(recipe, [member], *data), data[2])
     assert [kept.read_bytes() for kept in tmp_path.glob("*.old")] == [content]
+
+
+def test_a_checkpoint_of_the_first_release_resumes_to_that_releases_net(tmp_path, monkeypatch):
+    """Both files were written by marginlab 0.1.0: the checkpoint after two epochs, the net after four."""
+    stored = Path(__file__).with_name("version_1")
+    monkeypatch.setattr(torch, "__version__", "2.14.1+cu130")
+    recipe = Recipe("mlp", {"hidden": [5]}, epochs=4, learning_rate=0.01, mean=5.0)
+    members = [Member(0, alpha=1e-2, beta=1e-3, dropout=0.2), Member(1, "mh", logit_penalty=0.01)]
+    path, epochs, X = shutil.copy(stored / "checkpoint.npz", tmp_path), [], table()[2]
+    _, result = train_stack(recipe, members, *table(), checkpoint=path, on_epoch=epochs.append)
+    assert epochs == [3, 4]
+    expected = load_network(stored / "network.npz").scores(X)
+    np.testing.assert_allclose(result.model.scores(X), expected, rtol=1e-4, atol=1e-5)

@@ -62,7 +62,7 @@ def test_other_inputs_are_refused(saved):
 @pytest.mark.parametrize(
     ("kind", "version", "message"),
     [
-        ("marginlab network", 2, "format version 2.*upgrade marginlab"),
+        ("marginlab network", 3, "format version 3.*upgrade marginlab"),
         ("marginlab checkpoint", 1, "is a marginlab checkpoint file"),
         ("marginlab network", 1, "does not fit the network"),
     ],

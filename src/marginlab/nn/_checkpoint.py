@@ -6,6 +6,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from ._settings import Member, Recipe
 
 _KIND, _VERSION = "marginlab checkpoint", 1
 _MOST_OVERHEAD = 0.05  # share of the time that writing may take
+# How many fields the first checkpoints knew. A later one counts only where it is not at its default.
+_FIRST_RECIPE_FIELDS, _FIRST_MEMBER_FIELDS = 14, 10
 
 Curves = list[dict[str, list[Any]]]
 
@@ -35,9 +38,11 @@ class Checkpoint:
         recipe: Recipe,
         members: Sequence[Member],
         arrays: Sequence[Any],
+        own_code: Sequence[str],
     ) -> None:
         self._path, self._seconds, self._state = path, seconds, state
         self._recipe, self._members, self._arrays = recipe, members, arrays
+        self._own_code = own_code
         self._due = time.monotonic() + seconds
         # Left by a process that was killed while it wrote.
         _archive.remove_leftovers(path)
@@ -49,7 +54,9 @@ class Checkpoint:
         try:
             header, arrays = _archive.read(self._path, _KIND, _VERSION)
             if header.get("fingerprint") != self._fingerprint or arrays.keys() != self._state.keys():
-                raise InputError(f"{self._path} comes from other settings, data, hardware or torch version")
+                raise InputError(
+                    f"{self._path} comes from other settings, code, data, hardware or torch version"
+                )
         except InputError as error:
             # The next save would overwrite it, and it may be of use to someone.
             kept = self._path.replace(self._path.with_name(f"{self._path.name}.{uuid.uuid4().hex[:8]}.old"))
@@ -74,13 +81,24 @@ class Checkpoint:
     def _fingerprint(self) -> str:
         """Of all that decides the result. Most short runs never need it."""
         description = [
-            vars(self._recipe) | {"network_args": dict(self._recipe.network_args)},
-            [vars(member) | {"rows": None, "test_rows": None} for member in self._members],
+            _settings(self._recipe),
+            [_settings(member) | {"rows": None, "test_rows": None} for member in self._members],
             [(name, tensor.shape, tensor.device.type) for name, tensor in self._state.items()],
             [array.shape for array in self._arrays],
             torch.__version__,
+            *self._own_code,
         ]
         digest = hashlib.sha256(json.dumps(description, sort_keys=True, default=str).encode())
         for array in self._arrays:
             digest.update(array.ravel())
         return digest.hexdigest()
+
+
+def _settings(settings: Recipe | Member) -> dict[str, Any]:
+    values = {name: dict(v) if isinstance(v, Mapping) else v for name, v in vars(settings).items()}
+    first = _FIRST_RECIPE_FIELDS if isinstance(settings, Recipe) else _FIRST_MEMBER_FIELDS
+    for field in fields(settings)[first:]:
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if values[field.name] == default:
+            del values[field.name]
+    return values

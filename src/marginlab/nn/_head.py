@@ -14,6 +14,8 @@ class FeatureTap:
     is that layer's weight. Where an `nn.Dropout` feeds the layer, `features` is taken before it. The
     model's output does not change. Use it in a ``with`` block, or call `close`, to detach it.
 
+    The model can be copied or averaged at any time. A copy's passes leave this tap as it is.
+
     Args:
         model: Any module that ends in a linear layer.
         head: That layer's name, as in ``model.named_modules()``, if it is not the last to run.
@@ -51,6 +53,10 @@ class FeatureTap:
         for hook in self._hooks:
             hook.remove()
         self._forget()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of the model copies the tap behind its hooks, and a tensor in a graph cannot be copied.
+        return vars(self) | {"_seen": None, "_dropped": None, "_undropped": None}
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,10 @@
 """Checks and scaling of the arrays that callers pass in."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -59,7 +62,25 @@ def to_float(x: Tensor) -> Tensor:
     return x.float().div_(255) if x.dtype == torch.uint8 else x
 
 
-def moments(X: np.ndarray, mean: float | None, std: float | None) -> np.ndarray:
+def seen_shape(shape: Sequence[int], image_size: int | None) -> tuple[int, ...]:
+    """The shape of an input as the network sees it."""
+    if image_size is None:
+        return tuple(shape)
+    if len(shape) != 3:
+        raise InputError("image_size needs images, but X holds rows of numbers")
+    return shape[0], image_size, image_size
+
+
+def resize(x: Tensor, image_size: int | None) -> Tensor:
+    """Scale images (..., C, H, W) to a square."""
+    if image_size is None or x.shape[-2:] == (image_size, image_size):
+        return x
+    shrinks = image_size < max(x.shape[-2:])
+    scaled = F.interpolate(x.flatten(0, -4), (image_size, image_size), mode="bilinear", antialias=shrinks)
+    return scaled.unflatten(0, x.shape[:-3])
+
+
+def moments(X: np.ndarray, mean: ArrayLike | None, std: ArrayLike | None) -> np.ndarray:
     """Mean and standard deviation per channel or column, as one array that broadcasts over an input."""
     result = np.empty((2, X.shape[1]))
     if mean is None or std is None:
@@ -74,7 +95,11 @@ def moments(X: np.ndarray, mean: float | None, std: float | None) -> np.ndarray:
                 centre = shares @ levels
                 result[:, channel] = centre, np.sqrt(shares @ (levels - centre) ** 2)
         result[1, result[1] < np.finfo(np.float32).tiny] = 1  # a constant column
-    for index, given in enumerate((mean, std)):
-        if given is not None:
-            result[index] = given
+    for index, (name, given) in enumerate((("mean", mean), ("std", std))):
+        if given is None:
+            continue
+        if np.size(given) not in (1, X.shape[1]):
+            axis = "columns" if X.ndim == 2 else "channels"
+            raise InputError(f"{name} lists {np.size(given)} numbers, but X has {X.shape[1]} {axis}")
+        result[index] = given
     return result.astype(np.float32).reshape(2, -1, *[1] * (X.ndim - 2))

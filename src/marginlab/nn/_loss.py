@@ -8,7 +8,11 @@ from torch import Tensor, nn
 
 from marginlab._errors import InputError
 
-from ._settings import LOSSES, Member, check_choice, check_number
+from . import _penalties
+from ._own_terms import OwnTerm
+from ._penalties import Batch
+from ._settings import Member, check_choice, check_number
+from .catalogue import LOSSES, PENALTIES
 
 
 def _cross_entropy(scores: Tensor, one_hot: Tensor) -> Tensor:
@@ -22,6 +26,8 @@ def _modified_huber(scores: Tensor, one_hot: Tensor) -> Tensor:
 
 
 _PER_EXAMPLE = {"ce": _cross_entropy, "mh": _modified_huber}
+# The fields of Member that are the strength of a built-in penalty.
+_STRENGTHS = {"logit_penalty": "score_norm", "alpha": "weight_norm", "beta": "feature_norm"}
 
 
 class MarginBoundLoss(nn.Module):
@@ -72,17 +78,47 @@ class StackLoss:
     """Each member's own loss, for tensors whose first axis is the stack."""
 
     def __init__(self, members: Sequence[Member], device: torch.device) -> None:
-        def factors(values: list[float]) -> Tensor | None:
+        def factors(field: str) -> Tensor | None:
+            values = [getattr(member, field) for member in members]
             return torch.tensor(values, dtype=torch.float32, device=device) if any(values) else None
 
-        self._losses = {member.loss for member in members}
-        self._is_mh = torch.tensor([[member.loss == "mh"] for member in members], device=device)
-        self._alpha = factors([member.alpha for member in members])
-        self._beta = factors([member.beta for member in members])
-        self._smoothing = factors([member.label_smoothing for member in members])
-        self._logit_penalty = factors([member.logit_penalty for member in members])
+        def having(losses: Sequence[str]) -> Tensor:
+            return torch.tensor([member.loss in losses for member in members], device=device)
+
+        self._losses = {member.loss for member in members if member.loss in LOSSES} or {"ce"}
+        self._is_mh = having(["mh"])[:, None]
+        self._is_built_in = None if all(member.loss in LOSSES for member in members) else having(LOSSES)
+        self._smoothing = factors("label_smoothing")
+        self._shared = [
+            (_penalties.build(name, {}), strengths)
+            for field, name in _STRENGTHS.items()
+            if (strengths := factors(field)) is not None
+        ]
+        self._named = {
+            index: _penalties.build(member.penalty, member.penalty_args)
+            for index, member in enumerate(members)
+            if member.penalty in PENALTIES
+        }
+        self.own_terms = own_terms(members)
 
     def __call__(self, scores: Tensor, one_hot: Tensor, features: Tensor, weight: Tensor) -> Tensor:
+        batch = Batch(scores, one_hot, features, weight)
+        total = self._built_in_losses(scores, one_hot)
+        for penalty, strengths in self._shared:
+            total = total.addcmul(strengths, penalty.measure(batch))
+        if not self._named and not self.own_terms:
+            return total
+        # Each of these sees only its own net, so that it cannot spoil another.
+        totals = list(total)
+        for index, penalty in self._named.items():
+            alone = Batch(*(tensor[index : index + 1] for tensor in batch))
+            totals[index] = totals[index] + penalty.strength * penalty.measure(alone)[0]
+        for term in self.own_terms:
+            totals[term.index] = totals[term.index] + term(batch)
+        return torch.stack(totals)
+
+    def _built_in_losses(self, scores: Tensor, one_hot: Tensor) -> Tensor:
+        """0 for a member with a loss of its own."""
         if self._smoothing is not None:
             share = self._smoothing[:, None, None]
             one_hot = one_hot * (1 - share) + share / scores.shape[2]
@@ -90,10 +126,17 @@ class StackLoss:
             losses = _PER_EXAMPLE[min(self._losses)](scores, one_hot)
         else:
             losses = _modified_huber(scores, one_hot).where(self._is_mh, _cross_entropy(scores, one_hot))
-        if self._logit_penalty is not None:
-            losses = losses.addcmul(self._logit_penalty[:, None], (scores * scores).sum(2))
-        total = losses.mean(1)
-        for factor, values in ((self._alpha, weight), (self._beta, features)):
-            if factor is not None:
-                total = total.addcmul(factor, (values * values).sum((1, 2)))
-        return total
+        return losses.mean(1) if self._is_built_in is None else losses.mean(1).where(self._is_built_in, 0)
+
+
+def own_terms(members: Sequence[Member]) -> list[OwnTerm]:
+    """The members' losses and penalties that are users' functions."""
+    return [
+        OwnTerm(role, path, args, index, member.seed)
+        for index, member in enumerate(members)
+        for role, path, args in (
+            ("loss", member.loss, member.loss_args),
+            ("penalty", member.penalty, member.penalty_args),
+        )
+        if path is not None and ":" in path
+    ]

@@ -14,11 +14,12 @@ from marginlab._errors import InputError
 
 from . import _archive
 from ._device import arithmetic, resolve
-from ._inputs import check_inputs, to_float, to_tensor
+from ._inputs import check_inputs, resize, seen_shape, to_float, to_tensor
 from ._networks import Network, build
 
-_KIND, _VERSION = "marginlab network", 1
+_KIND, _VERSION = "marginlab network", 2  # version 1 has no image_size
 _BATCH = {"cpu": 128, "cuda": 2048}  # on a CPU, small enough for the cache
+_SIDE = 64  # images that are scaled up beyond this come in smaller batches
 
 
 class TrainedNetwork:
@@ -76,10 +77,12 @@ class TrainedNetwork:
         if len(X) == 0:
             scores, features = next(self._outputs(np.zeros((1, *self.input_shape), X.dtype)))
             yield scores[:0], features[:0]
-        for start in range(0, len(X), _BATCH[device.type]):
-            x = to_float(to_tensor(X[start : start + _BATCH[device.type]], device))
+        size = self._description.get("image_size")
+        step = max(1, _BATCH[device.type] * _SIDE**2 // max(size or 0, _SIDE) ** 2)
+        for start in range(0, len(X), step):
+            x = to_float(to_tensor(X[start : start + step], device))
             with torch.no_grad(), arithmetic(device):
-                outputs = self._network((x - mean).div_(std))
+                outputs = self._network(resize((x - mean).div_(std), size))
             yield outputs
 
 
@@ -99,10 +102,11 @@ def load_network(
     try:
         description = {key: header[key] for key in ("network", "network_args", "input_shape", "n_classes")}
         name, args, shape, classes = description.values()
+        size = description["image_size"] = header.get("image_size")
         if ":" in name and name != trust:
             raise InputError(f"{path} needs the code {name!r}; if you trust it, pass trust={name!r}")
         with torch.random.fork_rng(devices=[]):
-            network = build(name, args, tuple(shape), classes)
+            network = build(name, args, seen_shape(shape, size), classes)
         moments = arrays.pop("moments")
         network.load_state_dict(
             {key.removeprefix("weights."): torch.from_numpy(a) for key, a in arrays.items()}

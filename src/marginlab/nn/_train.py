@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ from torch import Tensor
 
 from marginlab._errors import InputError
 
+from . import _validation
+from ._batch_norm import join_lone_row, needs_two_rows
 from ._batches import TrainingSet
 from ._checkpoint import Checkpoint, Curves
 from ._device import arithmetic, memory_advice, resolve
 from ._evaluate import accuracy, evaluate, no_metrics
 from ._graph import CudaRecorder, Replayed
-from ._inputs import check_inputs, check_labels, check_rows
+from ._inputs import check_inputs, check_labels, check_rows, resize, seen_shape
 from ._loss import StackLoss
 from ._model import TrainedNetwork
 from ._optimizer import AdamW
@@ -35,7 +37,8 @@ class Result:
         diverged: Its loss or its outputs stopped being finite. Every metric is then None.
         metrics: Accuracies and rates in percent, and the bounds as means over the classes.
         curves: "epoch" (from 1), "loss" and "accuracy", all of one length. The accuracy is None
-            for an epoch after which it was not measured.
+            for an epoch after which it was not measured. With a `validation_share`, also
+            "validation_accuracy" and "validation_log_loss".
         details: Each class's bounds, and the tolerance and confidence behind them.
         model: Predicts, and saves itself.
     """
@@ -125,17 +128,25 @@ class _Run:
         classes = int(max(y.max(), y_test.max())) + 1
         self.recipe, self.members, self.X_test, self.y_test = recipe, members, X_test, y_test
         self.test_rows = [check_rows("test_rows", member.test_rows, len(X_test)) for member in members]
-        self.data = TrainingSet(recipe, members, X, y, classes, device)
-        self.stack = Stack(recipe, members, X.shape[1:], classes, device)
+        training, self.validation = _split(recipe, members, X, y)
+        self.data = TrainingSet(recipe, training, X, y, classes, device)
+        shape = seen_shape(X.shape[1:], recipe.image_size)
+        self.stack = Stack(recipe, members, shape, classes, device)
+        self.needs_two_rows = needs_two_rows(self.stack.networks[0], torch.zeros(2, *shape, device=device))
+        if self.needs_two_rows and min(recipe.batch_size, self.data.rows.shape[1]) == 1:
+            raise InputError(f"{recipe.network} has batch norm, which cannot train on batches of one row")
         self.optimizer = AdamW(self.stack.parameters(), recipe.weight_decay)
         self.loss_sums = torch.zeros(len(members), device=device)
-        self.step = _make_step(self.stack, StackLoss(members, device), self.optimizer, self.loss_sums)
-        self.curves: Curves = [{"epoch": [], "loss": [], "accuracy": []} for _ in members]
+        self.loss = StackLoss(members, device)
+        self.step = _make_step(self.stack, self.loss, self.optimizer, self.loss_sums)
+        names = ("epoch", "loss", "accuracy", *(_validation.CURVES if self.validation else ()))
+        self.curves: Curves = [{name: [] for name in names} for _ in members]
         self.description = {
             "network": recipe.network,
             "network_args": dict(recipe.network_args),
             "input_shape": X.shape[1:],
             "n_classes": classes,
+            "image_size": recipe.image_size and int(recipe.image_size),
         }
 
     def train_epoch(self, epoch: int) -> None:
@@ -143,8 +154,11 @@ class _Run:
         self.optimizer.set_rate(_learning_rate(recipe, epoch))
         self.stack.start_epoch(epoch)
         self.loss_sums.zero_()
-        for batch in self.data.batches(epoch, self.stack.networks[0].dropout_widths):
-            self.step(*batch)
+        for term in self.loss.own_terms:
+            term.start_epoch(epoch)
+        batches = self.data.batches(epoch, self.stack.networks[0].dropout_widths)
+        for x, *rest in join_lone_row(batches) if self.needs_two_rows else batches:
+            self.step(resize(x, recipe.image_size), *rest)
 
         done = epoch + 1
         measure = recipe.eval_every and done % recipe.eval_every == 0 and done < recipe.epochs
@@ -155,6 +169,11 @@ class _Run:
             curves["epoch"].append(done)
             curves["loss"].append(loss if alive else None)
             curves["accuracy"].append(None if scores is None else accuracy(scores, self.y_test[rows]))
+            if self.validation:
+                X, y = self.validation[index]
+                scores = self.model(index).scores(X) if alive else None
+                for name, value in _validation.measure(scores, y).items():
+                    curves[name].append(value)
 
     def diverged(self) -> list[bool]:
         return [None in curves["loss"][-1:] for curves in self.curves]
@@ -165,7 +184,9 @@ class _Run:
     def resume(self, path: Path, seconds: float) -> Checkpoint:
         state = self.stack.state() | self.optimizer.state()
         arrays = [self.data.X, self.data.y, self.data.rows, self.X_test, self.y_test, *self.test_rows]
-        saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays)
+        arrays += [array for pair in self.validation for array in pair]
+        code = [term.code() for term in self.loss.own_terms]
+        saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays, code)
         self.curves = saved.restore() or self.curves
         return saved
 
@@ -182,6 +203,21 @@ class _Run:
         return results
 
 
+def _split(
+    recipe: Recipe, members: Sequence[Member], X: np.ndarray, y: np.ndarray
+) -> tuple[Sequence[Member], list[tuple[np.ndarray, np.ndarray]]]:
+    """The members with the rows that they train on, and each one's validation inputs and labels, if any."""
+    if not recipe.validation_share:
+        return members, []
+    training, validation = [], []
+    for member in members:
+        rows = check_rows("rows", member.rows, len(X))
+        kept, held = _validation.hold_out(rows, y, recipe.validation_share, member.seed)
+        training.append(replace(member, rows=kept))
+        validation.append((X[held], y[held]))
+    return training, validation
+
+
 def _learning_rate(recipe: Recipe, epoch: int) -> float:
     if recipe.schedule == "cosine":
         return recipe.learning_rate * (1 + math.cos(math.pi * epoch / recipe.epochs)) / 2
@@ -196,4 +232,9 @@ def _make_step(stack: Stack, loss: StackLoss, optimizer: AdamW, loss_sums: Tenso
         optimizer.step(torch.autograd.grad(losses.sum(), optimizer.parameters, allow_unused=True))
         loss_sums.add_(losses.detach(), alpha=x.shape[1])
 
-    return Replayed(step, CudaRecorder()) if loss_sums.is_cuda and not stack.networks[0].foreign else step
+    return Replayed(step, CudaRecorder()) if loss_sums.is_cuda and _replayable(stack, loss) else step
+
+
+def _replayable(stack: Stack, loss: StackLoss) -> bool:
+    # A graph runs no Python, so it would freeze the branches, counters and random draws of a user's code.
+    return not stack.networks[0].foreign and not loss.own_terms

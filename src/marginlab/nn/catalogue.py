@@ -4,6 +4,7 @@ A new network is a file in `_networks` and a line in `NETWORKS`. A new penalty i
 line in `PENALTIES`.
 """
 
+import math
 from dataclasses import dataclass
 
 
@@ -33,8 +34,8 @@ class NetworkFacts:
 
 NETWORKS = {
     "lenet": NetworkFacts("_lenet:LeNet", needs_images=True, seconds_per_row=1.1e-4, megabytes=20),
-    "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
     "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=1e-5, megabytes=20),
+    "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
 }
 # Each one's class, as "module:Class" within `_penalties`.
 PENALTIES = {
@@ -53,3 +54,18 @@ SCHEDULES = ("steps", "cosine")
 def network_facts(name: str) -> NetworkFacts:
     """The facts of a built-in network, or the guesses for a user's own."""
     return NETWORKS.get(name, NetworkFacts())
+
+
+def default_network(*, images: bool) -> str:
+    """For someone who wants a classifier, and follows no paper's protocol. So are the next two."""
+    return "lenet" if images else "mlp"
+
+
+def default_epochs(rows: int) -> int:
+    """As many as show a net 100,000 rows, within limits."""
+    return min(max(100_000 // rows, 10), 200)
+
+
+def default_decay_every(epochs: int) -> int:
+    """The learning rate is cut for the last quarter of the training."""
+    return math.ceil(0.75 * epochs)

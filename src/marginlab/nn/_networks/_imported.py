@@ -1,7 +1,6 @@
 """A user's own network, named by import path."""
 
 import inspect
-import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from marginlab._errors import InputError
+from marginlab._user_code import blaming, import_callable
 
 from .._head import FeatureTap
 from ._base import Masks, Network, Shape
@@ -21,21 +21,20 @@ class Imported(Network):
 
     def __init__(self, path: str, args: Mapping[str, Any], shape: Shape, classes: int) -> None:
         super().__init__()
-        try:
-            factory = pkgutil.resolve_name(path)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"cannot import the network {path!r}: {error}") from error
+        factory = import_callable(path, "network")
         try:
             inspect.signature(factory).bind(shape, classes, **args)
         except TypeError as error:
             raise InputError(f"{path} must take (input_shape, n_classes, **network_args): {error}") from error
         self._path = path
-        self.model = factory(shape, classes, **args)
+        failure = f"the network {path} failed"
+        with blaming(failure, factory):
+            self.model = factory(shape, classes, **args)
         if not isinstance(self.model, nn.Module):
             raise InputError(f"{path} must return a torch.nn.Module, not {type(self.model).__name__}")
         self._tap = FeatureTap(self.model)
         # A trial pass finds the last layer, and gives lazy layers their shapes.
-        with torch.no_grad():
+        with torch.no_grad(), blaming(failure, factory):
             scores, features = self.eval()(torch.zeros(2, *shape))
         self.train()
         if not (
