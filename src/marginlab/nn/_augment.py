@@ -45,16 +45,24 @@ def augment(images: Tensor, draws: Tensor) -> Tensor:
     first = brightness_first.bool()
     images.mul_(brightness.where(first, 1.0)[:, None]).clamp_(max=1)
     means = images.mean((2, 3), keepdim=True).unbind(1)
-    weights = _LUMA if len(means) == 3 else (1 / len(means),) * len(means)
-    grey = sum(weight * mean for weight, mean in zip(weights, means, strict=True))
+    grey = sum(weight * mean for weight, mean in zip(grey_weights(len(means)), means, strict=True))
     images.mul_(contrast[:, None]).add_(((1 - contrast) * grey)[:, None]).clamp_(0, 1)
     return images.mul_(brightness.where(~first, 1.0)[:, None]).clamp_(max=1)
 
 
+def grey_weights(channels: int) -> tuple[float, ...]:
+    return _LUMA if channels == 3 else (1 / channels,) * channels
+
+
+def rotation(degrees: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+    """The cosine and sine of the map from an output pixel back to its source."""
+    angle = degrees.deg2rad()
+    return angle.cos() / scale, angle.sin() / scale
+
+
 def _affine_grid(images: Tensor, degrees: Tensor, shift_x: Tensor, shift_y: Tensor, scale: Tensor) -> Tensor:
     count, _, height, width = images.shape
-    angle = degrees.deg2rad()
-    cos, sin = angle.cos() / scale, angle.sin() / scale
+    cos, sin = rotation(degrees, scale)
     x = torch.arange(width, device=images.device) - (width - 1) / 2 - shift_x
     y = torch.arange(height, device=images.device)[:, None] - (height - 1) / 2 - shift_y
     # Where each output pixel comes from. It is a row term plus a column term, so one pass fills it.

@@ -1,6 +1,7 @@
 """Each member's own shuffled, augmented and normalised batches, made on the device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -48,24 +49,38 @@ class TrainingSet:
         self._mean, self._std = to_tensor(self.moments, device).split(1, dim=1)
         self._augmented_index = torch.tensor(self._augmented, dtype=torch.int64, device=device)
 
-    def batches(self, epoch: int, dropout_widths: Sequence[int]) -> Iterator[tuple[Tensor, ...]]:
-        """Inputs, one-hot labels and any dropout masks, each of shape (stack, batch, ...)."""
+    def batches(
+        self, epoch: int, dropout_widths: Sequence[int], compiled: bool = False
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """Inputs, one-hot labels and any dropout masks, each of shape (stack, batch, ...).
+
+        `compiled` allows numba's kernels on a CPU. They give the same batches sooner, once they are loaded.
+        """
         order, draws = self._shuffle(epoch), self._draw_augmentation(epoch)
+        images, make_dropper = None, partial(_dropper, device=self._device)
+        if compiled and self._device.type == "cpu":
+            from . import _compiled_batches
+
+            make_dropper = _compiled_batches.Dropper
+            if not self._elastic:
+                images = _compiled_batches.Images(self._X, order, self.moments, self._augmented, draws)
         droppers = {
-            index: torch.Generator(self._device).manual_seed(torch_seed(member.seed, Stream.DROPOUT, epoch))
+            index: make_dropper(torch_seed(member.seed, Stream.DROPOUT, epoch), 1 - member.dropout)
             for index, member in enumerate(self._members)
             if member.dropout and dropout_widths
         }
         size = self._batch_size * max(1, _CHUNK[self._device.type] // self._batch_size)
         for start in range(0, order.shape[1], size):
             rows = order[:, start : start + size]
-            x = to_float(self._X.index_select(0, rows.flatten())).unflatten(0, rows.shape)
-            if draws is not None:
-                self._augment(x, draws[:, start : start + size].flatten(0, 1))
-            chunk = [x.sub_(self._mean).div_(self._std), F.one_hot(self._y[rows], self._classes).float()]
+            chunk = [F.one_hot(self._y[rows], self._classes).float()]
             if droppers:
                 chunk += self._masks(droppers, rows.shape[1], dropout_widths)
-            yield from zip(*(tensor.split(self._batch_size, dim=1) for tensor in chunk), strict=True)
+            if images is None:
+                x = self._inputs(rows, None if draws is None else draws[:, start : start + size])
+                inputs = x.split(self._batch_size, dim=1)
+            else:
+                inputs = images.batches(start, start + rows.shape[1], self._batch_size)
+            yield from zip(inputs, *(tensor.split(self._batch_size, dim=1) for tensor in chunk), strict=True)
 
     def _shuffle(self, epoch: int) -> Tensor:
         orders = [
@@ -85,17 +100,31 @@ class TrainingSet:
         }
         return to_tensor(np.stack([draws[seed] for seed in seeds]), self._device)
 
-    def _augment(self, x: Tensor, draws: Tensor) -> None:
-        chosen = x.index_select(0, self._augmented_index)
-        changed = augment(chosen.flatten(0, 1), draws).view_as(chosen)
-        for index, images in zip(self._augmented, changed, strict=True):
-            x[index] = images
+    def _inputs(self, rows: Tensor, draws: Tensor | None) -> Tensor:
+        x = to_float(self._X.index_select(0, rows.flatten())).unflatten(0, rows.shape)
+        if draws is not None:
+            chosen = x.index_select(0, self._augmented_index)
+            changed = augment(chosen.flatten(0, 1), draws.flatten(0, 1)).view_as(chosen)
+            for index, images in zip(self._augmented, changed, strict=True):
+                x[index] = images
+        return x.sub_(self._mean).div_(self._std)
 
-    def _masks(self, droppers: dict[int, torch.Generator], count: int, widths: Sequence[int]) -> list[Tensor]:
+    def _masks(
+        self, droppers: dict[int, Callable[[Tensor], None]], count: int, widths: Sequence[int]
+    ) -> list[Tensor]:
         # The batch is the innermost axis, as in the stacked layers' outputs.
         masks = torch.ones(len(self._members), sum(widths), count, device=self._device)
-        for index, dropper in droppers.items():
-            keep = 1 - self._members[index].dropout
-            # On a CPU this is much faster than bernoulli_.
-            masks[index].uniform_(generator=dropper).lt_(keep).div_(keep)
+        for index, fill in droppers.items():
+            fill(masks[index])
         return list(masks.mT.split(list(widths), dim=2))
+
+
+def _dropper(seed: int, keep: float, device: torch.device) -> Callable[[Tensor], None]:
+    """Fills one mask after another with 0 or 1 / keep."""
+    source = torch.Generator(device).manual_seed(seed)
+
+    def fill(mask: Tensor) -> None:
+        # On a CPU this is much faster than bernoulli_.
+        mask.uniform_(generator=source).lt_(keep).div_(keep)
+
+    return fill

@@ -8,7 +8,9 @@ features, so dense and sparse rows give the same bits.
 import numpy as np
 from numpy.typing import NDArray
 
-from marginlab.svm._jit import inlined, kernel
+from marginlab._jit import inlined
+from marginlab._simd import largest, maximum, minimum, multiply_add, prefetch, smallest, store, where_equal
+from marginlab.svm._jit import LANES, kernel, load, splat
 from marginlab.svm._layout import (
     ASSIGNED,
     GROUP,
@@ -22,19 +24,6 @@ from marginlab.svm._layout import (
     SparseRows,
 )
 from marginlab.svm._random import clone_draw
-from marginlab.svm._simd import (
-    LANES,
-    largest,
-    load,
-    maximum,
-    minimum,
-    multiply_add,
-    prefetch,
-    smallest,
-    splat,
-    store,
-    where_equal,
-)
 
 NONE = -1
 OVERFLOW = -2

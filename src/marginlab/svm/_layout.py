@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from marginlab.svm._simd import LANES
+from marginlab.svm._jit import LANES
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]

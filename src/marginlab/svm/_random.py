@@ -6,7 +6,8 @@ With no generator state to carry, a fit draws the same numbers however it is cut
 import numpy as np
 from numpy.typing import NDArray
 
-from marginlab.svm._jit import inlined, kernel
+from marginlab._jit import inlined
+from marginlab.svm._jit import kernel
 
 
 @inlined

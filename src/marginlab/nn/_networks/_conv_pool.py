@@ -14,12 +14,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def conv_relu_pool(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """x is (stack, C, H, W, batch), weight (stack, out, C, 5, 5) and bias (stack, out). No padding."""
-    return _ConvReluPool.apply(x, weight, bias)
+def convolutions(x: Tensor, *weights: Tensor) -> Tensor:
+    """LeNet's two layers, from images (stack, batch, C, H, W) to features (stack, batch, n).
+
+    `weights` are the first layer's weight and bias and then the second's, each with the stack first.
+    """
+    x = F.pad(x.permute(0, 2, 3, 4, 1), (0, 0, 2, 2, 2, 2))
+    return _ConvReluPool.apply(_ConvReluPool.apply(x, *weights[:2]), *weights[2:]).flatten(1, 3).mT
 
 
 class _ConvReluPool(torch.autograd.Function):
+    """x is (stack, C, H, W, batch), weight (stack, out, C, 5, 5) and bias (stack, out). No padding."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         stack, channels, height, width, batch = ctx.x_shape = x.shape

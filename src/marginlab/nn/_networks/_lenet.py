@@ -1,14 +1,19 @@
 """The paper's LeNet."""
 
-import torch.nn.functional as F
+import torch
 from torch import Tensor, nn
 
+from . import _conv_pool
 from ._base import Masks, Shape, StackableNetwork, Weights, check_images, drop, linear
-from ._conv_pool import conv_relu_pool
+
+_CONVOLUTIONS = "conv1.weight", "conv1.bias", "conv2.weight", "conv2.bias"
+_CLASSIFIER = "fc1.weight", "fc1.bias", "fc2.weight", "head.weight", "head.bias"
 
 
 class LeNet(StackableNetwork):
     """Two convolutions and three linear layers, with z ∈ R^84."""
+
+    compiled = True
 
     def __init__(self, shape: Shape, classes: int) -> None:
         super().__init__()
@@ -23,10 +28,22 @@ class LeNet(StackableNetwork):
         self.dropout_widths = (flat, 120, 84)
 
     def forward_stack(self, weights: Weights, x: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
-        x = F.pad(x.permute(0, 2, 3, 4, 1), (0, 0, 2, 2, 2, 2))
-        x = conv_relu_pool(x, weights["conv1.weight"], weights["conv1.bias"])
-        x = conv_relu_pool(x, weights["conv2.weight"], weights["conv2.bias"])
-        x = x.flatten(1, 3).mT
-        x = linear(weights, "fc1", drop(x, masks, 0)).relu()
-        z = linear(weights, "fc2", drop(x, masks, 1)).relu()
-        return linear(weights, "head", drop(z, masks, 2)), z
+        convolve, classify = _conv_pool.convolutions, classifier
+        if (
+            x.is_cpu
+            and x.dtype == torch.float32
+            and not (x.requires_grad or torch.is_autocast_enabled("cpu"))
+        ):
+            from . import _direct  # loads numba, which other networks need not wait for
+
+            convolve, classify = _direct.convolutions, _direct.classifier
+        x = convolve(x, *(weights[name] for name in _CONVOLUTIONS))
+        return classify(x, masks, *(weights[name] for name in _CLASSIFIER))
+
+
+def classifier(x: Tensor, masks: Masks, *weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Scores and z of a stack's features (stack, batch, n), with `weights` in the order of `_CLASSIFIER`."""
+    named = dict(zip(_CLASSIFIER, weights, strict=True))
+    x = linear(named, "fc1", drop(x, masks, 0)).relu()
+    z = linear(named, "fc2", drop(x, masks, 1)).relu()
+    return linear(named, "head", drop(z, masks, 2)), z
