@@ -1,8 +1,8 @@
 """Explicit SIMD vectors for numba.
 
 LLVM vectorises maxima and sums by itself only under fast-math, which lets it reorder additions, so that a
-seed would no longer fix the bits. Here each lane adds its terms in the order written. The number of lanes is any
-power of two: LLVM spreads a vector over as many of the processor's registers as it needs.
+seed would no longer fix the bits. Here each lane adds its terms in the order written. The number of lanes is
+any power of two: LLVM spreads a vector over as many of the processor's registers as it needs.
 """
 
 from collections.abc import Callable

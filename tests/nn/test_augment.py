@@ -5,7 +5,9 @@ from scipy.stats import ks_2samp
 from torchvision import transforms
 from torchvision.transforms import functional as TF
 
-from marginlab.nn._augment import augment, draw
+from marginlab.nn import Member, Recipe
+from marginlab.nn._augment import augment, draw, draw_flip_crop, flip_crop
+from marginlab.nn._batches import TrainingSet
 
 
 def with_torchvision(image, degrees, shift_x, shift_y, scale, brightness, contrast, brightness_first):
@@ -52,3 +54,31 @@ def test_elastic_distortion_moves_pixels_smoothly_by_the_share_asked_for():
     np.testing.assert_allclose(shifts.std(0), 0.02, rtol=0.08)
     assert shifts.mean(0).abs().max() < 0.003
     assert shifts.diff(dim=3).std() < 0.2 * shifts.std() < (shifts[..., 0] - shifts[..., -1]).std()
+
+
+@pytest.mark.parametrize(("shape", "reach"), [((3, 32, 32), (4, 4)), ((1, 15, 41), (2, 5))])
+def test_flips_and_crops_are_torchvisions(shape, reach):
+    draws = draw_flip_crop(np.random.default_rng(0), 3_000, *shape[1:])
+    for column, values in zip(draws.T, [range(2), *(range(-most, most + 1) for most in reach)], strict=True):
+        found, counts = np.unique(column, return_counts=True)
+        assert found.tolist() == list(values)
+        assert counts.min() > 0.7 * counts.max()
+
+    images = torch.rand(100, *shape)
+    changed = flip_crop(images, torch.from_numpy(draws[:100]))
+    for image, result, (mirrored, down, across) in zip(images, changed, draws[:100].tolist(), strict=True):
+        crop = TF.crop(TF.pad(image, [8]), 8 + down, 8 + across, *shape[1:])
+        assert torch.equal(result, TF.hflip(crop) if mirrored else crop)
+
+
+def test_the_recipe_chooses_flips_and_crops_for_the_members_that_augment():
+    X = np.zeros((60, 1, 16, 16), np.uint8)
+    X[:, 0, 8, 3] = 255
+    recipe = Recipe(batch_size=60, mean=0, std=1, augmentation="flip-crop")
+    data = TrainingSet(
+        recipe, [Member(0), Member(0, augment=True)], X, np.arange(60) % 2, 2, torch.device("cpu")
+    )
+    [((plain, changed), _)] = data.batches(0, ())
+    assert changed.unique().tolist() == [0, 1]
+    assert set(plain.nonzero()[:, 3].tolist()) == {3}
+    assert set(changed.nonzero()[:, 3].tolist()) == {1, 2, 3, 4, 5, 10, 11, 12, 13, 14}

@@ -1,5 +1,6 @@
 """The CUDA path: what a CPU can check of it, then the tests that need a GPU."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,12 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from marginlab.nn import Recipe, _train, load_network, train_stack
-from marginlab.nn._device import cuda_flags
-from marginlab.nn._graph import Replayed
+from marginlab.nn import Recipe, _stack, _train, load_network, train_stack
+from marginlab.nn._device import autocast, cuda_flags
+from marginlab.nn._graph import Replayed, SideBySide
+from marginlab.nn._networks import build
+from marginlab.nn._networks._lenet import LeNet
+from marginlab.nn._optimizer import AdamW
 from tests.nn.support import MIXED, assert_same_bits, images
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -55,9 +59,16 @@ class TapeRecorder:
         return lambda: next(replays, tape.replay)()
 
 
-@pytest.mark.parametrize("network", ["lenet", "mlp"])
-def test_a_recorded_step_replays_to_the_same_bits(monkeypatch, network):
-    recipe, data = replace(RECIPE, network=network), images()
+@pytest.fixture
+def as_on_cuda(monkeypatch):
+    monkeypatch.setattr(LeNet, "compiled", False)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"network": "lenet"}, {"network": "mlp"}, {"optimizer": "sgd"}], ids=str
+)
+def test_a_recorded_step_replays_to_the_same_bits(monkeypatch, as_on_cuda, settings):
+    recipe, data = replace(RECIPE, **settings), images()
     eager = train_stack(recipe, MIXED, *data)
     recorder, make_step = TapeRecorder(), _train._make_step
     monkeypatch.setattr(_train, "_make_step", lambda *parts: Replayed(make_step(*parts), recorder))
@@ -68,26 +79,110 @@ def test_a_recorded_step_replays_to_the_same_bits(monkeypatch, network):
     assert not [name for name in names if any(s in name for s in ("scalar_dense", "nonzero", "bernoulli"))]
 
 
-@pytest.mark.parametrize(("precision", "products"), [("full", "ieee"), ("tf32", "tf32")])
-def test_cuda_flags_are_set_and_put_back(precision, products):
-    def flags():
-        cudnn = torch.backends.cudnn
-        return torch.backends.cuda.matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.deterministic
+def switches():
+    cudnn = torch.backends.cudnn
+    return [owner.fp32_precision for owner in (torch.backends.cuda.matmul, cudnn.conv, cudnn.rnn)]
 
-    before = flags()
+
+@pytest.fixture(params=["defaults", "old switches", "new switches"])
+def callers_switches(request):
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    if request.param == "old switches":
+        cudnn.allow_tf32 = False
+        torch.set_float32_matmul_precision("medium")
+    elif request.param == "new switches":
+        cudnn.conv.fp32_precision, matmul.fp32_precision = "ieee", "tf32"
+    yield request.param
+    cudnn.allow_tf32 = True
+    torch.set_float32_matmul_precision("highest")
+    matmul.fp32_precision = torch.backends.mkldnn.matmul.fp32_precision = "none"
+
+
+@pytest.mark.parametrize(("precision", "products"), [("full", "ieee"), ("tf32", "tf32"), ("bf16", "ieee")])
+def test_cuda_flags_cover_every_layer_and_are_put_back(callers_switches, precision, products):
+    cudnn, before = torch.backends.cudnn, switches()
     with cuda_flags(precision):
-        assert flags() == (products, products, True)
-    assert flags() == before
+        assert (switches(), cudnn.deterministic) == ([products] * 3, True)
+        assert cudnn.allow_tf32 == torch.backends.cuda.matmul.allow_tf32 == (precision == "tf32")
+        with cudnn.flags(enabled=False):  # as a user's network may
+            assert not cudnn.enabled
+        assert (switches(), cudnn.deterministic) == ([products] * 3, True)
+    assert (switches(), cudnn.deterministic) == (before, False)
+    if callers_switches != "new switches":
+        old = (True, "highest") if callers_switches == "defaults" else (False, "medium")
+        assert (cudnn.allow_tf32, torch.get_float32_matmul_precision()) == old
+
+
+@pytest.mark.parametrize("network", ["lenet", "mlp"])
+def test_bfloat16_stays_near_full_precision_and_is_only_for_cuda(monkeypatch, as_on_cuda, network):
+    recipe, data = Recipe(network, epochs=2, precision="bf16"), images()
+    full = train_stack(replace(recipe, precision="full"), MIXED, *data)
+    assert_same_bits(train_stack(recipe, MIXED, *data), full, data[2])
+
+    monkeypatch.setattr(
+        torch, "autocast", lambda _, *rest, real=torch.autocast, **options: real("cpu", *rest, **options)
+    )
+    monkeypatch.setattr(_stack, "autocast", lambda _, precision: autocast(torch.device("cuda"), precision))
+    for rough, exact in zip(train_stack(recipe, MIXED, *data), full, strict=True):
+        assert rough.curves["loss"] != exact.curves["loss"]
+        np.testing.assert_allclose(rough.curves["loss"], exact.curves["loss"], rtol=0.05)
+        assert rough.model.scores(data[2]).dtype == np.float32
+
+
+@pytest.mark.slow
+def test_off_the_cpu_vgg19_has_cudnns_layout_and_the_same_checkpoint():
+    network, shapes = build("vgg19", {}, (3, 32, 32), 10), []
+    for device in ("cpu", "meta"):
+        weights = [layer.weight for layer in network.place(torch.device(device)).convs]
+        assert {weight.is_contiguous(memory_format=torch.channels_last) for weight in weights} == {
+            device != "cpu"
+        }
+        shapes.append([tensor.shape for tensor in AdamW([(w, 1) for w in weights], 0).state().values()])
+    assert shapes[0] == shapes[1]
+    assert shapes[0][0] == (3, 3, 3, 64)
+
+
+def test_nets_side_by_side_start_after_the_main_stream_which_then_waits_for_all(monkeypatch):
+    class Stream:
+        def wait_stream(self, other):
+            events.append((self, "waits for", other))
+
+    @contextmanager
+    def on(stream):
+        current.append(stream)
+        yield
+        current.pop()
+
+    events, main = [], Stream()
+    current = [main]
+    for name, stand_in in {"Stream": Stream, "stream": on, "current_stream": lambda: current[-1]}.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    one, other = SideBySide(2)([lambda: events.append(current[-1]) or current[-1]] * 2)
+    assert len({main, one, other}) == 3
+    forks = [(one, "waits for", main), one, (other, "waits for", main), other]
+    assert events == [*forks, (main, "waits for", one), (main, "waits for", other)]
 
 
 @needs_gpu
-@pytest.mark.parametrize("network", ["lenet", "mlp", "vgg19"])
-def test_two_runs_and_a_run_without_graphs_give_the_same_bits(monkeypatch, network):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network": "mlp", "optimizer": "sgd", "augmentation": "flip-crop"},
+        *(
+            {"network": network, "precision": precision}
+            for network in ("lenet", "vgg19")
+            for precision in ("full", "bf16")
+        ),
+    ],
+    ids=str,
+)
+def test_two_gpu_runs_and_one_without_graphs_or_streams_give_the_same_bits(monkeypatch, settings):
     data = images(shape=(3, 32, 32))
-    arguments = replace(RECIPE, network=network, learning_rate=1e-4), MIXED[2:], *data
+    arguments = replace(RECIPE, **settings, learning_rate=1e-4), MIXED[2:], *data
     first = train_stack(*arguments, device="cuda")
     assert_same_bits(train_stack(*arguments, device="cuda"), first, data[2])
     monkeypatch.setattr("marginlab.nn._graph._WARM_UP", 10**9)
+    monkeypatch.setattr(_stack, "SideBySide", lambda _: _stack._in_turn)
     assert_same_bits(train_stack(*arguments, device="cuda"), first, data[2])
 
 

@@ -1,4 +1,4 @@
-"""The paper's augmentation and elastic distortion, for many images at once and with a draw for each."""
+"""The paper's augmentation, elastic distortion, and flips and crops, with a draw for each image."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 DEGREES, SHIFT, SCALE, JITTER = 20.0, 0.1, 0.1, 0.2
+CROP_SHIFT = 1 / 8  # of a side: the usual 4 pixels for CIFAR-10
 _LUMA = (0.2989, 0.587, 0.114)
 _PAPER_DRAWS = 7
 # A distortion is smoothed noise, as in Simard, Steinkraus and Platt (2003). Noise on a coarse lattice gives
@@ -48,6 +49,23 @@ def augment(images: Tensor, draws: Tensor) -> Tensor:
     grey = sum(weight * mean for weight, mean in zip(grey_weights(len(means)), means, strict=True))
     images.mul_(contrast[:, None]).add_(((1 - contrast) * grey)[:, None]).clamp_(0, 1)
     return images.mul_(brightness.where(~first, 1.0)[:, None]).clamp_(max=1)
+
+
+def draw_flip_crop(rng: np.random.Generator, count: int, height: int, width: int) -> np.ndarray:
+    """Per image: 1 if it is mirrored, and how far down and to the right its crop lies, in pixels."""
+    down, across = round(CROP_SHIFT * height), round(CROP_SHIFT * width)
+    return rng.integers([0, -down, -across], [1, down, across], (count, 3), endpoint=True)
+
+
+def flip_crop(images: Tensor, draws: Tensor) -> Tensor:
+    """As torchvision's RandomCrop of an image padded with black, and then RandomHorizontalFlip."""
+    height, width = images.shape[2:]
+    mirrored, down, across = draws.T[:, :, None, None, None]
+    rows, columns = (torch.arange(size, device=images.device) for size in (height, width))
+    rows, columns = rows[:, None] + down, columns.flip(0).where(mirrored.bool(), columns) + across
+    # Whatever lies outside is read from a black border.
+    rows, columns = rows.clamp(-1, height) + 1, columns.clamp(-1, width) + 1
+    return F.pad(images, (1, 1, 1, 1)).take_along_dim(rows, 2).take_along_dim(columns, 3)
 
 
 def grey_weights(channels: int) -> tuple[float, ...]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from marginlab._errors import InputError
 
-from ._augment import augment, draw
+from ._augment import augment, draw, draw_flip_crop, flip_crop
 from ._inputs import check_rows, moments, to_float, to_tensor
 from ._random import Stream, generator, torch_seed
 from ._settings import Member, Recipe
@@ -38,7 +38,12 @@ class TrainingSet:
         self._augmented = [index for index, member in enumerate(members) if member.augment]
         if self._augmented and X.ndim != 4:
             raise InputError("augment needs images, but X holds rows of numbers")
-        self._members, self._batch_size, self._elastic = members, recipe.batch_size, recipe.elastic
+        self._members, self._batch_size = members, recipe.batch_size
+        self._draw: Callable[..., np.ndarray] = partial(draw, elastic=recipe.elastic)
+        self._augment = augment
+        if recipe.augmentation == "flip-crop":
+            self._draw, self._augment = draw_flip_crop, flip_crop
+        self._papers_augmentation = not self._augmented or (self._augment is augment and not recipe.elastic)
         self._classes, self._device = classes, device
 
         used = np.unique(rows)
@@ -62,7 +67,7 @@ class TrainingSet:
             from . import _compiled_batches
 
             make_dropper = _compiled_batches.Dropper
-            if not self._elastic:
+            if self._papers_augmentation:
                 images = _compiled_batches.Images(self._X, order, self.moments, self._augmented, draws)
         droppers = {
             index: make_dropper(torch_seed(member.seed, Stream.DROPOUT, epoch), 1 - member.dropout)
@@ -95,7 +100,7 @@ class TrainingSet:
         seeds = [self._members[index].seed for index in self._augmented]
         count, (height, width) = self.rows.shape[1], self.X.shape[2:]
         draws = {
-            seed: draw(generator(seed, Stream.AUGMENTATION, epoch), count, height, width, self._elastic)
+            seed: self._draw(generator(seed, Stream.AUGMENTATION, epoch), count, height, width)
             for seed in set(seeds)
         }
         return to_tensor(np.stack([draws[seed] for seed in seeds]), self._device)
@@ -104,7 +109,7 @@ class TrainingSet:
         x = to_float(self._X.index_select(0, rows.flatten())).unflatten(0, rows.shape)
         if draws is not None:
             chosen = x.index_select(0, self._augmented_index)
-            changed = augment(chosen.flatten(0, 1), draws.flatten(0, 1)).view_as(chosen)
+            changed = self._augment(chosen.flatten(0, 1), draws.flatten(0, 1)).view_as(chosen)
             for index, images in zip(self._augmented, changed, strict=True):
                 x[index] = images
         return x.sub_(self._mean).div_(self._std)

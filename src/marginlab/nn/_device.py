@@ -1,8 +1,9 @@
 """The device, and the process-wide torch settings that training needs while it runs."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -48,18 +49,40 @@ def _keep_freed_memory() -> None:
 
 @contextmanager
 def cuda_flags(precision: str) -> Iterator[None]:
-    # cuDNN convolutions use TensorFloat-32 unless told not to.
-    products = "ieee" if precision == "full" else precision
+    """cuDNN uses TensorFloat-32 unless told not to.
+
+    torch has an old and a new set of switches for it. Reading the old ones raises if the two disagree, and
+    `torch.backends.cudnn.flags` in a user's network reads them. So both are set, and both are put back.
+    """
+    backends: Any = torch.backends
+    cudnn, matmul, tf32 = backends.cudnn, backends.cuda.matmul, precision == "tf32"
     with ExitStack() as undo:
-        for owner, flag, value in (
-            (torch.backends.cuda.matmul, "fp32_precision", products),
-            (torch.backends.cudnn.conv, "fp32_precision", products),  # type: ignore[attr-defined]
-            (torch.backends.cudnn, "deterministic", True),
-            (torch.backends.cudnn, "benchmark", False),
-        ):
-            undo.callback(setattr, owner, flag, getattr(owner, flag))
-            setattr(owner, flag, value)
+        for owner in (cudnn.conv, cudnn.rnn, matmul, backends.mkldnn.matmul, cudnn):
+            undo.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
+        undo.callback(setattr, cudnn, "allow_tf32", _old_switch(lambda: cudnn.allow_tf32, True))
+        undo.callback(
+            torch.set_float32_matmul_precision, _old_switch(torch.get_float32_matmul_precision, "highest")
+        )
+        for flag, value in (("deterministic", True), ("benchmark", False)):
+            undo.callback(setattr, cudnn, flag, getattr(cudnn, flag))
+            setattr(cudnn, flag, value)
+        cudnn.fp32_precision = "tf32" if tf32 else "ieee"
+        cudnn.allow_tf32 = matmul.allow_tf32 = tf32
         yield
+
+
+def _old_switch(read: Callable[[], Any], default: Any) -> Any:
+    try:
+        return read()
+    except RuntimeError:  # the caller has used the new switches
+        return default
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:
+    """The context of a training's forward pass. Like "tf32", "bf16" changes nothing on a CPU."""
+    if precision != "bf16" or device.type != "cuda":
+        return nullcontext()
+    return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)  # a CUDA graph cannot hold the cache
 
 
 @contextmanager

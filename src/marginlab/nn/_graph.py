@@ -1,12 +1,15 @@
-"""Replay a training step as a CUDA graph, because a small net's step is bound by kernel launches."""
+"""Keep a GPU busy with small kernels: replay a step as a CUDA graph, and run its nets side by side."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 _WARM_UP = 3
+
+T = TypeVar("T")
 
 
 class Replayed:
@@ -57,3 +60,23 @@ class CudaRecorder:
         with torch.cuda.graph(graph, stream=self._stream):
             work()
         return graph.replay
+
+
+class SideBySide:
+    """Runs independent pieces of work on a CUDA stream each, since one net's batch does not fill a GPU.
+
+    Their backward passes follow them onto those streams, and a CUDA graph records them as branches.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._streams = [torch.cuda.Stream() for _ in range(count)]
+
+    def __call__(self, works: Sequence[Callable[[], T]]) -> list[T]:
+        main, results = torch.cuda.current_stream(), []
+        for stream, work in zip(self._streams, works, strict=True):
+            stream.wait_stream(main)
+            with torch.cuda.stream(stream):
+                results.append(work())
+        for stream in self._streams:
+            main.wait_stream(stream)
+        return results

@@ -113,4 +113,4 @@ def load_network(
         )
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} does not fit the network that it names: {error}") from error
-    return TrainedNetwork(network.to(target), description, moments)
+    return TrainedNetwork(network.place(target), description, moments)

@@ -1,18 +1,25 @@
 """Several independent nets behind one forward pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ._device import autocast
+from ._graph import SideBySide
 from ._networks import Network, StackableNetwork, build
 from ._random import Stream, generator, torch_seed
 from ._settings import Member, Recipe
 
+T = TypeVar("T")
+
 
 class Stack:
-    """Holds one network for each member. Small networks run as one; the others run in turn.
+    """Holds one network for each member. Small networks run as one; the others run side by side
+    on a GPU, and otherwise in turn.
 
     Both building and running seed torch's global generator, which the caller restores.
     """
@@ -25,14 +32,18 @@ class Stack:
         classes: int,
         device: torch.device,
     ) -> None:
-        self._members, self._device = members, device
+        self._members, self._device, self._precision = members, device, recipe.precision
         self._streams: list[np.random.Generator] = []
         self.networks: list[Network] = []
         for member in members:
             torch.default_generator.manual_seed(torch_seed(member.seed, Stream.WEIGHTS))
             network = build(recipe.network, recipe.network_args, shape, classes)
             network.set_dropout(member.dropout)
-            self.networks.append(network.to(device))
+            self.networks.append(network.place(device))
+
+        # Users' networks take turns, since they share torch's global generator.
+        shares_gpu = device.type == "cuda" and len(members) > 1 and not self.networks[0].foreign
+        self._run_all = SideBySide(len(members)) if shares_gpu else _in_turn
 
         self._weights: dict[str, Tensor] = {}
         if isinstance(self.networks[0], StackableNetwork):
@@ -67,17 +78,31 @@ class Stack:
     def __call__(self, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Scores, features z and last-layer weights w, each with the stack as its first axis."""
         first = self.networks[0]
-        if isinstance(first, StackableNetwork):
-            return *first.forward_stack(self._weights, x, masks), self._weights["head.weight"]
-        outputs = []
-        for index, network in enumerate(self.networks):
-            if network.foreign:
-                self._seed_global_generator(int(self._streams[index].integers(2**62)))
-            outputs.append((*network(x[index], [mask[index] for mask in masks]), network.head_weight()))
-        scores, features, weights = (torch.stack(parts) for parts in zip(*outputs, strict=True))
+        outputs: tuple[Tensor, ...]
+        with autocast(self._device, self._precision):
+            if isinstance(first, StackableNetwork):
+                outputs = *first.forward_stack(self._weights, x, masks), self._weights["head.weight"]
+            else:
+                each = self._run_all([partial(self._run_one, index, x, masks) for index in range(len(x))])
+                outputs = tuple(torch.stack(parts) for parts in zip(*each, strict=True))
+        # The loss's sums of squares need more digits than bfloat16 has.
+        scores, features, weights = (
+            part.float() if part.dtype == torch.bfloat16 else part for part in outputs
+        )
         return scores, features, weights
+
+    def _run_one(self, index: int, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        network = self.networks[index]
+        if network.foreign:
+            self._seed_global_generator(int(self._streams[index].integers(2**62)))
+        # With a copy, all of the weight's gradient arrives on the net's own CUDA stream.
+        return *network(x[index], [mask[index] for mask in masks]), network.head_weight().clone()
 
     def _seed_global_generator(self, seed: int) -> None:
         torch.default_generator.manual_seed(seed)
         if self._device.type == "cuda":
             torch.cuda.manual_seed(seed)
+
+
+def _in_turn(works: Sequence[Callable[[], T]]) -> list[T]:
+    return [work() for work in works]

@@ -24,7 +24,7 @@ from ._graph import CudaRecorder, Replayed
 from ._inputs import check_inputs, check_labels, check_rows, resize, seen_shape
 from ._loss import StackLoss
 from ._model import TrainedNetwork
-from ._optimizer import AdamW
+from ._optimizer import Optimizer, make_optimizer
 from ._settings import Member, Recipe, check_number
 from ._stack import Stack
 
@@ -135,7 +135,7 @@ class _Run:
         self.needs_two_rows = needs_two_rows(self.stack.networks[0], torch.zeros(2, *shape, device=device))
         if self.needs_two_rows and min(recipe.batch_size, self.data.rows.shape[1]) == 1:
             raise InputError(f"{recipe.network} has batch norm, which cannot train on batches of one row")
-        self.optimizer = AdamW(self.stack.parameters(), recipe.weight_decay)
+        self.optimizer = make_optimizer(recipe, self.stack.parameters())
         self.loss_sums = torch.zeros(len(members), device=device)
         self.loss = StackLoss(members, device)
         self.step = _make_step(self.stack, self.loss, self.optimizer, self.loss_sums)
@@ -156,7 +156,8 @@ class _Run:
         self.loss_sums.zero_()
         for term in self.loss.own_terms:
             term.start_epoch(epoch)
-        batches = self.data.batches(epoch, self.stack.networks[0].dropout_widths)
+        network = self.stack.networks[0]
+        batches = self.data.batches(epoch, network.dropout_widths, network.compiled)
         for x, *rest in join_lone_row(batches) if self.needs_two_rows else batches:
             self.step(resize(x, recipe.image_size), *rest)
 
@@ -224,7 +225,7 @@ def _learning_rate(recipe: Recipe, epoch: int) -> float:
     return recipe.learning_rate * recipe.decay_factor ** (epoch // recipe.decay_every)
 
 
-def _make_step(stack: Stack, loss: StackLoss, optimizer: AdamW, loss_sums: Tensor) -> Callable[..., None]:
+def _make_step(stack: Stack, loss: StackLoss, optimizer: Optimizer, loss_sums: Tensor) -> Callable[..., None]:
     def step(x: Tensor, one_hot: Tensor, *masks: Tensor) -> None:
         scores, features, weight = stack(x, masks)
         losses = loss(scores, one_hot, features, weight)

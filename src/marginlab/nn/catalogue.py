@@ -33,7 +33,7 @@ class NetworkFacts:
 
 
 NETWORKS = {
-    "lenet": NetworkFacts("_lenet:LeNet", needs_images=True, seconds_per_row=1.1e-4, megabytes=20),
+    "lenet": NetworkFacts("_lenet:LeNet", needs_images=True, seconds_per_row=4e-5, megabytes=20),
     "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=1e-5, megabytes=20),
     "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
 }

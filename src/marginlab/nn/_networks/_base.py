@@ -22,12 +22,16 @@ class Network(nn.Module):
     head: nn.Linear
     dropout_widths: tuple[int, ...] = ()  # one (batch, width) mask for each
     rate_scales: Mapping[str, float] = {}  # learning rate × and weight decay ÷, by parameter name
-    compiled = False  # on a CPU it runs numba's kernels
+    compiled = False  # on a CPU it runs numba's kernels, so its batches may as well
     foreign = False  # if so it may draw from torch's global generator, and may not be capturable
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
         """Scores (batch, classes) and features z (batch, n) of normalised inputs."""
         raise NotImplementedError
+
+    def place(self, device: torch.device) -> "Network":
+        """Moves it to the device, with its weights laid out as suits that."""
+        return self.to(device)
 
     def head_weight(self) -> Tensor:
         return self.head.weight

@@ -1,5 +1,7 @@
 """Convolution, ReLU and 2×2 max-pooling as one matrix product, for a stack of small nets.
 
+This serves CUDA, and a CPU wherever the kernels of `_direct` do not.
+
 Library convolutions vectorise over channels, and LeNet has only 1, 6 and 16 of them. Here the batch is
 the innermost axis, and the four outputs that one pooling window compares are four rows of a product
 with the 6×6 patch that they share. That needs a third of the memory traffic of a plain im2col. Every
@@ -19,6 +21,9 @@ def convolutions(x: Tensor, *weights: Tensor) -> Tensor:
 
     `weights` are the first layer's weight and bias and then the second's, each with the stack first.
     """
+    if torch.is_autocast_enabled(x.device.type):  # the backward pass below needs one type throughout
+        dtype = torch.get_autocast_dtype(x.device.type)
+        x, weights = x.to(dtype), tuple(weight.to(dtype) for weight in weights)
     x = F.pad(x.permute(0, 2, 3, 4, 1), (0, 0, 2, 2, 2, 2))
     return _ConvReluPool.apply(_ConvReluPool.apply(x, *weights[:2]), *weights[2:]).flatten(1, 3).mT
 
@@ -30,8 +35,7 @@ class _ConvReluPool(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         stack, channels, height, width, batch = ctx.x_shape = x.shape
         outputs = weight.shape[1]
-        pixels, _, _ = _patch_indices(x.shape[:-1], x.device)
-        patches = x.contiguous().view(-1, batch).index_select(0, pixels).view(stack, channels * 36, -1)
+        patches = _patches(x).reshape(stack, channels * 36, -1)
         # The kernel in each corner of a 6×6 patch.
         kernels = F.pad(weight, (1, 1, 1, 1)).unfold(3, 6, 1).unfold(4, 6, 1).permute(0, 3, 4, 1, 2, 5, 6)
         kernels = kernels.reshape(stack, 4 * outputs, -1)
@@ -59,16 +63,20 @@ class _ConvReluPool(torch.autograd.Function):
             return None, grad_weight, grad_bias
 
         # Each pixel sums over its places in the patches. index_add would not be deterministic on CUDA.
-        _, places, offsets = _patch_indices(ctx.x_shape[:-1], grad.device)
+        places, offsets = _places(ctx.x_shape[:-1], grad.device)
         grad_patches = torch.bmm(kernels.mT, grad).view(-1, ctx.x_shape[-1])
         grad_x = F.embedding_bag(places, grad_patches, offsets, mode="sum")
         return grad_x.view(ctx.x_shape), grad_weight, grad_bias
 
 
+def _patches(x: Tensor) -> Tensor:
+    """A view of (stack, C, H, W, batch) as (stack, C, 6, 6, windows down, windows across, batch)."""
+    return x.unfold(2, 6, 2).unfold(3, 6, 2).permute(0, 1, 5, 6, 2, 3, 4)
+
+
 @cache  # never evicted, because a CUDA graph may hold their addresses
-def _patch_indices(shape: torch.Size, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """The pixel at each place in the patches; the places sorted by pixel; where each pixel's begin."""
-    numbers = torch.arange(shape.numel()).view(shape)
-    pixels = numbers.unfold(2, 6, 2).unfold(3, 6, 2).permute(0, 1, 4, 5, 2, 3).flatten()
-    ordered, places = pixels.sort(stable=True)
-    return pixels.to(device), places.to(device), torch.searchsorted(ordered, numbers.flatten()).to(device)
+def _places(shape: torch.Size, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The places in the patches, sorted by their pixel, and where each pixel's places begin."""
+    numbers = torch.arange(shape.numel())
+    ordered, places = _patches(numbers.view(*shape, 1)).flatten().sort(stable=True)
+    return places.to(device), torch.searchsorted(ordered, numbers).to(device)

@@ -1,5 +1,7 @@
 """The paper's LeNet."""
 
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor, nn
 
@@ -13,7 +15,7 @@ _CLASSIFIER = "fc1.weight", "fc1.bias", "fc2.weight", "head.weight", "head.bias"
 class LeNet(StackableNetwork):
     """Two convolutions and three linear layers, with z ∈ R^84."""
 
-    compiled = True
+    compiled = find_spec("numba") is not None  # a borrowed GPU machine may have only torch
 
     def __init__(self, shape: Shape, classes: int) -> None:
         super().__init__()
@@ -29,11 +31,7 @@ class LeNet(StackableNetwork):
 
     def forward_stack(self, weights: Weights, x: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
         convolve, classify = _conv_pool.convolutions, classifier
-        if (
-            x.is_cpu
-            and x.dtype == torch.float32
-            and not (x.requires_grad or torch.is_autocast_enabled("cpu"))
-        ):
+        if self.compiled and x.is_cpu and x.dtype == torch.float32 and not x.requires_grad:
             from . import _direct  # loads numba, which other networks need not wait for
 
             convolve, classify = _direct.convolutions, _direct.classifier

@@ -50,6 +50,15 @@ class FoldedVGG19(Network):
             elif parameter.ndim == 4:
                 parameter.data = _winograd.lay_out(parameter.data)
 
+    def place(self, device: torch.device) -> Network:
+        self.to(device)
+        for layer in self.convs:
+            weight: Any = layer.weight
+            weight.saved_axes = _winograd.STORED_AXES  # checkpoints keep one order on every device
+            if device.type != "cpu":  # or cuDNN would copy each weight and its gradient in every step
+                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+        return self
+
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
         convs = iter(self.convs)
         for _, count in _BLOCKS:

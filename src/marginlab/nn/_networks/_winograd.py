@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 LARGEST_MAP = 64  # pixels; the transforms are dense matrices, whose cost grows with its square
+STORED_AXES = (2, 3, 1, 0)  # of a weight, from the outermost
 
 _INPUT = ((1, 0, -1, 0), (0, 1, 1, 0), (0, -1, 1, 0), (0, 1, 0, -1))
 _KERNEL = ((1, 0, 0), (0.5, 0.5, 0.5), (0.5, -0.5, 0.5), (0, 0, 1))
@@ -20,7 +21,7 @@ def conv3x3(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     batch, channels, height, width = x.shape
     to_tiles, to_kernels, to_pixels = _transforms(height, width, x.dtype)
     tiles = to_tiles @ x.permute(2, 3, 0, 1).reshape(height * width, -1)
-    kernels = to_kernels @ weight.permute(2, 3, 1, 0).reshape(9, -1)
+    kernels = to_kernels @ weight.permute(STORED_AXES).reshape(9, -1)
     products = torch.bmm(tiles.view(16, -1, channels), kernels.view(16, channels, -1))
     pixels = to_pixels @ products.view(len(to_tiles), -1)
     return (pixels.view(height, width, batch, -1) + bias).permute(2, 3, 0, 1)
@@ -28,7 +29,7 @@ def conv3x3(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def lay_out(weight: Tensor) -> Tensor:
     """The same values, stored so that `conv3x3` copies neither them nor their gradient."""
-    return weight.permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
+    return weight.permute(STORED_AXES).contiguous().permute(3, 2, 0, 1)
 
 
 @cache

@@ -58,9 +58,9 @@ class Room(NamedTuple):
 def backward(
     x: Array, second: Array, windows: Windows, trace: Trace, grad_features: Array, grads: Layers, room: Room
 ) -> None:
-    """Adds to `grads`, whose `first` is (nets, FIRST, channels, 5, PIXEL) and `second` (nets, SECOND, 5, 5, PIXEL).
+    """Adds to `grads`, whose weights are (nets, FIRST, channels, 5, PIXEL) and (nets, SECOND, 5, 5, PIXEL).
 
-    `second` holds each net's `LEAD` zeros and then its weights, filled up with zeros to (SECOND, 6, 6, PIXEL).
+    `second` holds each net's `LEAD` zeros and then its weights, filled up to (SECOND, 6, 6, PIXEL).
     """
     for net in range(x.shape[0]):
         _through_second_relu(
@@ -151,7 +151,7 @@ def _store_row(array: Array, at: int, row: Any) -> None:
 
 @inlined
 def _second_input(grad: Array, weight: Array, starts: Array, shifts: Array, grad_hidden: Array) -> None:
-    """Adds each winner's kernel, shifted to its corner, to the patch. Two rows at a time fill the registers."""
+    """Adds each winner's kernel, shifted to its corner, to the patch. Two of its rows fill the registers."""
     row = grad_hidden.shape[1] * PIXEL
     for window in range(len(starts)):
         active = nonzero_lanes(load_wide(grad, window * SECOND))
@@ -202,8 +202,7 @@ def _through_first_relu(
     """Moves each window's gradient from `grad_hidden`, which it leaves zero, to the window's twin."""
     total = zero = splat(np.float32(0))
     for window in range(len(twins)):
-        at, twin = window * PIXEL, twins[window] * PIXEL
-        store(grad_twins, at, zero)
+        store(grad_twins, window * PIXEL, zero)
     for window in range(len(twins)):
         at, twin = window * PIXEL, twins[window] * PIXEL
         grad = where_greater(load(hidden, at), zero, load(grad_hidden, at), zero)
