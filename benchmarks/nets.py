@@ -1,12 +1,17 @@
-"""Time marginlab.nn beside plain PyTorch, in one run. Needs only torch, torchvision and NumPy."""
+"""Time marginlab.nn beside plain PyTorch or another checkout, in one run. It need not be installed."""
 
 import argparse
 import gzip
+import inspect
+import multiprocessing
+import os
 import platform
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -14,16 +19,18 @@ import nets_baseline as plain
 import numpy as np
 import torch
 import torchvision
+from numpy.typing import ArrayLike
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "src"))  # for a checkout that is not installed
+CHECKOUT = Path(os.environ.get("BENCHMARK_CHECKOUT") or Path(__file__).resolve().parents[1])
+sys.path.insert(0, str(CHECKOUT / "src"))
 
-from marginlab.nn import Member, Recipe, train_stack
+from marginlab.nn import Member, Recipe, train_stack  # noqa: E402
 
 Data = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 MEAN, STD = 0.1307, 0.3081
 MNIST_ROWS = 60_000
-TABLE_PERCENTS, TABLE_RUNS = (1, 5, 10, 20, 40, 60, 80, 100), 16 * 5
+METHODS, REPEATS, PERCENTS = 16, 5, (1, 5, 10, 20, 40, 60, 80, 100)
 
 
 def main() -> None:
@@ -51,8 +58,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--test-rows", type=positive, default=10_000, help="test images of a LeNet run")
     add("--steps", type=positive, default=5, help="timed VGG19 steps in a round")
     add("--repeats", type=positive, default=1, help="rounds")
+    add("--against", type=checkout, metavar="FOLDER", help="another checkout, for `table` to time as well")
     add("--mnist", type=Path, help="folder of MNIST's four .gz files; without it the images are synthetic")
     return parser.parse_args()
+
+
+def checkout(text: str) -> Path:
+    if not (Path(text) / "src/marginlab/nn").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is no checkout of marginlab: it has no src/marginlab/nn")
+    return Path(text).resolve()
 
 
 def positive(text: str) -> int:
@@ -96,23 +110,60 @@ def lenet(options: argparse.Namespace, clock: Callable[[], float]) -> None:
 
 
 def table(options: argparse.Namespace, clock: Callable[[], float]) -> None:
-    """Project the time of the paper's MNIST table from the pace of a stack that mixes its 16 methods."""
-    data = lenet_data(options)
-    images = TABLE_RUNS * Recipe().epochs * sum(MNIST_ROWS * percent // 100 for percent in TABLE_PERCENTS)
-    print(f"\nThe MNIST table's training, {images:,} images, projected from {len(data[0])} an epoch")
-    recipe = Recipe(epochs=options.epochs + 1, mean=MEAN, std=STD)
-    paces: dict[int, list[float]] = {width: [] for width in options.stack}
-    for _ in range(options.repeats):
-        for width, own in paces.items():
-            members = [mixed_member(seed) for seed in range(width)]
-            own.append(epoch_seconds(recipe, members, data, options.device, clock) / width / len(data[0]))
-    for width, own in paces.items():
-        pace = f"{1e6 * np.median(own):7.2f} µs an image ({1e6 * min(own):.2f} to {1e6 * max(own):.2f})"
-        print(f"  stack of {width:<4} {pace}  {images * np.median(own) / 3600:.2f} hours")
+    """Project the time of the paper's MNIST table from the pace of stacks that cover its 16 methods."""
+    data, images = lenet_data(options), table_images(MNIST_ROWS)
+    rows, epochs = len(data[0]), options.epochs + 1
+    print(f"\nThe MNIST table's training, {images:,} images, projected from {rows} an epoch")
+    with ExitStack() as workers:
+        timers = {"this checkout": mixed_pace}
+        if options.against:
+            timers["the other"] = workers.enter_context(in_checkout(options.against, options.threads))
+        for width in options.stack:
+            stacks = [range(first, first + width) for first in range(0, METHODS, width)]
+            paces = np.empty((len(timers), options.repeats, len(stacks)))
+            for repeat, stack in np.ndindex(paces.shape[1:]):
+                for index, timer in enumerate(timers.values()):
+                    paces[index, repeat, stack] = timer(epochs, stacks[stack], data, options.device, clock)
+            for name, own in zip(timers, paces.mean(2), strict=True):
+                pace = (
+                    f"{1e6 * np.median(own):7.2f} µs an image ({1e6 * min(own):.2f} to {1e6 * max(own):.2f})"
+                )
+                print(f"  stack of {width:<4} {name:<14} {pace}  {images * np.median(own) / 3600:.2f} hours")
+            if options.against:
+                print(f"  stack of {width:<4} gain {gain(*paces.mean(2)[::-1])}", flush=True)
+
+
+def table_images(rows: int) -> int:
+    """How many images the nets of one of the paper's tables see, for a training set of that size."""
+    return METHODS * REPEATS * Recipe().epochs * sum(rows * percent // 100 for percent in PERCENTS)
+
+
+def mixed_pace(
+    epochs: int, seeds: range, data: Data, device: str, clock: Callable[[], float], precision: str = "full"
+) -> float:
+    """Seconds for each image and net, in a stack of LeNets with unlike methods."""
+    recipe = Recipe(epochs=epochs, mean=MEAN, std=STD, precision=precision)
+    members = [mixed_member(seed) for seed in seeds]
+    return epoch_seconds(recipe, members, data, device, clock) / len(members) / len(data[0])
+
+
+@contextmanager
+def in_checkout(folder: Path, threads: int) -> Iterator[Callable[..., float]]:
+    """`mixed_pace` in a process of its own, which imports marginlab from another checkout."""
+    os.environ["BENCHMARK_CHECKOUT"] = str(folder)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        worker.submit(torch.set_num_threads, threads).result()
+        del os.environ["BENCHMARK_CHECKOUT"]
+        print(f"  the other is {worker.submit(package_folder).result()}")
+        yield lambda *arguments: worker.submit(mixed_pace, *arguments).result()
+
+
+def package_folder() -> Path:
+    return Path(inspect.getfile(train_stack)).parents[1]
 
 
 def mixed_member(seed: int) -> Member:
-    method = 7 * seed % 16  # steps of 7 visit all 16 methods, and mix a narrow stack too
+    method = 7 * seed % METHODS  # steps of 7 visit all 16 methods, and mix a narrow stack too
     mh, lm, do, aug = (bool(method >> bit & 1) for bit in range(4))
     return Member(seed, "mh" if mh else "ce", 1e-3 * lm, 1e-3 * lm, 0.5 * do, aug)
 
@@ -151,9 +202,16 @@ def epoch_seconds(
 def report(title: str, seconds: dict[str, list[float]], notes: dict[str, str]) -> None:
     print(f"\n{title}")
     for name, own in seconds.items():
-        gains = np.divide(seconds["baseline"], own)
-        gain = f"{np.median(gains):5.1f}× ({gains.min():.1f} to {gains.max():.1f})"
-        print(f"  {name:<13} {np.median(own):8.3f} s  {gain}  {notes.get(name, '')}".rstrip(), flush=True)
+        line = (
+            f"  {name:<13} {np.median(own):8.3f} s  {gain(seconds['baseline'], own)}  {notes.get(name, '')}"
+        )
+        print(line.rstrip(), flush=True)
+
+
+def gain(before: ArrayLike, after: ArrayLike) -> str:
+    """The median and the range of the rounds' ratios."""
+    gains = np.divide(before, after)
+    return f"{np.median(gains):5.1f}× ({gains.min():.1f} to {gains.max():.1f})"
 
 
 def lenet_data(options: argparse.Namespace) -> Data:
