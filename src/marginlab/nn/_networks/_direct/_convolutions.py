@@ -27,14 +27,13 @@ class _Convolutions(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, *weights: Tensor) -> Tensor:
         nets, batch, channels, height, width = x.shape
-        first, first_bias, _, second_bias = (weight.detach().numpy() for weight in weights)
-        second = torch.from_numpy(_KERNEL_TO_POINTS) @ weights[2].detach().permute(0, 4, 3, 2, 1).flatten(
-            3
-        ).flatten(1, 2)
+        first, first_bias, second, second_bias = (weight.detach().numpy() for weight in weights)
+        taps = second.transpose(0, 4, 3, 2, 1).reshape(nets, 25, -1)
+        second = torch.bmm(torch.from_numpy(_KERNEL_TO_POINTS).expand(nets, -1, -1), torch.from_numpy(taps)).numpy()
         layers = Layers(
             in_lanes(first.transpose(0, 2, 3, 4, 1), PIXEL),
             in_lanes(first_bias, PIXEL),
-            second.contiguous().numpy(),
+            second,
             in_lanes(second_bias, SECOND),
         )
         windows, hidden = windows_of(height, width), (nets, batch, height // 2, width // 2, PIXEL)
