@@ -1,6 +1,6 @@
 """The margin-bound loss, for one net and for a stack."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -77,7 +77,7 @@ class MarginBoundLoss(nn.Module):
 class StackLoss:
     """Each member's own loss, for tensors whose first axis is the stack."""
 
-    def __init__(self, members: Sequence[Member], device: torch.device) -> None:
+    def __init__(self, members: Sequence[Member], device: torch.device, compiled: bool = False) -> None:
         def factors(field: str) -> Tensor | None:
             values = [getattr(member, field) for member in members]
             return torch.tensor(values, dtype=torch.float32, device=device) if any(values) else None
@@ -100,12 +100,15 @@ class StackLoss:
             if member.penalty in PENALTIES
         }
         self.own_terms = own_terms(members)
+        self._built_in: Callable[..., Tensor] = self._with_shared_penalties
+        if compiled and device.type == "cpu":
+            from ._compiled_loss import CompiledLoss
+
+            self._built_in = CompiledLoss(members)
 
     def __call__(self, scores: Tensor, one_hot: Tensor, features: Tensor, weight: Tensor) -> Tensor:
         batch = Batch(scores, one_hot, features, weight)
-        total = self._built_in_losses(scores, one_hot)
-        for penalty, strengths in self._shared:
-            total = total.addcmul(strengths, penalty.measure(batch))
+        total = self._built_in(*batch)
         if not self._named and not self.own_terms:
             return total
         # Each of these sees only its own net, so that it cannot spoil another.
@@ -116,6 +119,13 @@ class StackLoss:
         for term in self.own_terms:
             totals[term.index] = totals[term.index] + term(batch)
         return torch.stack(totals)
+
+    def _with_shared_penalties(self, *tensors: Tensor) -> Tensor:
+        batch = Batch(*tensors)
+        total = self._built_in_losses(*tensors[:2])
+        for penalty, strengths in self._shared:
+            total = total.addcmul(strengths, penalty.measure(batch))
+        return total
 
     def _built_in_losses(self, scores: Tensor, one_hot: Tensor) -> Tensor:
         """0 for a member with a loss of its own."""

@@ -137,7 +137,7 @@ class _Run:
             raise InputError(f"{recipe.network} has batch norm, which cannot train on batches of one row")
         self.optimizer = make_optimizer(recipe, self.stack.parameters())
         self.loss_sums = torch.zeros(len(members), device=device)
-        self.loss = StackLoss(members, device)
+        self.loss = StackLoss(members, device, self.stack.networks[0].compiled)
         self.step = _make_step(self.stack, self.loss, self.optimizer, self.loss_sums)
         names = ("epoch", "loss", "accuracy", *(_validation.CURVES if self.validation else ()))
         self.curves: Curves = [{name: [] for name in names} for _ in members]

@@ -22,7 +22,7 @@ class Network(nn.Module):
     head: nn.Linear
     dropout_widths: tuple[int, ...] = ()  # one (batch, width) mask for each
     rate_scales: Mapping[str, float] = {}  # learning rate × and weight decay ÷, by parameter name
-    compiled = False  # on a CPU it runs numba's kernels, so its batches may as well
+    compiled = False  # on a CPU it runs numba's kernels, so its batches and loss may as well
     foreign = False  # if so it may draw from torch's global generator, and may not be capturable
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:

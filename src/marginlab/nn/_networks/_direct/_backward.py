@@ -75,10 +75,8 @@ def backward(
                     trace.hidden[net, image], twins, room.grad_hidden, room.grad_twins, grads.first_bias[net]
                 )
                 pad(x[net, image], room.padded)
-                computed, winners = (
-                    room.listed[: list_computed(twins, room.listed)],
-                    trace.first_winners[net, image],
-                )
+                computed = room.listed[: list_computed(twins, room.listed)]
+                winners = trace.first_winners[net, image]
                 _first_weights(
                     room.grad_twins, winners, room.padded, windows.first, computed, grads.first[net]
                 )

@@ -29,7 +29,9 @@ class _Convolutions(torch.autograd.Function):
         nets, batch, channels, height, width = x.shape
         first, first_bias, second, second_bias = (weight.detach().numpy() for weight in weights)
         taps = second.transpose(0, 4, 3, 2, 1).reshape(nets, 25, -1)
-        second = torch.bmm(torch.from_numpy(_KERNEL_TO_POINTS).expand(nets, -1, -1), torch.from_numpy(taps)).numpy()
+        second = torch.bmm(
+            torch.from_numpy(_KERNEL_TO_POINTS).expand(nets, -1, -1), torch.from_numpy(taps)
+        ).numpy()
         layers = Layers(
             in_lanes(first.transpose(0, 2, 3, 4, 1), PIXEL),
             in_lanes(first_bias, PIXEL),
