@@ -11,6 +11,7 @@ import torch.nn.functional as F
 
 from marginlab.nn import Member, Recipe, train_stack
 from marginlab.nn._batches import TrainingSet
+from marginlab.nn._loss import StackLoss
 from marginlab.nn._networks import _direct, _lenet
 from tests.nn.support import MIXED, assert_close, assert_same_bits, images
 
@@ -144,6 +145,23 @@ def test_compiled_batches_follow_the_same_random_streams(shape, recipe):
         assert len(rest) == 3
         torch.testing.assert_close(rest, plain_rest, rtol=0, atol=0)
         torch.testing.assert_close(x, plain_x, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_the_compiled_loss_equals_that_in_torchs_operations(scale):
+    members = [*MIXED, Member(4, logit_penalty=0.1, penalty="score_norm", penalty_args={"strength": 0.5})]
+    members.append(Member(5, "torch.nn.functional:multi_margin_loss", alpha=0.1, beta=0.2))
+    one_hot = F.one_hot(torch.randint(4, (len(members), 9)), 4).float()
+    inputs = [scale * torch.randn(len(members), *shape) for shape in ((9, 4), (9, 7), (4, 7))]
+    found = []
+    for compiled in (True, False):
+        loss = StackLoss(members, torch.device("cpu"), compiled)
+        for term in loss.own_terms:
+            term.start_epoch(0)
+        scores, features, weight = leaves = [tensor.clone().requires_grad_() for tensor in inputs]
+        totals = loss(scores, one_hot, features, weight)
+        found.append([totals, *torch.autograd.grad(totals, leaves, torch.arange(len(members)) + 1.0)])
+    torch.testing.assert_close(*found)
 
 
 def test_training_follows_that_with_torchs_operations(monkeypatch):
