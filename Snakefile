@@ -5,6 +5,9 @@ from marginlab.study.running.driver import Driver
 driver = Driver(workflow, config)
 
 
+report: "workflow/report/workflow.rst"
+
+
 include: "workflow/rules/data.smk"
 include: "workflow/rules/splits.smk"
 include: "workflow/rules/train.smk"

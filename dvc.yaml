@@ -1,8 +1,10 @@
 # Snakemake owns the job graph, and each stage calls one of its targets. `persist` stops DVC from
-# deleting finished work before a stage runs. On a cluster: SNAKEMAKE_PROFILE=profiles/slurm dvc repro
+# deleting finished work before a stage runs.
+#   CORES=4 dvc repro                            on four cores, instead of all
+#   SNAKEMAKE_PROFILE=profiles/slurm dvc repro   on a cluster
 stages:
   data:
-    cmd: snakemake data --cores all
+    cmd: sh -c 'snakemake data --cores \${CORES:-all}'
     # Only the planner sees changes to data files and to the installed code. It names the
     # resulting runs in the manifest, which tells the later stages whether they have work.
     always_changed: true
@@ -13,12 +15,12 @@ stages:
       - data/prepared: {persist: true}
       - data/splits: {persist: true}
   train:
-    cmd: snakemake runs --cores all
+    cmd: sh -c 'snakemake runs --cores \${CORES:-all}'
     deps: [data/manifest.json]
     outs:
       - results/runs: {persist: true}
   report:
-    cmd: snakemake all --cores all
+    cmd: sh -c 'snakemake all --cores \${CORES:-all}'
     deps: [data/manifest.json, results/runs]
     outs:
       - reports/${study}/summary.csv: {persist: true, cache: false}

@@ -15,10 +15,8 @@ from typer.testing import CliRunner
 from marginlab.cli import app
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.study import paths
-from marginlab.study.planning.plan import Launch
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.preparing import download_data, make_split, prepare_data
-from marginlab.study.running.task_files import write_task
 from marginlab.study.running.training import train
 from marginlab.study.settings.loading import load_settings
 from marginlab.study.starting import start_study
@@ -57,7 +55,6 @@ def plan_of(settings):
 
 def run_here(plan, jobs=None):
     """What the rules do, without Snakemake. Only a loopback server may be downloaded from."""
-    write_task("launch", Launch("none", None, len(plan.jobs)))
     for task in plan.data.values():
         absent = {file.name for file in task.files if file.status == "download"}
         urls = (url for file in SOURCES[task.source].files if file.name in absent for url in file.urls)

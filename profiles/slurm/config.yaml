@@ -5,10 +5,9 @@ jobs: 100
 retries: 2
 latency-wait: 60
 
-# Name your account and partitions if the cluster's defaults do not serve:
+# Name your account and partitions if the cluster's defaults do not serve.
+# Jobs that need a GPU go to gpu_partition, and all others to slurm_partition.
 # default-resources:
 #   slurm_account: my-lab
 #   slurm_partition: cpu
-# set-resources:
-#   train:
-#     slurm_partition: gpu
+#   gpu_partition: gpu

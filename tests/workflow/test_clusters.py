@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import MACHINES, NETS, Folder, settings_with
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = settings_with(machines=MACHINES | {"split": {"percent": 50}}, nets=NETS)
 
 # Stands in for a scheduler: it notes the request, loses the first job of nets, and runs the others.
@@ -65,18 +67,49 @@ def slurm():
             subprocess.run([script, "stop", state], check=True)
 
 
-def test_a_real_slurm_gives_the_local_result(tmp_path, slurm):
-    folder = Folder(tmp_path / "cluster", SETTINGS, PATH=slurm)
+def with_profile(folder, lines):
+    with (folder.path / "profiles/slurm/config.yaml").open("a") as profile:
+        profile.write(lines)
+    return "snakemake", "--profile", "profiles/slurm"
+
+
+PARTITIONS = "default-resources: {slurm_partition: main, gpu_partition: gpus}\n"
+
+
+@pytest.mark.parametrize(
+    ("profile", "arguments", "expected"),
+    [
+        (PARTITIONS, ["--set-resources", "train:runtime=720"], [("0", "main", "720"), ("1", "gpus", "720")]),
+        (
+            "default-resources: {slurm_partition: cpu}\n"
+            "set-resources: {train: {slurm_partition: gpu, runtime: 90}}\n",
+            [],
+            [("0", "gpu", "90"), ("1", "gpu", "90")],
+        ),
+    ],
+    ids=["today's profile", "the first release's profile"],
+)
+def test_partitions_and_overrides_of_train(tmp_path, profile, arguments, expected):
+    folder = Folder(tmp_path, SETTINGS)
+    folder.run(*with_profile(folder, profile), "runs", "--dry-run", *arguments)
+    lines = [line for line in folder.output.splitlines() if "resources:" in line and " gpu=" in line]
+    requests = [dict(re.findall(r"(\w+)=([^,]+)", line)) for line in lines]
+    assert sorted((job["gpu"], job["slurm_partition"], job["runtime"]) for job in requests) == expected
+
+
+def test_a_real_slurm_gives_the_local_result(tmp_path, nvidia_smi, slurm, cpu_for_gpu):
+    nvidia_smi("GPU 0: Declared (UUID: GPU-0)\nGPU 1: Declared (UUID: GPU-1)\n")
+    folder = Folder(tmp_path / "cluster", SETTINGS, PATH=slurm, **cpu_for_gpu)
     # This Slurm keeps no accounts, so sacct cannot answer.
     polling = ("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "3")
-    records = folder.run("snakemake", "--profile", "profiles/slurm", "--slurm-no-account", *polling)
+    override = ("--set-resources", "train:runtime=12")
+    records = folder.run(*with_profile(folder, PARTITIONS), "--slurm-no-account", *polling, *override)
     assert folder.summary() == local_summary(tmp_path)
-    assert {(record["family"], record["context"]["gpu_id"]) for record in records} == {
-        ("nets", "0"),
-        ("svm", None),
-    }
+    devices = {(record["method"].startswith("ce"), record["context"]["gpu_id"]) for record in records}
+    assert devices == {(True, "0"), (False, None)}
 
-    folder.run("squeue", "--states=all", "--noheader", "--Format=State,tres-per-job,TimeLimit,MinMemory")
-    jobs = [line.split() for line in folder.output.splitlines()]
-    assert sorted(job[:2] for job in jobs) == [["COMPLETED", "N/A"], ["COMPLETED", "gres:gpu:1"]]
-    assert all(job[2] == "11:00" and job[3].startswith("2") for job in jobs)
+    folder.run("squeue", "--states=all", "--noheader", "--Format=State,Partition,tres-per-job,TimeLimit")
+    assert sorted(line.split() for line in folder.output.splitlines()) == [
+        ["COMPLETED", "gpus", "gres:gpu:1", "12:00"],
+        ["COMPLETED", "main", "N/A", "12:00"],
+    ]

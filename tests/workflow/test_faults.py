@@ -2,11 +2,12 @@ import os
 import signal
 import subprocess
 import time
-from base64 import urlsafe_b64encode
 
 import pytest
 
 from tests.support import MACHINES, NETS, Folder, settings_with
+
+pytestmark = pytest.mark.slow
 
 SWEPT = MACHINES | {"sweep": {"pattern": ["2x2", "3x3"]}}
 
@@ -18,7 +19,7 @@ def wait_for(folder, pattern, process):
 
 
 def test_the_same_command_finishes_after_kill_9(tmp_path):
-    # Two jobs of nets, so that one is still to start at the last moment below.
+    # Two stacks of nets, so that one is still to start at the last moment below.
     settings = settings_with(machines=SWEPT, nets=NETS | {"nets": NETS["nets"] | {"stack": 2}})
     undisturbed = Folder(tmp_path / "undisturbed", settings)
     undisturbed.snakemake()
@@ -44,37 +45,68 @@ def test_the_same_command_finishes_after_kill_9(tmp_path):
     assert all(record in folder.records() for record in kept)
 
 
-def test_a_data_file_that_was_cut_off_is_made_again_and_trained_on(tmp_path):
-    folder = Folder(tmp_path, settings_with(machines=MACHINES | {"split": {"count": 100}}))
-    folder.snakemake(target="data")
-    # What Snakemake's own notes say after a kill just as the file appeared.
-    (prepared,) = (str(file.relative_to(tmp_path)) for file in tmp_path.glob("data/prepared/*"))
-    (tmp_path / ".snakemake/incomplete" / urlsafe_b64encode(prepared.encode()).decode()).write_text("{}")
-    assert len(folder.snakemake()) == 4
+KILL_AFTER_PREPARING = """
+import os, signal
+def replace(source, target, replace=os.replace):
+    replace(source, target)
+    if str(target).startswith("data/prepared/"):
+        os.killpg(0, signal.SIGKILL)
+os.replace = replace
+"""
+
+
+def test_a_kill_just_after_a_prepared_file_appears_loses_no_job(tmp_path, patched_python):
+    settings = settings_with(machines=MACHINES | {"split": {"count": 100}})
+    killed = Folder(tmp_path, settings, **patched_python(KILL_AFTER_PREPARING))
+    assert killed.start("snakemake", "runs", "--cores", "1").wait() == -signal.SIGKILL
+    assert len(list(tmp_path.glob("data/prepared/*.npz"))) == 1
+    assert len(list(tmp_path.glob(".snakemake/incomplete/*"))) == 1
+
+    assert len(Folder(tmp_path).snakemake()) == 4
     assert not list(tmp_path.glob(".snakemake/incomplete/*"))
 
 
-def test_a_second_driver_is_refused(tmp_path):
+def test_a_second_driver_is_refused_and_an_edit_gets_a_notice(tmp_path):
     folder = Folder(tmp_path, settings_with(machines=MACHINES))
     first = folder.start("snakemake", "runs", "--cores", "1")
     wait_for(folder, ".marginlab/tasks/launch.json", first)
     os.killpg(first.pid, signal.SIGSTOP)
     try:
         assert folder.snakemake(fails=True) == []
+        folder.set(settings_with(machines=MACHINES | {"repeats": 3}))
     finally:
         os.killpg(first.pid, signal.SIGCONT)
     assert "a study is already running" in folder.output
     output = first.communicate()[0]
     assert first.returncode == 0, output
+    assert "params.yaml changed while the study ran" in output
     assert len(folder.records()) == 4
 
 
-def test_a_failing_job_names_its_cause_and_spares_the_others(tmp_path):
-    (tmp_path / "mine.py").write_text("def net(*args, **kwargs):\n    raise RuntimeError('no such layer')\n")
-    folder = Folder(tmp_path, settings_with(nets=NETS | {"nets": {"network": "mine:net"}}, machines=MACHINES))
+OWN_CLASSIFIER = """
+from pathlib import Path
+from sklearn.dummy import DummyClassifier
+
+class Mine(DummyClassifier):
+    def fit(self, X, y):
+        if {condition}:
+            raise RuntimeError("no such layer")
+        return super().fit(X, y)
+"""
+
+
+def test_own_code_is_tried_before_any_training_and_a_later_failure_spares_the_rest(tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_CLASSIFIER.format(condition=True))
+    methods = [{"method": "mine:Mine", "name": "mine"}, "amm", "gamm"]
+    folder = Folder(tmp_path, settings_with(machines=MACHINES | {"methods": methods}))
+    assert folder.snakemake(fails=True) == []
+    assert "no such layer" in folder.output
+
+    once_checked = "any(Path('results/jobs').glob('own-code*'))"
+    (tmp_path / "mine.py").write_text(OWN_CLASSIFIER.format(condition=once_checked))
     assert len(folder.snakemake(fails=True)) == 4
     assert "no such layer" in folder.output
-    assert "4 of 8 runs are finished and kept" in folder.output
+    assert "4 of 6 runs are finished and kept" in folder.output
 
 
 def test_a_full_disk_is_named_and_loses_nothing(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support import ROOT, Folder, means
 
+pytestmark = pytest.mark.slow
+
 # In its own user namespace a process keeps its files but loses root's powers over them.
 AS_A_USER = ["unshare", "--user", "--map-user=1000", "--map-group=1000"]
 

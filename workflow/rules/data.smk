@@ -12,7 +12,7 @@ rule data:
         "logs/data.log",
     localrule: True
     conda:
-        "marginlab"
+        driver.conda_environment
     params:
         script=driver.script("manifest.py"),
     shell:
@@ -26,8 +26,9 @@ rule download:
     log:
         "logs/download/{data}.log",
     localrule: True
+    priority: driver.priority
     conda:
-        "marginlab"
+        driver.conda_environment
     params:
         script=driver.script("download.py"),
     shell:
@@ -42,11 +43,14 @@ rule prepare:
         data="data/prepared/{data}.npz",
     log:
         "logs/prepare/{data}.log",
+    benchmark:
+        "logs/prepare/{data}.tsv"
+    priority: driver.priority
     conda:
-        "marginlab"
+        driver.conda_environment
     resources:
-        mem_mb=driver.preparing_megabytes,
-        runtime=driver.preparing_minutes,
+        mem_mb=driver.requests.preparing_megabytes,
+        runtime=driver.requests.preparing_minutes,
     params:
         script=driver.script("prepare.py"),
     shell:

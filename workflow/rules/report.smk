@@ -14,7 +14,7 @@ rule summarize:
         "logs/summarize/{study}.log",
     localrule: True
     conda:
-        "marginlab"
+        driver.conda_environment
     params:
         script=driver.script("summarize.py"),
     shell:
@@ -27,14 +27,32 @@ rule render:
         summary=rules.summarize.output.summary,
     output:
         tex="reports/{study}/report.tex",
-        html="reports/{study}/index.html",
-        tables=directory("reports/{study}/tables"),
-        figures=directory("reports/{study}/figures"),
+        html=report(
+            "reports/{study}/index.html",
+            caption="../report/whole.rst",
+            category="Report",
+            labels={"study": "{study}"},
+        ),
+        tables=report(
+            directory("reports/{study}/tables"),
+            # A name that starts with an underscore makes no valid link. Those tables are in index.html.
+            patterns=["{name,[^_/][^/]*}.csv"],
+            caption="../report/table.rst",
+            category="Tables",
+            labels={"table": "{name}"},
+        ),
+        figures=report(
+            directory("reports/{study}/figures"),
+            patterns=["{name,[^_/][^/]*}.png"],
+            caption="../report/figure.rst",
+            category="Figures",
+            labels={"figure": "{name}"},
+        ),
     log:
         "logs/render/{study}.log",
     localrule: True
     conda:
-        "marginlab"
+        driver.conda_environment
     params:
         script=driver.script("render.py"),
     shell:

@@ -1,15 +1,16 @@
 rule split:
-    """Store the indices of a training subset, and of the rest."""
+    """Store the indices of a data set's training subsets. The output lists their files."""
     input:
         driver.split_source,
     output:
-        indices="data/splits/{split}.npz",
+        listing="data/splits/{splits}.txt",
     log:
-        "logs/split/{split}.log",
+        "logs/split/{splits}.log",
     localrule: True
+    priority: driver.priority
     conda:
-        "marginlab"
+        driver.conda_environment
     params:
         script=driver.script("split.py"),
     shell:
-        "python {params.script:q} {wildcards.split:q} 2> {log:q}"
+        "python {params.script:q} {wildcards.splits:q} 2> {log:q}"

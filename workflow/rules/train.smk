@@ -1,26 +1,55 @@
 rule runs:
     """Train every run of the study that has no record."""
     input:
-        driver.pending_jobs,
+        driver.job_listings,
 
 
-rule train:
-    """Records are not declared as outputs: Snakemake deletes those before a job, and after a failed one."""
+rule check:
+    """Try the user's own code for a moment, so that a fault in it shows before the long jobs."""
     input:
         driver.training_inputs,
     output:
-        done=".marginlab/trained/{job}",
+        listing="results/jobs/{job}.txt",
+    log:
+        "logs/check/{job}.log",
+    wildcard_constraints:
+        job="own-code_[0-9a-f]+",
+    priority: driver.priority
+    conda:
+        driver.conda_environment
+    resources:
+        mem_mb=driver.requests.megabytes,
+        runtime=30,
+    params:
+        script=driver.script("check.py"),
+    shell:
+        "python {params.script:q} {wildcards.job:q} 2> {log:q}"
+
+
+ruleorder: check > train
+
+
+rule train:
+    """Train a group of runs. The output lists their records, which outlive a job that fails."""
+    input:
+        driver.training_inputs,
+    output:
+        listing="results/jobs/{job}.txt",
     log:
         "logs/train/{job}.log",
+    benchmark:
+        "logs/train/{job}.tsv"
+    priority: driver.priority
     conda:
-        "marginlab"
-    threads: driver.training_threads
+        driver.conda_environment
+    threads: driver.requests.threads
     resources:
-        gpu=driver.training_gpus,
-        mem_mb=driver.training_megabytes,
-        runtime=driver.training_minutes,
+        gpu=driver.requests.gpus,
+        mem_mb=driver.requests.megabytes,
+        runtime=driver.requests.minutes,
+        **driver.requests.partition,
     params:
         script=driver.script("train.py"),
-        gpu=driver.gpu_access,
+        gpu=driver.requests.gpu_access,
     shell:
         "python {params.script:q} {wildcards.job:q} {threads} {params.gpu} 2> {log:q}"

@@ -9,8 +9,8 @@ job, threads, gpu = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 limit_threads(threads)
 
 with exit_on_user_error():
-    from marginlab.study.planning.plan import TrainTask
+    from marginlab.study.running.graph import TrainJob
     from marginlab.study.running.task_files import read_task
-    from marginlab.study.running.training import train
+    from marginlab.study.running.training import run_job
 
-    train(read_task(job, TrainTask), threads=threads, gpu=gpu)
+    run_job(read_task(job, TrainJob), threads=threads, gpu=gpu)

@@ -2,6 +2,7 @@
 go from A to B and back, and a clone gives old files new times."""
 
 import json
+import shutil
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,7 @@ from marginlab.study.store.records import Record
 
 
 def manifest_is_current(plan: Plan) -> bool:
-    return _read(paths.DATA_MANIFEST) == _manifest(plan)
+    return paths.SPLITS.is_dir() and _read(paths.DATA_MANIFEST) == _manifest(plan)
 
 
 def write_manifest(plan: Plan, path: Path) -> None:
@@ -37,7 +38,9 @@ def stamp_report(plan: Plan, records: dict[str, Record]) -> None:
 
 
 def _manifest(plan: Plan) -> dict[str, Any]:
-    return {"data": sorted(plan.data), "splits": sorted(plan.splits), "plan": _plan_digest(plan)}
+    chosen = sorted(run.id for task in plan.jobs.values() for run in task.runs)
+    digest = json_digest([_plan_digest(plan), chosen])
+    return {"data": sorted(plan.data), "splits": sorted(plan.splits), "plan": digest}
 
 
 def _plan_digest(plan: Plan) -> str:
@@ -56,12 +59,14 @@ def _plan_digest(plan: Plan) -> str:
 
 
 def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:
-    return json_digest([_plan_digest(plan), {key: record["sha256"] for key, record in records.items()}])
+    checksums = {key: record["sha256"] for key, record in records.items()}
+    # Installing LaTeX should bring the PDF.
+    return json_digest([_plan_digest(plan), checksums, bool(shutil.which("pdflatex"))])
 
 
 def _report_outputs(plan: Plan) -> dict[str, str]:
     folder = paths.REPORTS / plan.study
-    files = [folder / name for name in paths.REPORT_FILES]
+    files = [folder / name for name in (*paths.REPORT_FILES, "report.pdf")]
     files += [file for name in paths.REPORT_FOLDERS for file in (folder / name).glob("[!.]*")]
     return {file.as_posix(): file_digest(file) for file in files if file.is_file()}
 

@@ -11,14 +11,15 @@ DATA_MANIFEST = Path("data/manifest.json")
 RUNS = Path("results/runs")
 IMPORTS = Path("results/imports")
 FORGOTTEN = Path("results/forgotten")
+JOBS = Path("results/jobs")
 REPORTS = Path("reports")
 REPORT_FILES = ("summary.csv", "runs.csv", "metrics.json", "report.tex", "index.html")
 REPORT_FOLDERS = ("tables", "figures")
 
 # Everything below can be deleted whenever no study is running.
 SCRATCH = Path(".marginlab")
-NOW = SCRATCH / "now"
 TASKS = SCRATCH / "tasks"
+PLAN = TASKS / "plan.json"
 DOWNLOADED = SCRATCH / "downloaded"
 TRAINED = SCRATCH / "trained"
 STAMPS = SCRATCH / "stamps"
@@ -35,6 +36,14 @@ def prepared(data_id: str) -> Path:
 
 def split(split_id: str) -> Path:
     return SPLITS / f"{split_id}.npz"
+
+
+def split_listing(job_id: str) -> Path:
+    return SPLITS / f"{job_id}.txt"
+
+
+def job_listing(job_id: str) -> Path:
+    return JOBS / f"{job_id}.txt"
 
 
 def record(run_id: str) -> Path:

@@ -13,13 +13,15 @@ from marginlab._errors import InputError
 from marginlab._files import write_text
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.own import DEFAULTS, own_data
+from marginlab.study.pinning import requirements_text
 from marginlab.study.planning.own_data import shape_of
 from marginlab.study.shipped import workflow_root
 
-_COPIED = ("dvc.yaml", ".dvcignore")
+_COPIED = ("dvc.yaml", ".dvcignore", "workflow/plots/curves.json")
 _IGNORED = """/.snakemake/
 /.marginlab/
 /logs/
+__pycache__/
 # Tracked by DVC, apart from the two small files that belong in git.
 /data/manifest.json
 /data/prepared/
@@ -61,7 +63,7 @@ def start_study(folder: Path, own: OwnData | None = None, tell: Callable[[str], 
     root = workflow_root()
     profiles = [file.relative_to(root).as_posix() for file in sorted(root.glob("profiles/*/config.yaml"))]
     files = {name: (root / name).read_text(encoding="utf-8") for name in (*_COPIED, *profiles)}
-    files |= {"Snakefile": _SNAKEFILE, ".gitignore": _IGNORED}
+    files |= {"Snakefile": _SNAKEFILE, ".gitignore": _IGNORED, "requirements.txt": requirements_text()}
     for name in ("params.yaml", "Snakefile", "dvc.yaml"):
         if (folder / name).exists():
             raise InputError(f"{folder / name} exists already. Choose another folder.")

@@ -93,15 +93,6 @@ class TrainTask:
 
 
 @dataclass(frozen=True)
-class Launch:
-    """This invocation: who picks a job's GPU, the most memory for one, and how many it trains."""
-
-    gpu: Literal["none", "lease", "given"]
-    megabytes: int | None
-    jobs: int
-
-
-@dataclass(frozen=True)
 class Cell:
     """One number of a table, trained on `rows` rows. `not_run` is the reason why it has no runs.
 

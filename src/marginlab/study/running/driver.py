@@ -1,27 +1,35 @@
 """What the Snakefile asks of a study.
 
-The driver decides what is left to do from the records themselves. It gives each such job the file
-`paths.NOW` as an input, which is newer than anything on disk, and Snakemake schedules the rest.
+The records say what is finished. Before Snakemake looks at the job graph, the driver makes each job's output
+agree with them. If the report is out of date it also writes the plan, which is an input of the report.
 """
 
-import math
 import os
 import shutil
 import sys
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from marginlab._errors import InputError, exit_on_user_error
+from snakemake.io import ancient
+from snakemake.settings.types import DeploymentMethod
+from snakemake_interface_common.exceptions import WorkflowError
+
+from marginlab._errors import exit_on_user_error
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.study import freshness, paths
-from marginlab.study.locks import lock_folder
-from marginlab.study.planning import estimates
-from marginlab.study.planning.plan import DataTask, Launch, Plan, SplitTask, TrainTask
+from marginlab.report.keeping import keep_fuller_report
+from marginlab.study import freshness, locks, paths
+from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running.gpus import visible_gpus
-from marginlab.study.running.hushing import hush_scheduler
+from marginlab.study.running.checks import check_before_training
+from marginlab.study.running.edits import Watch
+from marginlab.study.running.graph import SplitJob, TrainJob, make_graph
+from marginlab.study.running.launching import Launch, choose_launch, on_cluster
+from marginlab.study.running.listings import inputs_to_declare, update_listings
+from marginlab.study.running.requests import Requests
 from marginlab.study.running.task_files import read_task, write_plan, write_task
 from marginlab.study.settings.loading import load_settings
 from marginlab.study.shipped import workflow_root
@@ -36,26 +44,66 @@ class Driver:
         # Rules call `python`, which must be the one that runs Snakemake, activated or not.
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         self.synthetic_ids = f"({'|'.join(name for name in SOURCES if SOURCES[name].synthetic)})_[^/]+"
-        self._tasks: dict[str, Any] = {}
+        self.requests = Requests(
+            self._find, lambda: self._launch, workflow.resource_settings.default_resources
+        )
+        self._jobs: dict[str, Any] = {}
+        self._priorities: dict[str, int] = {}
+        # What the user's targets lead to, as far as Snakemake has asked.
+        self._wanted_jobs: dict[str, TrainJob] = {}
+        self._wants_report = False
         # A cluster job parses the Snakefile again. It reads its task from a file and plans nothing.
         if workflow.is_main_process:
             with exit_on_user_error():
-                self._survey(config)
+                self._watch = Watch()
+                self._settings = load_settings(paths.SETTINGS, config)
+                self._survey()
+            for message in self._found.notices:
+                _tell(message)
 
-    def _survey(self, config: dict[str, Any]) -> None:
-        self._settings = load_settings(paths.SETTINGS, config)
-        self._plan = plan = make_plan(self._settings)
-        _recover(plan)
-        self._found = take_stock(plan)
-        self._pending = plan.pending_jobs(self._found.finished)
-        self._tasks = {**plan.data, **plan.splits, **plan.jobs, **self._pending}
-        self._report_is_current = not self._pending and freshness.report_is_current(
-            plan, self._found.finished
-        )
-        for message in self._found.notices:
-            _tell(message)
-        paths.SCRATCH.mkdir(exist_ok=True)
-        paths.NOW.touch()
+    def _survey(self) -> None:
+        self._expected = choose_launch(self._workflow, self._settings.device)
+        on_gpus = self._expected.gpu != "none"
+        self._plan = plan = make_plan(self._settings, on_gpus=on_gpus)
+        self._graph = graph = make_graph(plan, on_gpus=on_gpus)
+        self._jobs = {**graph.data, **graph.splits, **graph.training}
+        if graph.check:
+            self._jobs[graph.check.id] = graph.check
+        self._priorities = graph.priorities()
+        lock = locks.try_folder()
+        # Beside a running study this one may look, as a dry run does, but may change and start nothing.
+        self._folder_was_free = lock is not None
+        with lock or nullcontext():
+            _recover(plan)
+            self._found = take_stock(plan)
+            self._pending = plan.pending_jobs(self._found.finished)
+            self._report_is_current = not self._pending and freshness.report_is_current(
+                plan, self._found.finished
+            )
+            if lock:
+                update_listings(graph, self._found.finished)
+                if not self._report_is_current or (
+                    paths.DATA_MANIFEST.exists() and not self._data_is_current()
+                ):
+                    write_plan(plan)
+
+    @cached_property
+    def _launch(self) -> Launch:
+        """Settled by the first input function, once the executor is known and before its limits are read."""
+        workflow = self._workflow
+        if not workflow.is_main_process:
+            return read_task("launch", Launch)
+        if on_cluster(workflow) != (self._expected.megabytes is None):
+            self._survey()
+        launch = self._expected
+        if launch.notice and (
+            "gpu" in workflow.global_resources or any(task.wants_gpu for task in self._pending.values())
+        ):
+            _tell(launch.notice)
+        if launch.megabytes:
+            workflow.register_resource("mem_mb", launch.megabytes)
+            workflow.register_resource("gpu", launch.gpus)
+        return launch
 
     # Targets
 
@@ -66,125 +114,103 @@ class Driver:
         return [str(folder / name) for name in (*paths.REPORT_FILES, *paths.REPORT_FOLDERS)]
 
     def data_files(self, _: Any) -> list[str]:
-        files = [*map(paths.prepared, self._plan.data), *map(paths.split, self._plan.splits)]
-        current = freshness.manifest_is_current(self._plan) and all(file.exists() for file in files)
-        return [] if current and paths.SPLITS.is_dir() else [*map(str, files), str(paths.NOW)]
+        return _inputs(self._data_files(), current=self._data_is_current())
 
-    def pending_jobs(self, _: Any) -> list[str]:
-        self._launch  # noqa: B018  (settles the GPUs before the scheduler reads its limits)
-        return [str(paths.TRAINED / job) for job in self._pending]
+    def job_listings(self, _: Any) -> list[str]:
+        self._launch  # noqa: B018
+        return [str(job.listing) for job in self._graph.training.values()]
+
+    def _data_files(self) -> list[Path]:
+        return [*map(paths.prepared, self._graph.data), *(job.listing for job in self._graph.splits.values())]
+
+    def _data_is_current(self) -> bool:
+        return freshness.manifest_is_current(self._plan) and all(file.exists() for file in self._data_files())
 
     # Inputs
 
     def script(self, name: str) -> str:
         return str(workflow_root() / "workflow" / "scripts" / name)
 
+    def conda_environment(self, _: Any) -> str | None:
+        """Only when asked for, since Snakemake would otherwise need conda just to describe it."""
+        methods = self._workflow.deployment_settings.deployment_method
+        return "marginlab" if DeploymentMethod.CONDA in methods else None
+
     def downloads(self, wildcards: Any) -> list[str]:
-        needed = any(file.status == "download" for file in self._task(wildcards.data, DataTask).files)
+        needed = any(file.status == "download" for file in self._find(wildcards.data, DataTask).files)
         return [str(paths.DOWNLOADED / wildcards.data)] if needed else []
 
     def split_source(self, wildcards: Any) -> str:
         # Never ancient(): when Snakemake redoes an incomplete file, it drops the jobs behind such an input.
-        return str(paths.prepared(self._task(wildcards.split, SplitTask).data))
+        return str(paths.prepared(self._find(wildcards.splits, SplitJob).data))
 
     def training_inputs(self, wildcards: Any) -> list[str]:
-        task = self._task(wildcards.job, TrainTask)
-        splits = dict.fromkeys(paths.split(run.split) for run in task.runs if run.split)
-        nets = (paths.TRAINED / job for job in task.after)
-        return [*map(str, (*map(paths.prepared, task.runs[0].datasets), *splits, *nets, paths.NOW))]
+        job = self._find(wildcards.job, TrainJob)
+        if not self._workflow.is_main_process:
+            return [str(file) for file in job.inputs if file.exists()]
+        if job.id not in self._graph.training:  # the check of the user's code, which is done once
+            pending = () if job.listing.exists() else self._pending
+            return list(map(str, inputs_to_declare(self._graph, job, pending)))
+        self._wanted_jobs[job.id] = job
+        return list(map(str, inputs_to_declare(self._graph, job, self._pending)))
 
     def summary_inputs(self, wildcards: Any) -> list[str]:
         if wildcards.study != self._plan.study:
-            _tell(f"marginlab: the study is '{self._plan.study}'. Add --config study={wildcards.study}")
-            os._exit(1)  # Snakemake would bury an exception from here in a traceback
-        jobs = self.pending_jobs(wildcards)
-        return [] if self._report_is_current else [*jobs, str(paths.NOW)]
+            raise WorkflowError(f"the study is '{self._plan.study}'. Add --config study={wildcards.study}")
+        self._wants_report = True
+        return _inputs(self.job_listings(wildcards), current=self._report_is_current)
 
-    # Resources
+    def priority(self, wildcards: Any) -> int:
+        return self._priorities.get(wildcards[0], 0)
 
-    def preparing_megabytes(self, wildcards: Any, attempt: int) -> int:
-        return self._megabytes(
-            estimates.preparing_needs(self._task(wildcards.data, DataTask)).megabytes, attempt
-        )
-
-    def preparing_minutes(self, wildcards: Any, attempt: int) -> int:
-        return _minutes(estimates.preparing_needs(self._task(wildcards.data, DataTask)).seconds, attempt)
-
-    def training_threads(self, wildcards: Any) -> int:
-        return self._task(wildcards.job, TrainTask).threads
-
-    def training_gpus(self, wildcards: Any) -> int:
-        return int(self.gpu_access(wildcards) != "none")
-
-    def gpu_access(self, wildcards: Any) -> str:
-        return self._launch.gpu if self._task(wildcards.job, TrainTask).wants_gpu else "none"
-
-    def training_megabytes(self, wildcards: Any, attempt: int) -> int:
-        return self._megabytes(self._task(wildcards.job, TrainTask).needs.megabytes, attempt)
-
-    def training_minutes(self, wildcards: Any, attempt: int) -> int:
-        task = self._task(wildcards.job, TrainTask)
-        return _minutes(estimates.job_seconds(task, on_gpu=bool(self.training_gpus(wildcards))), attempt)
-
-    def _megabytes(self, estimate: float, attempt: int) -> int:
-        return min(math.ceil(estimate * attempt), self._launch.megabytes or sys.maxsize)
-
-    @cached_property
-    def _launch(self) -> Launch:
-        """Decided once the executor is known, which is after the Snakefile is parsed."""
-        workflow = self._workflow
-        if not workflow.is_main_process:
-            return read_task("launch", Launch)
-        if workflow.executor_plugin and not workflow.dryrun and not workflow.output_settings.verbose:
-            hush_scheduler()
-        given = {name: resource.value for name, resource in workflow.global_resources.items()}
-        wanted = self._settings.device != "cpu" and given.get("gpu") != 0
-        if workflow.non_local_exec:
-            return Launch("given" if wanted else "none", None, len(self._pending))
-        megabytes = given.get("mem_mb") or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 10**6
-        workflow.register_resource("mem_mb", megabytes)
-        useful = "gpu" in given or any(job.wants_gpu for job in self._pending.values())
-        gpus = self._local_gpus(given.get("gpu")) if wanted and useful else 0
-        workflow.register_resource("gpu", gpus)
-        return Launch("lease" if gpus else "none", megabytes, len(self._pending))
-
-    @staticmethod
-    def _local_gpus(asked: int | None) -> int:
-        present = len(visible_gpus())
-        if not present:
-            _tell("No GPU found, so this runs on the CPU.")
-        elif asked and asked > present:
-            _tell(f"Found {count_of(present, 'GPU')} of the {asked} asked for. Jobs will take turns.")
-        return min(present, asked or present)
-
-    def _task(self, name: str, kind: Any) -> Any:
-        if name not in self._tasks:
+    def _find(self, name: str, kind: Any) -> Any:
+        self._launch  # noqa: B018
+        if name not in self._jobs:
             if self._workflow.is_main_process:
-                raise InputError(f"'{name}' is not part of the study '{self._plan.study}'.")
-            self._tasks[name] = read_task(name, kind)
-        return self._tasks[name]
+                raise WorkflowError(f"'{name}' is not part of the study '{self._plan.study}'.")
+            self._jobs[name] = read_task(name, kind)
+        return self._jobs[name]
 
     # Handlers
 
     def start(self) -> None:
-        plan = self._plan
+        plan, finished = self._plan, self._found.finished
+        tasks = [task for job in self._wanted_jobs.values() for task in job.tasks if task.id in self._pending]
         with exit_on_user_error():
-            self._lock = lock_folder()
+            if not self._folder_was_free:
+                raise locks.folder_in_use()
+            self._lock = locks.lock_folder()
+            self._watch.add(self._graph.data.values())
             paths.RUNS.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(paths.TRAINED, ignore_errors=True)
             write_plan(plan)
-            write_task("launch", self._launch)
-            for name, task in {**plan.data, **plan.splits, **self._pending}.items():
-                write_task(name, task)
-        _tell(
-            f"Study '{plan.study}': {len(self._found.finished):,} of {count_of(len(plan.runs), 'run')} done."
-        )
+            check_before_training(plan, tasks, self._launch)
+            write_task("launch", replace(self._launch, tasks=len(tasks)))
+            for name, job in self._jobs.items():
+                if isinstance(job, TrainJob):
+                    job = replace(job, tasks=[self._pending.get(task.id, task) for task in job.tasks])
+                write_task(name, job)
+            coming = {*finished, *(run.id for task in tasks for run in task.runs)}
+            # Now, since Snakemake deletes a report before the job that replaces it starts.
+            if self._wants_report and (kept := keep_fuller_report(plan, coming)):
+                _tell(kept)
+        chosen = plan.chosen
+        left = sum(run not in finished for run in chosen)
+        part = f" The chosen part has {left:,} to do." if len(chosen) < len(plan.runs) else ""
+        _tell(f"Study '{plan.study}': {len(finished):,} of {count_of(len(plan.runs), 'run')} done.{part}")
+        forcing = self._workflow.dag_settings
+        if finished and not self._workflow.touch and (forcing.forceall or "train" in forcing.forcerun):
+            _tell(
+                "Forcing a job never trains a finished run again. To repeat one, use "
+                f"`marginlab forget RUN_ID`, or delete its folder in {paths.RUNS}."
+            )
 
     def succeed(self) -> None:
-        if self._report_is_current:
-            return
-        if freshness.report_is_current(self._plan, survey(self._plan.runs).finished):
-            print(f"\n{paths.headline(self._plan.study).read_text(encoding='utf-8')}", flush=True)
+        plan = self._plan
+        rebuilt = self._wants_report and not self._report_is_current
+        if rebuilt and freshness.report_is_current(plan, take_stock(plan).finished):
+            print(f"\n{paths.headline(plan.study).read_text(encoding='utf-8')}", flush=True)
+        self._end()
 
     def fail(self) -> None:
         done = len(survey(self._plan.runs).finished)
@@ -192,6 +218,18 @@ class Driver:
             f"\n{done:,} of {count_of(len(self._plan.runs), 'run')} are finished and kept. The same command "
             "resumes, and `marginlab report` shows what there is so far."
         )
+        self._end()
+
+    def _end(self) -> None:
+        if edited := self._watch.notice():
+            _tell(f"\nwarning: {edited}")
+        self._lock.close()
+
+
+def _inputs(files: list[Path] | list[str], *, current: bool) -> list[str]:
+    """For a job whose outputs are judged by their content, since modification times cannot tell."""
+    names = [*map(str, files), *([str(paths.PLAN)] if paths.PLAN.exists() else [])]
+    return list(map(ancient, names)) if current else names
 
 
 def _recover(plan: Plan) -> None:
@@ -206,11 +244,6 @@ def _recover(plan: Plan) -> None:
             f"To be trained again: {count_of(len(needed), 'deleted run')}. To get them back instead, stop "
             f"and run: cp -Rn {paths.SPARES}/. {paths.RUNS}"
         )
-
-
-def _minutes(seconds: float, attempt: int) -> int:
-    """Twice the estimate, doubled on each retry. Nets resume from their checkpoints."""
-    return math.ceil((10 + seconds / 30) * 2 ** (attempt - 1))
 
 
 def _tell(message: str) -> None:

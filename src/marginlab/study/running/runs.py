@@ -10,11 +10,11 @@ from dataclasses import asdict
 from marginlab import methods
 from marginlab._files import file_digest, replacing
 from marginlab._source import source_digest
-from marginlab._words import count_of, duration, say
+from marginlab._words import count_of, duration
 from marginlab.study import paths
 from marginlab.study.planning.own_code import allow_own_code
 from marginlab.study.planning.plan import Plan, Run, TrainTask
-from marginlab.study.running import environment
+from marginlab.study.running import cuda, environment
 from marginlab.study.running.bench import Bench, load_bench
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
 from marginlab.study.running.preparing import missing_classes
@@ -52,18 +52,9 @@ def check_own_code(plan: Plan, jobs: Iterable[TrainTask]) -> None:
                 methods.get(group[0].method).check_own_code(*bench.work_for(group))
 
 
-def gpu_name(label: str) -> str | None:
-    import torch
-
-    if torch.cuda.is_available():
-        return torch.cuda.get_device_name()
-    say(f"warning: {label} was given a GPU that torch {torch.__version__} cannot use, so it takes the CPU")
-    return None
-
-
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     started = time.time()
-    bench = load_bench(task, threads, gpu_name(task.label) if use_gpu else None)
+    bench = load_bench(task, threads, cuda.gpu_name() if use_gpu else None)
     stacked = methods.get(task.runs[0].method).together == "stack"
     context = {
         "stack": [run.id for run in task.runs] if stacked else None,

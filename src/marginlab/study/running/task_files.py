@@ -20,7 +20,9 @@ def _adapter(kind: type[Task]) -> TypeAdapter[Task]:
 
 
 def write_task(name: str, task: object) -> None:
-    write_text(paths.task(name), _adapter(type(task)).dump_json(task).decode())
+    file, content = paths.task(name), _adapter(type(task)).dump_json(task)
+    if not (file.exists() and file.read_bytes() == content):
+        write_text(file, content.decode())
 
 
 def read_task(name: str, kind: type[Task]) -> Task:
@@ -28,8 +30,9 @@ def read_task(name: str, kind: type[Task]) -> Task:
 
 
 def write_plan(plan: Plan) -> None:
-    write_task("plan", plan)
+    """Always anew, since its time tells Snakemake that the report is out of date."""
+    write_text(paths.PLAN, _adapter(Plan).dump_json(plan).decode())
 
 
 def read_plan() -> Plan:
-    return read_task("plan", Plan)
+    return _adapter(Plan).validate_json(paths.PLAN.read_bytes())

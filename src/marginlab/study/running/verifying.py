@@ -10,12 +10,11 @@ from marginlab._words import count_of
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, Run, TrainTask
-from marginlab.study.running import environment
+from marginlab.study.running import cuda, environment
 from marginlab.study.running.bench import load_bench
 from marginlab.study.running.gpus import visible_gpus
 from marginlab.study.running.outcomes import Outcome, outcomes
 from marginlab.study.running.preparing import download_data, make_split, prepare_data
-from marginlab.study.running.runs import gpu_name
 from marginlab.study.store.records import WEIGHTS, Record, lacks, survey
 from marginlab.study.store.stock import take_stock
 
@@ -84,7 +83,10 @@ def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callab
             return True
         make_split(plan.splits[split])
     work = load_bench(
-        task, task.threads, gpu_name(task.label) if _on_gpu(record) else None, checkpoints=False
+        task,
+        task.threads,
+        cuda.gpu_name() if _on_gpu(record) and cuda.torch_sees_a_gpu() else None,
+        checkpoints=False,
     )
     ((_, outcome),) = outcomes(task, [run], work)
     if _same(outcome, record):

@@ -1,0 +1,50 @@
+"""What would fail a job hours from now, and can be found before the first one starts."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from marginlab._errors import InputError, exit_on_user_error
+from marginlab._words import size
+from marginlab.study import paths
+from marginlab.study.planning import estimates
+from marginlab.study.planning.plan import Plan, TrainTask
+from marginlab.study.running import cuda, memory
+from marginlab.study.running.launching import Launch
+
+
+def check_before_training(plan: Plan, tasks: Sequence[TrainTask], launch: Launch) -> None:
+    if launch.megabytes:
+        # A lower --resources mem_mb only keeps jobs from running side by side.
+        require_memory(plan, tasks, max(launch.megabytes, memory.limit_megabytes()))
+    if launch.gpu == "lease" and any(task.wants_gpu for task in tasks):
+        _in_another_process("gpus")
+
+
+def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int) -> None:
+    needs = {f"training {task.label}": task.needs.megabytes for task in tasks}
+    for data in {data for task in tasks for run in task.runs for data in run.datasets}:
+        if not paths.prepared(data).exists():
+            needs[f"reading {plan.data[data].source}"] = estimates.preparing_needs(plan.data[data]).megabytes
+    largest = max(needs, key=needs.__getitem__, default=None)
+    if largest and needs[largest] > megabytes:
+        raise InputError(
+            f"{largest} needs about {size(needs[largest])} of memory, and this machine, container or "
+            f"allocation has {size(megabytes)}. Use fewer rows or a lower nets.stack, or run another part of "
+            "the study with --config experiments=NAME. To try all the same, add "
+            f"--resources mem_mb={int(needs[largest]) + 1}."
+        )
+
+
+def _in_another_process(check: str) -> None:
+    """The driver lives as long as the study, so it should hold neither torch nor a GPU."""
+    status = subprocess.run([sys.executable, "-P", "-m", __name__, check]).returncode
+    if status < 0:
+        raise InputError(f"the check of the {check} crashed with signal {-status}. No job was started.")
+    if status:
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    with exit_on_user_error():
+        cuda.check_gpus()

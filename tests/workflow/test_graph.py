@@ -1,0 +1,147 @@
+"""The jobs that Snakemake sees, and their outputs."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from marginlab.study import freshness, paths
+from marginlab.study.running import training
+from marginlab.study.running.edits import Watch
+from marginlab.study.running.graph import make_graph
+from marginlab.study.running.launching import Launch
+from marginlab.study.running.listings import inputs_to_declare, update_listings
+from marginlab.study.running.task_files import write_task
+from tests.support import MACHINES, NETS, Folder, plan_of, run_here, settings_with
+
+PATTERNS = {"sweep": {"pattern": ["2x2", "3x3"]}, "split": {"count": 100}}
+
+
+def taking(plan, seconds):
+    tasks = zip(plan.jobs.values(), seconds, strict=True)
+    return replace(plan, jobs={t.id: replace(t, needs=replace(t.needs, seconds=s)) for t, s in tasks})
+
+
+def test_small_tasks_share_a_job_and_a_long_one_has_its_own(here):
+    plan = plan_of(settings_with(machines=MACHINES | {"sweep": {"count": [40, 50, 60, 70, 80]}}))
+    a, b, c, d, e = plan.jobs
+    graph = make_graph(taking(plan, [10, 500, 20, 30, 5]), on_gpus=False)
+    assert [[task.id for task in job.tasks] for job in graph.training.values()] == [[a, c], [b], [d, e]]
+    (splitting,) = graph.splits.values()
+    assert len(splitting.splits) == 5
+
+
+def test_heads_wait_for_their_nets_and_a_gpu_job_holds_one_stack(here):
+    methods = ["ce", "ce+lm", {"method": "amm", "head_on": "ce"}, "amm"]
+    plan = plan_of(settings_with(nets=MACHINES | NETS | {"methods": methods, "sweep": {"count": [50, 100]}}))
+    on_cpu, on_gpus = (list(make_graph(plan, on_gpus=gpus).training.values()) for gpus in (False, True))
+    assert len(on_cpu) == 3
+    assert [len(job.tasks) for job in on_gpus if job.wants_gpu] == [1, 1]
+    (nets,), (heads,) = (
+        [job for job in on_cpu if job.wants_gpu],
+        [job for job in on_cpu if job.tasks[0].after],
+    )
+    assert nets.listing in heads.inputs
+
+
+def test_a_finished_job_needs_neither_a_process_nor_its_data(here):
+    plan = plan_of(settings_with(machines=MACHINES | PATTERNS))
+    graph = make_graph(plan, on_gpus=False)
+    (job,) = graph.training.values()
+    run_here(plan)
+    update_listings(graph, plan.runs)
+    assert sorted(job.listing.read_text().split()) == sorted(map(str, paths.RUNS.glob("*/record.json")))
+    assert inputs_to_declare(graph, job, pending=()) == job.inputs
+
+    later = job.listing.stat().st_mtime + 100
+    os.utime(job.inputs[0], (later, later))
+    update_listings(graph, plan.runs)
+    assert all(job.listing.stat().st_mtime >= file.stat().st_mtime for file in job.inputs)
+
+    shutil.rmtree(paths.PREPARED)
+    assert inputs_to_declare(graph, job, pending=()) == []
+    first = job.tasks[0].id
+    assert inputs_to_declare(graph, job, pending=[first]) == job.needs[first] != job.inputs
+
+    update_listings(graph, list(plan.runs)[1:])
+    assert not job.listing.exists()
+
+
+def test_a_failed_task_spares_the_others_of_its_job(here, capsys):
+    plan = plan_of(settings_with(machines=MACHINES | PATTERNS))
+    (job,) = make_graph(plan, on_gpus=False).training.values()
+    broken, whole = job.tasks
+    run_here(replace(plan, jobs={}))
+    paths.prepared(broken.runs[0].data).unlink()
+    write_task("launch", Launch("none", None, tasks=2))
+    with pytest.raises(SystemExit, match=f"Not finished: {broken.label}$"):
+        training.run_job(job, threads=1, gpu="none")
+    assert f"[1/2] {whole.label}" in capsys.readouterr().out
+    assert {folder.name for folder in paths.RUNS.iterdir()} == {run.id for run in whole.runs}
+    assert not job.listing.exists()
+
+
+def test_data_that_is_edited_during_a_run_gets_a_notice(here):
+    table = "a,label\n" + "".join(f"{row},k{row % 2}\n" for row in range(40))
+    (here / "t.csv").write_text(table)
+    plan = plan_of(settings_with({"board": {"path": "t.csv"}}, machines=MACHINES))
+    watch = Watch()
+    watch.add(plan.data.values())
+    paths.SETTINGS.touch()
+    assert watch.notice() is None
+    (here / "t.csv").write_text(table + "40,k0\n")
+    assert watch.notice().startswith("t.csv changed while the study ran")
+
+
+@pytest.mark.slow
+def test_cheap_columns_are_trained_first(tmp_path):
+    slow = MACHINES | {"sweep": {"count": [300, 40, 150]}, "svm": {"alpha": 0.001, "epochs": 10**7}}
+    folder = Folder(tmp_path, settings_with(machines=slow))
+    folder.run("snakemake", "runs", "--dry-run")
+    jobs = re.findall(r"wildcards: job=board-(\d+)\S+\n\s+priority: (\d+)", folder.output)
+    assert [rows for rows, _ in sorted(jobs, key=lambda job: -int(job[1]))] == ["40", "150", "300"]
+
+
+@pytest.mark.slow
+def test_snakemakes_own_commands_describe_a_finished_study(tmp_path):
+    folder = Folder(tmp_path, settings_with(machines=MACHINES | {"sweep": {"count": [50, 100]}}))
+    assert len(folder.snakemake(target="all")) == 8
+    assert "jobid" not in folder.output
+    rules = {"generate", "split", "train", "summarize", "render"}
+
+    folder.run("snakemake", "--dag")
+    assert rules <= set(re.findall(r'label = "(\w+)', folder.output))
+    folder.run("snakemake", "--summary")
+    rows = [line.split("\t") for line in folder.output.splitlines() if "\t" in line][1:]
+    assert {row[2] for row in rows} == rules
+    assert {tuple(row[-2:]) for row in rows} == {("ok", "no update")}
+    folder.run("snakemake", "--report", "snakemake.html")
+    assert "Adding machines.png" in folder.output
+    assert "Adding machines.csv" in folder.output
+    assert "warning" not in folder.output.lower()
+
+    assert folder.snakemake("--forcerun", "train") == []
+    assert "marginlab forget" in folder.output
+    folder.snakemake(target="reports/other/summary.csv", fails=True)
+    assert "Add --config study=other" in folder.output
+
+    # The runs alone, as after an import.
+    for name in ("data", "results/jobs", ".marginlab", "logs"):
+        shutil.rmtree(tmp_path / name)
+    assert folder.snakemake() == []
+    assert [log.name for log in tmp_path.glob("logs/*")] == ["summarize"]
+
+
+def test_a_damaged_or_missing_pdf_makes_the_report_stale(here):
+    plan = plan_of(settings_with(machines=MACHINES))
+    pdf = paths.REPORTS / "s/report.pdf"
+    pdf.parent.mkdir(parents=True)
+    pdf.write_bytes(b"%PDF whole")
+    freshness.stamp_report(plan, {})
+    assert freshness.report_is_current(plan, {})
+    pdf.write_bytes(b"%PDF")
+    assert not freshness.report_is_current(plan, {})
+    pdf.unlink()
+    assert not freshness.report_is_current(plan, {})
