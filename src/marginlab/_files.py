@@ -7,14 +7,17 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path to write; it takes the place of `path` only if the block succeeds."""
+    """Yield a temporary path to write; it takes the place of `path` only if the block succeeds.
+
+    A link at `path` is replaced, not followed, so nothing is written outside its folder.
+    """
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,6 +33,20 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if temporary.exists():
             temporary.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """`replacing` for a file that the user named: a link is followed, and a device or pipe is written to."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+    else:
+        with (
+            replacing(path.resolve() if path.is_symlink() else path) as temporary,
+            temporary.open("wb") as file,
+        ):
+            yield file
 
 
 def write_text(path: Path, text: str) -> None:

@@ -132,6 +132,11 @@ class Method(ABC):
 
     # `fit` and `predict`
 
+    calibrated: ClassVar[bool] = False
+    """Whether its scores are probabilities that it has calibrated itself."""
+    classifier_file: ClassVar[str] = "classifier.npz"
+    """What a model file calls the file that its classifier saves."""
+
     @abstractmethod
     def fit_settings(self, options: Options, part: Part) -> Settings:
         """Its defaults under `marginlab fit`, for the same `tune` and `train`."""
@@ -139,6 +144,15 @@ class Method(ABC):
     def describe(self, settings: Settings, chosen: Settings) -> str:
         choices = ", ".join(f"{key} = {value}" for key, value in chosen.items())
         return f"{self.name} with {choices}" if choices else self.name
+
+    def check_fit(self, fit: Fit, work: Work) -> None:
+        """Refuse before training what would fail, or could not be saved."""
+        if self.own_code(fit.settings):
+            self.check_own_code([fit], work)
+
+    def code_to_load(self, settings: Settings) -> dict[str, str]:
+        """The settings that name code which `load` must import. `predict` has the user name it too."""
+        return {}
 
     @abstractmethod
     def load(self, path: Path, settings: Settings | None = None) -> Classifier:

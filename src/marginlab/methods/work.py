@@ -22,12 +22,16 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class Options:
-    """What the command line of `fit` asks for. None leaves a choice to the data."""
+    """What the command line of `fit` asks for. None leaves a choice to the data.
+
+    `settings` holds further keys of the method's section in `params.yaml`.
+    """
 
     alpha: float | None = None
     epochs: int | None = None
     seed: int = 0
     device: str = "cpu"
+    settings: Settings = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
