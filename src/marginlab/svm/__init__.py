@@ -1,6 +1,7 @@
 """Multi-hyperplane machines (Pegasos, MM, AMM and GAMM) as scikit-learn classifiers."""
 
 from marginlab.svm._bounds import Bounds, bounds
+from marginlab.svm._ensemble.estimator import GAMMEnsembleClassifier
 from marginlab.svm._estimators import AMMClassifier, GAMMClassifier, MMClassifier, PegasosClassifier
 from marginlab.svm._io.models import load_model
 from marginlab.svm._io.streaming import fit_file
@@ -13,6 +14,7 @@ __all__ = [
     "AlphaSelection",
     "Bounds",
     "GAMMClassifier",
+    "GAMMEnsembleClassifier",
     "MMClassifier",
     "PegasosClassifier",
     "TunedGAMMClassifier",

@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._job import new_job, row_weights
 from marginlab.svm._layout import ONLINE, Floats
 from marginlab.svm._model import Model
@@ -31,6 +33,16 @@ def _trains_online(machine: "Machine") -> bool:
     if getattr(machine, "assignment", "online") == "batch":
         raise AttributeError('partial_fit needs assignment="online": the batch variant revisits its rows.')
     return True
+
+
+@contextmanager
+def unchanged_on_failure(estimator: BaseEstimator) -> Iterator[None]:
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 class Machine(ClassifierMixin, BaseEstimator):
@@ -66,7 +78,7 @@ class Machine(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train from scratch on an array or a sparse matrix. A row's weight multiplies its updates."""
-        with self._unchanged_on_failure():
+        with unchanged_on_failure(self):
             X, labels = self._training_data(X, y, reset=True)
             job = new_job(self._settings(), self._seed(), X, None, *self._weights(labels, sample_weight))
             if job.settings.device == "cpu":
@@ -102,7 +114,7 @@ class Machine(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "A BudgetedSVM model does not record its step count, so it cannot be trained further."
             )
-        with self._unchanged_on_failure():
+        with unchanged_on_failure(self):
             X, labels = self._training_data(X, y, reset=not fitted)
             weights = self._weights(labels, sample_weight, self._declared_classes(classes, labels))
             trainer = self._trainer if fitted else None
@@ -115,14 +127,17 @@ class Machine(ClassifierMixin, BaseEstimator):
                 trainer.plan_average(len(job.examples.target))
         # A pass that fails leaves half-updated planes. The next call then resumes from the stored ones.
         self._trainer = None
-        trainer.run_pass(ONLINE, job.coding.scaling.rows(job.take()), job.examples)
+        if trainer.coding.columns is not None:
+            trainer.cover(used_columns(sparse.csr_array(X)))
+        rows = narrowed(X if job.index is None else X[job.index], trainer.coding.columns)
+        trainer.run_pass(ONLINE, trainer.coding.scaling.rows(rows), job.examples)
         self._adopt(trainer.model(), trainer)
         return self
 
     def decision_function(self, X: Matrix) -> NDArray[np.float64]:
         """Each class's score, in the order of `classes_`. With two, the second's minus the first's."""
         X = self._prediction_data(X)
-        scores = self._model.class_scores(X)[:, np.argsort(self._model.coding.class_order)]
+        scores = self._model.sorted_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Matrix) -> NDArray[Any]:
@@ -141,7 +156,7 @@ class Machine(ClassifierMixin, BaseEstimator):
     def coef_(self) -> NDArray[np.float64]:
         """One row per plane, for the features as given (any scaling is folded in)."""
         check_is_fitted(self)
-        return self._model.unscaled_planes()[0]
+        return self._model.coding.spread(self._model.unscaled_planes()[0])
 
     @property
     def intercept_(self) -> NDArray[np.float64]:
@@ -209,12 +224,3 @@ class Machine(ClassifierMixin, BaseEstimator):
         self.n_planes_ = int(model.counts.sum())
         self.plane_labels_ = np.repeat(self.classes_[model.coding.class_order], model.counts)
         self.n_steps_ = model.steps
-
-    @contextmanager
-    def _unchanged_on_failure(self) -> Iterator[None]:
-        before = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            self.__dict__ = before
-            raise

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 
+from marginlab.svm._columns import Columns, columns_to_keep, narrowed
 from marginlab.svm._layout import Examples, Floats
 from marginlab.svm._model import Coding, Model
 from marginlab.svm._rows import Matrix, Scaling, is_dense, slices
@@ -22,7 +23,7 @@ class Job:
     settings: Settings
     seed: int
     coding: Coding
-    X: Matrix
+    X: Matrix  # only the columns that the coding covers
     index: NDArray[np.intp] | None  # the rows of X to train on, or all
     examples: Examples
 
@@ -35,7 +36,7 @@ class Job:
     def start(self) -> Model:
         """The planes before the first step: zeros, except that MM's begin as distinct rows of their class."""
         coding, per_class = self.coding, 1 if self.settings.grows else self.settings.max_planes
-        v = np.zeros((coding.n_features + 1, len(coding.classes) * per_class), np.float32)
+        v = np.zeros((coding.width + 1, len(coding.classes) * per_class), np.float32)
         if per_class > 1:
             random = np.random.RandomState(self.seed % 2**32)
             for c in np.unique(self.examples.target).tolist():
@@ -76,36 +77,44 @@ def new_job(
     positions: NDArray[np.intp],
     weight: Floats,
     coding: Coding | None = None,
-    scalings: dict[Any, Scaling] | None = None,
+    measured: dict[Any, Any] | None = None,
 ) -> Job:
     """A job on X[index], whose labels are classes[positions]. The coding is measured unless it is given.
 
-    Jobs on one X that share the dict `scalings` measure each set of rows only once.
+    Jobs on one X that share the dict `measured` narrow it, and measure each set of rows, only once.
     """
     if not weight.all():
         kept = np.flatnonzero(weight)
         index, positions, weight = kept if index is None else index[kept], positions[kept], weight[kept]
     if coding is None:
-        dense, scalings = is_dense(X), {} if scalings is None else scalings
-        key = (settings.scale, None if index is None else index.tobytes())
-        if key not in scalings:
-            scalings[key] = Scaling.measure(settings.scale, dense, slices(X, dense, index))
-        coding = new_coding(settings, classes, positions, X.shape[1], scalings[key])
+        dense, n_features, measured = is_dense(X), X.shape[1], {} if measured is None else measured
+        if settings.device not in measured:
+            columns = columns_to_keep(X) if settings.device == "cpu" else None
+            measured[settings.device] = columns, narrowed(X, columns)
+        columns, X = measured[settings.device]
+        key = (settings.scale, X.shape[1], None if index is None else index.tobytes())
+        if key not in measured:
+            measured[key] = Scaling.measure(settings.scale, dense, slices(X, dense, index))
+        coding = new_coding(settings, classes, positions, n_features, measured[key], columns)
     examples = Examples(coding.targets(positions), weight, np.zeros(len(weight), np.int32))
-    return Job(settings, seed, coding, X, index, examples)
+    return Job(settings, seed, coding, narrowed(X, coding.columns), index, examples)
 
 
 def new_coding(
-    settings: Settings, classes: NDArray[Any], positions: NDArray[np.intp], n_features: int, scaling: Scaling
+    settings: Settings, classes: NDArray[Any], positions: NDArray[np.intp], n_features: int, scaling: Scaling, columns: Columns | None
 ) -> Coding:
     """Classes rank by first appearance, as in BudgetedSVM, so that renaming them cannot change the planes."""
+    require_two_classes(classes)
+    first_seen = np.full(len(classes), len(positions))
+    np.minimum.at(first_seen, positions, np.arange(len(positions)))
+    return Coding(classes, first_seen.argsort(kind="stable"), n_features, scaling, float(settings.bias), columns)
+
+
+def require_two_classes(classes: NDArray[Any]) -> None:
     if len(classes) < 2:
         raise ValueError(
             f"Training needs at least two classes, but the labels have one class: {classes.tolist()}."
         )
-    first_seen = np.full(len(classes), len(positions))
-    np.minimum.at(first_seen, positions, np.arange(len(positions)))
-    return Coding(classes, first_seen.argsort(kind="stable"), n_features, scaling, float(settings.bias))
 
 
 def class_weights(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
 """Many independent fits on one data set."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Event
 from typing import Any, TypeVar
 
@@ -13,7 +14,8 @@ from sklearn.base import clone
 from marginlab.svm._base import Machine
 from marginlab.svm._job import Job, new_job
 from marginlab.svm._model import Model
-from marginlab.svm._rows import Matrix, Scaling
+from marginlab.svm._progress import Progress, Tally
+from marginlab.svm._rows import Matrix
 from marginlab.svm._trainer import train
 
 M = TypeVar("M", bound=Machine)
@@ -27,11 +29,12 @@ def fit_many(
     *,
     rows: Sequence[ArrayLike | None] | None = None,
     n_jobs: int | None = None,
+    progress: Progress = None,
 ) -> list[M]:
     """Fitted clones of the estimators, the i-th trained on X[rows[i]], or on all rows.
 
     CPU fits run on `n_jobs` threads (-1 for all cores), which changes no result. Fits on the same GPU run
-    side by side.
+    side by side. `progress` is called with the number of fits done and their total.
     """
     fitted = [clone(require_machine(estimator)) for estimator in estimators]
 
@@ -40,7 +43,7 @@ def fit_many(
         job.warn_if_constant(model)
         return fitted[i]
 
-    return run_fits(fitted, X, y, rows, n_jobs, finish)
+    return run_fits(fitted, X, y, rows, n_jobs, finish, Tally(progress, len(fitted)))
 
 
 def run_fits(
@@ -50,6 +53,7 @@ def run_fits(
     rows: Sequence[ArrayLike | None] | None,
     n_jobs: int | None,
     finish: Callable[[int, Job, Model], T],
+    tally: Tally,
 ) -> list[T]:
     """Train the machines, keeping only what `finish` makes of each model."""
     if rows is not None and len(rows) != len(machines):
@@ -65,33 +69,43 @@ def run_fits(
             machine.feature_names_in_ = machines[0].feature_names_in_
     # Drawn here, in order, so that threads cannot race for NumPy's global generator.
     seeds = [machine._seed() for machine in machines]
-    cancelled, results = Event(), {}
-    scalings: dict[Any, Scaling] = {}
+    results: dict[int, T] = {}
+    measured: dict[Any, Any] = {}
 
     def job_for(i: int) -> Job:
         machine, index = machines[i], indices[i]
         weights = machine._weights(labels if index is None else labels[index])
-        return new_job(machine._settings(), seeds[i], X, index, *weights, scalings=scalings)
+        return new_job(machine._settings(), seeds[i], X, index, *weights, measured=measured)
 
     def fit_on_cpu(i: int) -> T:
         job = job_for(i)
         return finish(i, job, train(job, cancelled))
 
+    with cancellable_pool(n_jobs) as (pool, cancelled):
+        futures = {i: pool.submit(fit_on_cpu, i) for i in by_device.pop("cpu", [])}
+        for members in by_device.values():
+            from marginlab.svm._gpu import train_together
+
+            jobs = [job_for(i) for i in members]
+            for i, job, model in zip(members, jobs, train_together(jobs), strict=True):
+                results[i] = finish(i, job, model)
+                tally.count()
+        for i, future in futures.items():
+            results[i] = future.result()
+            tally.count()
+    return [results[i] for i in range(len(machines))]
+
+
+@contextmanager
+def cancellable_pool(n_jobs: int | None) -> Iterator[tuple[ThreadPoolExecutor, Event]]:
+    """Threads, and an event that stops their fits after Ctrl-C or an error instead of waiting for them."""
+    cancelled = Event()
     with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as pool:
         try:
-            futures = {i: pool.submit(fit_on_cpu, i) for i in by_device.pop("cpu", [])}
-            for members in by_device.values():
-                from marginlab.svm._gpu import train_together
-
-                jobs = [job_for(i) for i in members]
-                for i, job, model in zip(members, jobs, train_together(jobs), strict=True):
-                    results[i] = finish(i, job, model)
-            results.update({i: future.result() for i, future in futures.items()})
+            yield pool, cancelled
         finally:
-            # After Ctrl-C or an error, stop the other fits instead of waiting for them.
             cancelled.set()
             pool.shutdown(cancel_futures=True)
-    return [results[i] for i in range(len(machines))]
 
 
 def require_machine(estimator: M) -> M:

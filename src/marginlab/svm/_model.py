@@ -1,14 +1,15 @@
 """A trained machine: all that prediction needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from marginlab.svm import _kernel
+from marginlab.svm._columns import Columns, narrowed
 from marginlab.svm._layout import GROUP, Floats, Ints, SparseRows, frozen, plane_matrix
-from marginlab.svm._rows import Matrix, Scaling, is_dense, slices
+from marginlab.svm._rows import Matrix, Scaling, batches, is_dense, slices
 
 TOO_LARGE = "The scores overflow float32: the features are too large. Rescale them, or fit with scale=True."
 
@@ -22,6 +23,30 @@ class Coding:
     n_features: int
     scaling: Scaling
     bias: float
+    columns: Columns | None = None  # the features that the planes and the scaling cover, or all
+
+    @property
+    def width(self) -> int:
+        return self.n_features if self.columns is None else len(self.columns)
+
+    def spread(self, coef: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Rows with a value for each covered feature, as rows with one for every feature."""
+        if self.columns is None:
+            return coef
+        full = np.zeros((len(coef), self.n_features))
+        full[:, self.columns] = coef
+        return full
+
+    def covering(self, used: Columns) -> tuple["Coding", NDArray[np.intp]]:
+        """This coding with those features too, and where each row of a plane matrix then belongs."""
+        assert self.columns is not None
+        columns, scaling = np.union1d(self.columns, used), self.scaling
+        places = columns.searchsorted(self.columns)
+        if scaling.std is not None:
+            std = np.ones(len(columns))
+            std[places] = scaling.std
+            scaling = Scaling(std=std)
+        return replace(self, columns=columns, scaling=scaling), np.append(places, len(columns))
 
     def targets(self, positions: NDArray[np.intp]) -> Ints:
         """Positions in `classes` as the planes' class numbers."""
@@ -58,7 +83,7 @@ class Model:
         return np.multiply(self.v.T, self.unit, dtype=np.float64, order="C")
 
     def unscaled_planes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Coefficients and intercepts that act on the features as given."""
+        """Coefficients and intercepts that act on the covered features as given."""
         planes, scaling = self.planes(), self.coding.scaling
         coef, intercept = planes[:, :-1], planes[:, -1] * self.coding.bias
         if scaling.std is not None:
@@ -67,7 +92,7 @@ class Model:
 
     def class_scores(self, X: Matrix) -> NDArray[np.float64]:
         """Each class's best score, in `class_order`."""
-        scaling, slots = self.coding.scaling, self.matrix.shape[1]
+        scaling, slots, X = self.coding.scaling, self.matrix.shape[1], narrowed(X, self.coding.columns)
         first = np.concatenate([[0], np.cumsum(self.counts)]).astype(np.int32)
         planes = (frozen(self.matrix, np.float32), np.zeros(slots, np.float32), first, self.coding.bias)
         scratch = plane_matrix(GROUP, slots)
@@ -82,8 +107,16 @@ class Model:
         scores *= self.unit
         return scores
 
+    def sorted_scores(self, X: Matrix) -> NDArray[np.float64]:
+        """Each class's best score, in the order of `classes`."""
+        scores, order = np.empty((X.shape[0], len(self.counts))), self.coding.class_order.argsort()
+        for rows, part in batches(X, len(order)):
+            scores[rows] = self.class_scores(part)[:, order]
+        return scores
+
     def predict(self, X: Matrix) -> NDArray[Any]:
-        return self.coding.classes[self.coding.class_order[self.class_scores(X).argmax(axis=1)]]
+        best = [self.class_scores(part).argmax(axis=1) for _, part in batches(X, len(self.counts))]
+        return self.coding.classes[self.coding.class_order[np.concatenate(best)]]
 
 
 def finished_unit(alpha: float, steps: int, average_after: int) -> float:

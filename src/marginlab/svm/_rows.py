@@ -47,6 +47,13 @@ def slices(X: Matrix, dense: bool, index: NDArray[np.intp] | None = None) -> Ite
         yield part.toarray() if dense and sparse.issparse(part) else part
 
 
+def batches(X: Matrix, values_per_row: int) -> Iterator[tuple[slice, Matrix]]:
+    """X in parts, and their places, for work that makes this many values of each row."""
+    step = max(1, _VALUES_PER_SLICE // values_per_row)
+    for start in range(0, X.shape[0], step):
+        yield slice(start, start + step), X if step >= X.shape[0] else X[start : start + step]
+
+
 @dataclass(frozen=True)
 class Scaling:
     """x ↦ (x - mean) / std. Either part may be absent: sparse rows are never centred."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,26 +11,16 @@ from marginlab.svm._estimators import GAMMClassifier
 from marginlab.svm._job import Job
 from marginlab.svm._many import run_fits
 from marginlab.svm._model import Model
+from marginlab.svm._progress import Tally
 from marginlab.svm._rows import Matrix, is_dense
-from marginlab.svm._settings import spaced_prunings
+from marginlab.svm._settings import FEWER_PLANES, STEADY_GROWTH, WIDE, enough_epochs, spaced_prunings
 
 Params = dict[str, Any]
 
-# The paper's p = 0.2 and β = 0.99 spend nearly all duplications in the first epoch. These spread them over
-# the training, so that planes are still born where the model turns out to need them.
-_START: Params = {
-    "alpha": 1e-2,
-    "average": 0.3,
-    "clone_prob": 0.01,
-    "clone_decay": 0.997,
-    "prune_strength": 25.0,
-}
+_START: Params = {"alpha": 1e-2, "average": 0.3, **STEADY_GROWTH}
 # Settings that are tried one group after another. The first wins a tie.
 _ALPHAS = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
-_FEWER_PLANES, _MORE_PLANES = (
-    {"clone_prob": 0.003, "clone_decay": 0.99},
-    {"clone_prob": 0.05, "clone_decay": 0.998},
-)
+_MORE_PLANES = {"clone_prob": 0.05, "clone_decay": 0.998}
 _PRUNINGS = ({"prune_strength": 100.0}, {"prune_strength": 5.0})
 _AVERAGES = ({"average": 0.1},)
 _MOST_HALF_DECADES = 4
@@ -42,34 +32,34 @@ _PAIR = 2
 _FOLDS, _HELD_OUT_ROWS_WANTED, _MOST_ROWS = 4, 2_000, 100_000
 # The first look, at λ and scaling together, trains for this share of the epochs.
 _GLANCE = 0.2
-_FEWEST_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 15, 100, 50_000
-# In between those, a fit reads about this many values. A step's fixed cost is that of a few, and a sparse
+_MOST_EPOCHS = 100
+# Short of that, a fit reads about this many values. A step's fixed cost is that of a few, and a sparse
 # value costs several.
 _VALUES_READ, _STEP_COST, _SPARSE_COST = 1e8, 16, 4
-# Beyond this many features each plane takes real memory.
-_WIDE = 10_000
 # Unscaled features beyond this are useless to SGD, and may overflow.
 _LARGEST_UNSCALED = 1e6
 
 
 def search(
-    X: Matrix, labels: NDArray[Any], fixed: Mapping[str, Any], seed: int, n_jobs: int | None
+    X: Matrix, labels: NDArray[Any], fixed: Mapping[str, Any], seed: int, n_jobs: int | None, tally: Tally, fits_after: int = 0
 ) -> tuple[Params, list[Params]]:
     """The settings to train with, and every trial. Those in `fixed` are kept as they are."""
-    dense, wide = is_dense(X), X.shape[1] > _WIDE
+    dense, wide = is_dense(X), X.shape[1] > WIDE
     scales = (dense, not dense) if max(X.max(), -X.min()) <= _LARGEST_UNSCALED else (True,)
     start: Params = (
-        _START | (_FEWER_PLANES if wide else {}) | {"scale": scales[0], "epochs": _epochs(X)} | dict(fixed)
+        _START | (FEWER_PLANES if wide else {}) | {"scale": scales[0], "epochs": _epochs(X)} | dict(fixed)
     )
     GAMMClassifier(**start)._settings()
-    trials = _Trials(X, labels, start, fixed, seed, n_jobs)
+    trials = _Trials(X, labels, start, fixed, seed, n_jobs, tally, fits_after)
     if not trials.folds:
         return start, []
 
     alphas = [alpha for alpha in _ALPHAS if alpha * len(labels) <= _MOST_ALPHA_TIMES_ROWS] or _ALPHAS[-1:]
+    changes = ([] if wide else [FEWER_PLANES, _MORE_PLANES], _PRUNINGS, _AVERAGES)
+    # For the tally: the start and its two neighbours in λ, the changes, and perhaps two more λ.
+    trials.to_come = 3 + sum(map(len, changes)) + 2
     trials.glance([{"scale": scale, "alpha": alpha} for scale in scales for alpha in alphas])
     _refine_alpha(trials)
-    changes = ([] if wide else [_FEWER_PLANES, _MORE_PLANES], _PRUNINGS, _AVERAGES)
     if any([trials.improve(group) for group in changes]):  # noqa: C419  (every group must be tried)
         _refine_alpha(trials)
     return trials.best, trials.log
@@ -88,7 +78,7 @@ def _epochs(X: Matrix) -> int:
     rows = X.shape[0]
     values = X.shape[1] if is_dense(X) else _SPARSE_COST * X.nnz / rows
     affordable = min(round(_VALUES_READ / rows / (values + _STEP_COST)), _MOST_EPOCHS)
-    return max(affordable, _FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / rows))
+    return max(affordable, enough_epochs(rows))
 
 
 def _refine_alpha(trials: "_Trials") -> None:
@@ -114,6 +104,12 @@ def held_out_folds(labels: NDArray[Any], seed: int) -> list[tuple[NDArray[np.int
     return [(kept, held) for kept, held in folds if len(held)]
 
 
+class _Trial(NamedTuple):
+    settings: Params
+    mistakes: NDArray[np.float64]  # the weights of the held-out rows that it gets wrong, and 0 for the others
+    error: float
+
+
 class _Trials:
     """The best settings so far. Every candidate sees the same folds and seeds."""
 
@@ -125,19 +121,25 @@ class _Trials:
         fixed: Mapping[str, Any],
         seed: int,
         n_jobs: int | None,
+        tally: Tally,
+        fits_after: int,
     ) -> None:
         self.best, self.folds = start, held_out_folds(labels, seed)
-        self.log: list[Params] = []
+        self.to_come, self._tally, self._fits_after = 0, tally, fits_after
         self._X, self._labels, self._fixed, self._seed, self._n_jobs = X, labels, fixed, seed, n_jobs
         _, self._positions, weight = GAMMClassifier(**start)._weights(labels)
         self._weight = weight.astype(np.float64)
-        self._mistakes: list[NDArray[np.float64]] = []
-        self._tried: list[Params] = []
+        self._trials: list[_Trial] = []
+
+    @property
+    def log(self) -> list[Params]:
+        return [trial.settings | {"error": trial.error} for trial in self._trials]
 
     def glance(self, changes: Sequence[Params]) -> None:
         """Take the best of these after a short training."""
         candidates = self._candidates(changes)
         if len(candidates) > 1:
+            self.to_come += len(candidates)
             short = {"epochs": math.ceil(_GLANCE * self.best["epochs"])}
             errors = [mistakes.sum() for mistakes in self._score([each | short for each in candidates])]
             self.best = candidates[int(np.argmin(errors))]
@@ -161,13 +163,14 @@ class _Trials:
         return [candidate for index, candidate in enumerate(found) if candidate not in found[:index]]
 
     def _score(self, candidates: Sequence[Params]) -> list[NDArray[np.float64]]:
-        """For each, the weights of the held-out rows that it gets wrong, and 0 for the others."""
-        new, folds = [candidate for candidate in candidates if candidate not in self._tried], self.folds
+        """The mistakes of each."""
+        tried, fits = [trial.settings for trial in self._trials], self.folds * _PAIR
+        new = [candidate for candidate in candidates if candidate not in tried]
+        self.to_come = max(0, self.to_come - len(new))
+        self._tally.expect((len(new) + self.to_come) * len(fits) + self._fits_after)
 
-        fits = folds * _PAIR
-
-        def held_out_scores(i: int, job: Job, model: Model) -> NDArray[np.float64]:
-            return model.class_scores(self._X[fits[i % len(fits)][1]])[:, job.coding.class_order.argsort()]
+        def held_out_scores(i: int, _: Job, model: Model) -> NDArray[np.float64]:
+            return model.sorted_scores(self._X[fits[i % len(fits)][1]])
 
         machines = [
             machine_for(each, self._labels[kept], self._seed + k)
@@ -175,13 +178,12 @@ class _Trials:
             for k, (kept, _) in enumerate(fits)
         ]
         rows = [kept for kept, _ in fits] * len(new)
-        scores = run_fits(machines, self._X, self._labels, rows, self._n_jobs, held_out_scores)
-        held = np.concatenate([held for _, held in folds])
+        scores = run_fits(machines, self._X, self._labels, rows, self._n_jobs, held_out_scores, self._tally)
+        held = np.concatenate([held for _, held in self.folds])
         for number, candidate in enumerate(new):
             own = np.concatenate(scores[number * len(fits) : (number + 1) * len(fits)])
             predicted = own.reshape(_PAIR, len(held), -1).sum(axis=0).argmax(axis=1)
             mistakes = (predicted != self._positions[held]) * self._weight[held]
-            self._tried.append(candidate)
-            self._mistakes.append(mistakes)
-            self.log.append(candidate | {"error": float(mistakes.sum() / (self._weight[held].sum() or 1))})
-        return [self._mistakes[self._tried.index(candidate)] for candidate in candidates]
+            error = float(mistakes.sum() / (self._weight[held].sum() or 1))
+            self._trials.append(_Trial(candidate, mistakes, error))
+        return [self._trials[(tried + new).index(candidate)].mistakes for candidate in candidates]

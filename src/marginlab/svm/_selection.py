@@ -14,6 +14,7 @@ from marginlab.svm._base import Machine
 from marginlab.svm._job import Job
 from marginlab.svm._many import require_machine, run_fits
 from marginlab.svm._model import Model
+from marginlab.svm._progress import Progress, Tally
 from marginlab.svm._rows import Matrix
 
 
@@ -34,12 +35,14 @@ def select_alpha(
     cv: Any = 3,
     repeats: int = 1,
     n_jobs: int | None = -1,
+    progress: Progress = None,
 ) -> AlphaSelection:
     """The λ with the lowest cross-validated error on these rows; the largest, on a tie.
 
     `cv` is a number of shuffled stratified folds, drawn `repeats` times, or any splitter that scikit-learn
     accepts. Every candidate sees the same folds and seeds, which come from the estimator's `random_state`.
-    Errors are weighted by its `class_weight`. The estimator itself is left as it is.
+    Errors are weighted by its `class_weight`. The estimator itself is left as it is. `progress` is called with
+    the number of fits done and their total.
     """
     candidates = list(dict.fromkeys(map(float, alphas)))
     if not candidates:
@@ -61,6 +64,7 @@ def select_alpha(
 
     machines = [clone(template).set_params(alpha=a, random_state=seed) for a in candidates for seed in seeds]
     rows = [training for training, _ in folds] * len(candidates)
-    by_fold = np.reshape(run_fits(machines, X, labels, rows, n_jobs, held_out_error), (-1, len(folds)))
+    by_fit = run_fits(machines, X, labels, rows, n_jobs, held_out_error, Tally(progress, len(machines)))
+    by_fold = np.reshape(by_fit, (-1, len(folds)))
     errors = dict(zip(candidates, by_fold.mean(axis=1).tolist(), strict=True))
     return AlphaSelection(min(errors, key=lambda alpha: (errors[alpha], -alpha)), errors)

@@ -13,6 +13,15 @@ from marginlab.svm._layout import ASSIGNED, ONLINE, REASSIGN, RECORD
 
 NEVER = 2**62
 
+# The paper's p = 0.2 and β = 0.99 spend nearly all duplications in the first epoch. These spread them over
+# the training, so that planes are still born where the model turns out to need them.
+STEADY_GROWTH: dict[str, Any] = {"clone_prob": 0.01, "clone_decay": 0.997, "prune_strength": 25.0}
+# Beyond this many features each plane takes real memory.
+WIDE = 10_000
+FEWER_PLANES: dict[str, Any] = {"clone_prob": 0.003, "clone_decay": 0.99}
+# What a classifier that is made of several machines aims to keep: 128 MiB.
+MOST_WEIGHTS = 2**25
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -71,6 +80,11 @@ class Settings:
             stop = min(n_rows, start + every - (steps_done + start) % every)
             yield slice(start, stop), (steps_done + stop) % every == 0
             start = stop
+
+
+def enough_epochs(n_rows: int) -> int:
+    """The paper's 15 epochs, or as many as make 50,000 steps, since SGD needs those on small data too."""
+    return max(15, math.ceil(50_000 / n_rows))
 
 
 def spaced_prunings(steps: int, usual: int = 10_000) -> int:

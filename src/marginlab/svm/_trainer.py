@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.svm import _kernel
+from marginlab.svm._columns import Columns
 from marginlab.svm._job import Job
 from marginlab.svm._layout import GROUP, REASSIGN, Examples, Ints, Planes, Rule, SparseRows, plane_matrix
 from marginlab.svm._model import TOO_LARGE, Model, finished_unit
@@ -57,6 +58,17 @@ class Trainer:
         vars(self).update(state)
         self.planes = Planes(*map(np.array, self.planes))
         self._resize(int(self.planes.first[-1]) + GROUP)
+
+    def cover(self, used: Columns) -> None:
+        """Make room for these features, with weights of 0."""
+        coding, places = self.coding.covering(used)
+        if coding.width > self.coding.width:
+            wider: dict[str, Any] = {}
+            for name in ("v", "shadow"):
+                if len(old := getattr(self.planes, name)):
+                    wider[name] = plane_matrix(coding.width + 1, old.shape[1])
+                    wider[name][places] = old
+            self.coding, self.planes = coding, self.planes._replace(**wider)
 
     def plan_average(self, steps_to_come: int) -> None:
         """Forget any average so far, and place the next one."""

@@ -17,10 +17,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from marginlab.svm._base import MATRIX_FORM, Seed
 from marginlab.svm._estimators import GAMMClassifier
 from marginlab.svm._many import fit_many
-from marginlab.svm._rows import Matrix, canonical
+from marginlab.svm._progress import Progress, Tally
+from marginlab.svm._rows import Matrix, batches, canonical
 from marginlab.svm._search import Params, machine_for, search
+from marginlab.svm._settings import MOST_WEIGHTS
 
-_USUAL_MODELS, _MOST_WEIGHTS = 5, 2**25
+_USUAL_MODELS = 5
 
 
 class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
@@ -69,37 +71,56 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: ArrayLike) -> Self:
-        """Search, then train. After an error or Ctrl-C the estimator is as it was."""
+    def fit(self, X: Matrix, y: ArrayLike, *, progress: Progress = None) -> Self:
+        """Search, then train. After an error or Ctrl-C the estimator is as it was.
+
+        `progress` is called with the number of fits done and an estimate of their total.
+        """
         # It takes the notes that validation makes, in case the fit fails.
-        checked, seed = TunedGAMMClassifier(**self.get_params()), self._seed()
+        checked, seed, tally = TunedGAMMClassifier(**self.get_params()), self._seed(), Tally(progress)
         X, labels = checked._training_data(X, y)
-        best, trials = search(X, labels, self.fixed or {}, seed, self.n_jobs)
         seeds = np.random.RandomState(seed).randint(2**31 - 1, size=self.n_models or _USUAL_MODELS).tolist()
+        best, trials = search(X, labels, self.fixed or {}, seed, self.n_jobs, tally, len(seeds))
         first, *others = (machine_for(best, labels, each) for each in seeds)
+        tally.expect(len(seeds))
         first.fit(X, labels)
+        tally.count()
         if self.n_models is None:
-            others = others[: max(0, _MOST_WEIGHTS // first._model.v.size - 1)]
+            others = others[: max(0, MOST_WEIGHTS // ((X.shape[1] + 1) * first.n_planes_) - 1)]
+        tally.expect(len(others))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the first has said it
-            models = [first, *fit_many(others, X, labels, n_jobs=self.n_jobs)]
-        self._adopt(models, best, trials, getattr(checked, "feature_names_in_", None))
+            rest = fit_many(others, X, labels, n_jobs=self.n_jobs, progress=lambda done, _: done and tally.count())
+        self._adopt([first, *rest], best, trials, getattr(checked, "feature_names_in_", None))
         return self
+
+    def search(self, X: Matrix, y: ArrayLike, *, progress: Progress = None) -> tuple[Params, list[Params]]:
+        """The first half of `fit`: what it would store as `best_params_` and `trials_`.
+
+        The estimator is left as it is. With the settings as `fixed`, a later `fit` only trains.
+        """
+        X, labels = TunedGAMMClassifier(**self.get_params())._training_data(X, y)
+        tally = Tally(progress)
+        found = search(X, labels, self.fixed or {}, self._seed(), self.n_jobs, tally)
+        tally.expect(0)
+        return found
 
     def decision_function(self, X: Matrix) -> NDArray[np.float64]:
         """The mean of the models' scores. With two classes, the second's minus the first's."""
-        check_is_fitted(self)
-        X = canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
-        total = self.estimators_[0].decision_function(X)
-        for model in self.estimators_[1:]:
-            total += model.decision_function(X)
-        return total / len(self.estimators_)
+        X, n_classes = self._prediction_data(X), len(self.classes_)
+        scores = np.empty((X.shape[0], n_classes) if n_classes > 2 else X.shape[0])
+        for rows, part in batches(X, n_classes):
+            scores[rows] = self._mean_scores(part)
+        return scores
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """The class with the best mean score. A tie goes to the class that came first in training."""
-        scores = self.decision_function(X)
+        X, best = self._prediction_data(X), []
         order = self.estimators_[0]._model.coding.class_order
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        return self.classes_[order[scores[:, order].argmax(axis=1)]]
+        for _, part in batches(X, len(order)):
+            scores = self._mean_scores(part)
+            scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+            best.append(scores[:, order].argmax(axis=1))
+        return self.classes_[order[np.concatenate(best)]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the models for `load_model`."""
@@ -116,9 +137,15 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _search(self, X: Matrix, y: ArrayLike) -> tuple[Params, list[Params]]:
-        """The first half of `fit`, for callers that time it or train twice."""
-        return search(*self._training_data(X, y), self.fixed or {}, self._seed(), self.n_jobs)
+    def _prediction_data(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
+
+    def _mean_scores(self, X: Matrix) -> NDArray[np.float64]:
+        total = self.estimators_[0].decision_function(X)
+        for model in self.estimators_[1:]:
+            total += model.decision_function(X)
+        return total / len(self.estimators_)
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))

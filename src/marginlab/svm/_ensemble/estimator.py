@@ -1,0 +1,179 @@
+"""The ensemble's scikit-learn interface."""
+
+import math
+import os
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse, special
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from marginlab.svm._base import MATRIX_FORM, ClassWeight, Seed, unchanged_on_failure
+from marginlab.svm._ensemble.folds import make_folds
+from marginlab.svm._ensemble.members import Workshop
+from marginlab.svm._ensemble.recipe import Outcome, Recipe
+from marginlab.svm._job import require_two_classes, row_weights
+from marginlab.svm._progress import Progress, Tally
+from marginlab.svm._rows import Matrix, canonical
+
+_LARGEST_VALUE = 1e100  # beyond it, a variance can overflow
+_UNLIKELIEST = -1e4  # the logit of a class that had no weight in training
+
+
+class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
+    """GAMMs on several encodings of the columns, blended by their out-of-fold scores.
+
+    It needs no tuning and no scaling, and its probabilities are calibrated on the same held-out rows.
+
+    Parameters
+    ----------
+    effort : float
+        Roughly multiplies the training time. More gives longer training and more machines.
+    class_weight : dict, "balanced" or None
+        Multiplies the weight of each class's rows. The probabilities are then those of the weighted classes.
+    n_jobs : int or None
+        Threads; -1 for all cores. They change no result.
+    random_state : int, RandomState or None
+        Seeds the folds and the machines.
+
+    Attributes
+    ----------
+    members_ : list of dict
+        Each member tried: its `encoding`, `focus`, `alpha`, out-of-fold `error`, `share` of the blend and
+        number of `machines`.
+    validation_error_ : float
+        The blend's error on the out-of-fold scores to which it was fitted, as a share of the rows' weight.
+        NaN if no row could be held out.
+    n_planes_ : int
+        The number of planes in all machines.
+    classes_, n_features_in_, feature_names_in_
+        As everywhere in scikit-learn.
+    """
+
+    n_features_in_: int
+    feature_names_in_: NDArray[Any]
+
+    def __init__(
+        self,
+        *,
+        effort: float = 1.0,
+        class_weight: ClassWeight = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.effort = effort
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Matrix,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        progress: Progress = None,
+    ) -> Self:
+        """Train on an array or a sparse matrix. After an error or Ctrl-C the estimator is as it was.
+
+        Rows with the same value in `groups`, such as one patient's, are held out together. `progress` is
+        called with the number of fits done and an estimate of their total.
+        """
+        effort = self.effort
+        if isinstance(effort, bool) or not isinstance(effort, Real) or not 0 < float(effort) < math.inf:
+            raise ValueError(f"effort must be a number above 0, not {effort!r}.")
+        with unchanged_on_failure(self):
+            X, labels = validate_data(self, X, y, **MATRIX_FORM)
+            check_classification_targets(labels)
+            X, group = _in_range(canonical(X)), _group_labels(groups, len(labels))
+            classes, positions = np.unique(labels, return_inverse=True)
+            weight = row_weights(sample_weight, self.class_weight, classes, positions)
+            if not weight.all():
+                kept = np.flatnonzero(weight)
+                X, positions, group, weight = X[kept], positions[kept], group[kept], weight[kept]
+            trained, target = np.unique(positions, return_inverse=True)
+            require_two_classes(classes[trained])
+
+            random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+            folds = make_folds(target, np.unique(group, return_inverse=True)[1], random)
+            if not folds:
+                warnings.warn(
+                    f"No {'row' if groups is None else 'group'} can be held out without losing a class, so the "
+                    "members are not tuned and the probabilities are not calibrated.",
+                    stacklevel=2,
+                )
+            weight = (weight / weight.mean(dtype=np.float64)).astype(np.float32)
+            workshop = Workshop(target.astype(np.int32), weight, folds, random, self.n_jobs, Tally(progress))
+            self._adopt(Recipe(workshop, float(effort)).train(X), classes, trained)
+        return self
+
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """The most probable class."""
+        X = self._prediction_data(X)
+        best = [logits.argmax(axis=1) for _, logits in self._predictor.logits(X)]
+        return self.classes_[self._trained[np.concatenate(best)]]
+
+    def predict_log_proba(self, X: Matrix) -> NDArray[np.float64]:
+        """The logarithms of `predict_proba`."""
+        X = self._prediction_data(X)
+        result = np.full((X.shape[0], len(self.classes_)), _UNLIKELIEST)
+        for rows, logits in self._predictor.logits(X):
+            result[rows, self._trained] = special.log_softmax(logits, axis=1)
+        return result
+
+    def predict_proba(self, X: Matrix) -> NDArray[np.float64]:
+        """Each class's probability, in the order of `classes_`."""
+        logarithms = self.predict_log_proba(X)
+        return np.exp(logarithms, out=logarithms)
+
+    def decision_function(self, X: Matrix) -> NDArray[np.float64]:
+        """Each class's log-probability. With two classes, the log-odds of the second."""
+        scores = self.predict_log_proba(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the ensemble for `load_model`."""
+        from marginlab.svm._io.models import save_ensemble
+
+        check_is_fitted(self)
+        save_ensemble(self, path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_predictor")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _prediction_data(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
+
+    def _adopt(self, outcome: Outcome, classes: NDArray[Any], trained: NDArray[np.intp]) -> None:
+        """`trained` has the positions in `classes` that the predictor knows: those with any weight."""
+        self._predictor, self.members_, self.validation_error_ = outcome
+        self.classes_, self._trained = classes, trained
+        self.n_planes_ = sum(int(model.counts.sum()) for _, model in outcome.predictor.machines)
+
+
+def _in_range(X: Matrix) -> Matrix:
+    values = X.data if sparse.issparse(X) else X
+    if max(float(values.max(initial=0)), -float(values.min(initial=0))) > _LARGEST_VALUE:
+        raise ValueError(f"The features are too large: some exceed {_LARGEST_VALUE:g}. Rescale them.")
+    return X
+
+
+def _group_labels(groups: ArrayLike | None, n_rows: int) -> NDArray[Any]:
+    if groups is None:
+        return np.arange(n_rows)
+    labels = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
+    if labels.shape != (n_rows,):
+        raise ValueError(f"groups has shape {labels.shape}, but there are {n_rows} rows.")
+    return labels.astype(str) if labels.dtype == object else labels

@@ -1,0 +1,177 @@
+"""Which members the ensemble tries, how long they train, and which it keeps."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from marginlab.svm._columns import narrowed, used_columns
+from marginlab.svm._ensemble import lenses
+from marginlab.svm._ensemble.blend import Blend, blend
+from marginlab.svm._ensemble.encodings import Encoding, Landmarks, Ramps, Scaled, Standard, Terms
+from marginlab.svm._ensemble.lenses import View
+from marginlab.svm._ensemble.members import Member, Workshop
+from marginlab.svm._ensemble.predictor import Predictor
+from marginlab.svm._rows import Matrix, is_dense
+from marginlab.svm._settings import MOST_WEIGHTS
+
+# λ times the rows starts here, and moves by this factor for as long as the log loss falls.
+_FIRST_STRENGTH, _RUNG, _MOST_RUNGS, _USUAL_RUNGS = 1.5, 5.0, 5, 3
+# Sparse data becomes an array up to this width, and an encoding keeps near this many values.
+_WIDEST_TABLE, _MOST_VALUES = 1_000, 2**25
+_RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _MOST_DIRECTIONS = 320, 96, 1_500, 300
+_LEAST_SHARE = 0.06
+# A machine on all rows trains this many times as long as one on a fold. There is one for so many rows.
+_LONGER, _ROWS_PER_FINAL, _MOST_FINALS = 4, 2_500, 8
+K = dict(sharp=1.0, lm=0.5, steps=300, hard=0.5)
+
+
+class Outcome(NamedTuple):
+    predictor: Predictor
+    members: list[dict[str, Any]]
+    error: float
+
+
+class Recipe:
+    def __init__(self, workshop: Workshop, effort: float) -> None:
+        self._shop, self._n_rows = workshop, len(workshop.target)
+        # Effort is split between longer fits and more of them.
+        self._reach = math.sqrt(effort)
+        self._steps = self._reach * K["steps"] * self._n_rows**0.65
+        usual_finals = min(self._n_rows / _ROWS_PER_FINAL, _MOST_FINALS)
+        self._n_finals = max(0, int(self._reach * (usual_finals + 2) - 2))
+        self._encodings: dict[str, Encoding] = {}
+        self._alone: dict[Member, Blend] = {}
+
+    def train(self, X: Matrix) -> Outcome:
+        columns = used_columns(X) if sparse.issparse(X) else None
+        X = narrowed(X, columns)
+        if sparse.issparse(X) and (is_dense(X) or _makes_a_table(*X.shape)):
+            X = X.toarray()
+        self._try_sparse(X) if sparse.issparse(X) else self._try_table(X)
+        members, mix = self._choose()
+        self._finish(members, mix)
+
+        machines = []
+        for member, weight in zip(members, mix.weights, strict=True):
+            steps = sum(model.steps for model in member.machines)  # a longer training earns more say
+            machines += [
+                (member.encoding, replace(model, unit=model.unit * weight * model.steps / steps))
+                for model in member.machines
+            ]
+        encodings = {name: self._encodings[name] for name, _ in machines}
+        shares = dict(zip(members, mix.shares.tolist(), strict=True))
+        report = [self._describe(member, shares.get(member, 0.0)) for member in self._alone]
+        return Outcome(Predictor(columns, encodings, machines, mix.offsets), report, mix.error)
+
+    def _try_sparse(self, X: Matrix) -> None:
+        best = self._climb(self._plain("terms", Terms.measure(X), X), others=1)
+        self._try([_at_strength(self._plain("scaled", Scaled.measure(X), X), best.strength)], later=0)
+
+    def _try_table(self, X: Matrix) -> None:
+        standard = Standard.measure(X)
+        smooth = self._plain("standard", standard, X)
+        if X.shape[1] <= _WIDEST_TABLE:
+            ramps = Ramps.measure(X, min(_RAMPS, _MOST_VALUES // self._n_rows))
+            best = self._climb(self._plain("ramps", ramps, X), others=4)
+            # The smoother encodings have fewer ways to overfit.
+            weaker = max(best.strength / _RUNG, min(best.strength, _FIRST_STRENGTH / _RUNG))
+            smooth.strength = weaker
+            self._try([smooth, *_guided(best, lenses.on_best_columns)], later=2)
+        else:
+            smooth = best = self._climb(smooth, others=2)
+            self._try(_guided(best, lenses.on_best_columns), later=1)
+        turned = _guided(smooth, lenses.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
+        self._try([*turned, self._near_landmarks(standard, smooth)], later=0)
+
+    def _plain(self, name: str, encoding: Encoding, X: Matrix) -> Member:
+        self._encodings[name], encoded = encoding, encoding(X)
+        return Member(name, encoded, _FIRST_STRENGTH, View.of(encoded))
+
+    def _near_landmarks(self, standard: Standard, smooth: Member) -> Member:
+        rows, shop = smooth.encoded, self._shop
+        usual = np.clip(K["lm"] * math.sqrt(rows.size), _FEWEST_LANDMARKS, _MOST_LANDMARKS)
+        count = max(8, int(self._reach * min(usual, _MOST_VALUES / self._n_rows)))
+        # Half are the rows nearest to a boundary, like an SVM's support vectors. The labels play no part.
+        second, top = np.partition(smooth.scores, -2, axis=0)[-2:]
+        doubtful = shop.held_out[np.argsort(top - second, kind="stable")[: int(count * K["hard"])]]
+        others = shop.random.permutation(np.setdiff1d(np.arange(self._n_rows), doubtful))
+        points = rows[np.concatenate([doubtful, others])[:count]]
+        spread = float(rows.var(axis=0, dtype=np.float64).sum()) or 1.0
+        landmarks = self._encodings["landmarks"] = Landmarks.at(standard, points, K["sharp"] / spread)
+        encoded = landmarks.nearness(rows)
+        view = lenses.whitened(encoded, landmarks.nearness(points))
+        return Member("landmarks", encoded, smooth.strength, view)
+
+    def _climb(self, first: Member, others: int) -> Member:
+        """The best of the member's variants with more or less regularisation."""
+        best, factor = first, 1 / _RUNG
+        self._try([first], later=_USUAL_RUNGS - 1 + others)
+        for rung in range(2, _MOST_RUNGS + 1 if self._shop.folds else 0):
+            trial = _at_strength(best, best.strength * factor)
+            self._try([trial], later=max(0, _USUAL_RUNGS - rung) + others)
+            gain = 1 - self._alone[trial].loss / self._alone[best].loss
+            if gain > 0:
+                best = trial
+            if rung == 2 and gain < 0:
+                factor = _RUNG
+            elif gain < 0.05:
+                break
+        return best
+
+    def _try(self, members: list[Member], later: int) -> None:
+        """Score these members. About `later` more will follow."""
+        self._shop.tally.expect((len(members) + later) * len(self._shop.folds) + self._n_finals)
+        self._shop.cross_validate(members, self._steps)
+        self._alone |= {member: self._blend([member]) for member in members}
+
+    def _blend(self, members: list[Member]) -> Blend:
+        shop = self._shop
+        return blend([each.scores for each in members], shop.target[shop.held_out], shop.weight[shop.held_out])
+
+    def _choose(self) -> tuple[list[Member], Blend]:
+        """The members with a real share, as far as memory allows, and their blend."""
+        tried = list(self._alone)
+        mix = self._blend(tried)
+        ranked = np.argsort(-mix.shares, kind="stable")
+        affordable = np.cumsum([tried[i].size for i in ranked]) <= MOST_WEIGHTS
+        count = max(1, int((affordable & (mix.shares[ranked] >= _LEAST_SHARE)).sum()))
+        members = [tried[i] for i in ranked[:count]]
+        return members, self._blend(members)
+
+    def _finish(self, members: list[Member], mix: Blend) -> None:
+        """Hand out the machines on all rows by share, and first to members that have kept none."""
+        finals = [member for member in members if not member.machines]
+        while len(finals) < self._n_finals:
+            member = members[int(np.argmax(mix.shares / [finals.count(each) + 0.5 for each in members]))]
+            if sum(each.size for each in finals) + member.size > MOST_WEIGHTS:
+                break
+            finals.append(member)
+        self._shop.tally.expect(len(finals))
+        self._shop.train_on_all_rows(finals, _LONGER * self._steps)
+
+    def _describe(self, member: Member, share: float) -> dict[str, Any]:
+        return {
+            "encoding": member.encoding,
+            "focus": member.lens and member.lens.__name__.removeprefix("on_best_"),
+            "alpha": member.strength / self._n_rows,
+            "error": self._alone[member].error,
+            "share": share,
+            "machines": len(member.machines) if share else 0,
+        }
+
+
+def _makes_a_table(n_rows: int, width: int) -> bool:
+    return width <= _WIDEST_TABLE and n_rows * width <= _MOST_VALUES
+
+
+def _at_strength(member: Member, strength: float) -> Member:
+    return Member(member.encoding, member.encoded, strength, member.view)
+
+
+def _guided(guide: Member, lens: Any) -> list[Member]:
+    """A member that concentrates on what the guide found useful, if the guide has kept its machines."""
+    member = Member(guide.encoding, guide.encoded, guide.strength, lens=lens, guides=guide.machines)
+    return [member] if guide.machines else []
