@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.extmath import row_norms
 
 from marginlab.svm._base import Machine
+from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._layout import SparseRows
 from marginlab.svm._many import require_machine
 from marginlab.svm._model import Coding
-from marginlab.svm._rows import Matrix, is_dense, slices
+from marginlab.svm._rows import Matrix, batches, is_dense, slices
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ def bounds(model: Machine, X: Matrix, y: ArrayLike, *, delta: float = 0.05) -> B
     fitted, n = model._model, len(labels)
     targets = fitted.coding.targets(np.searchsorted(model._declared_classes(None, labels), labels))
 
-    scores = fitted.class_scores(X)
-    error = float(np.mean(scores.argmax(axis=1) != targets))
-    own = scores[np.arange(n), targets]
-    scores[np.arange(n), targets] = -np.inf
-    risk = float(np.maximum(0, 1 + scores.max(axis=1) - own).mean())
+    wrong, hinge = np.empty(n, bool), np.empty(n)
+    for rows, part in batches(X, len(fitted.counts)):
+        scores, true = fitted.class_scores(part), (np.arange(part.shape[0]), targets[rows])
+        wrong[rows], own = scores.argmax(axis=1) != targets[rows], scores[true]
+        scores[true] = -np.inf
+        hinge[rows] = np.maximum(0, 1 + scores.max(axis=1) - own)
+    error, risk = float(wrong.mean()), float(hinge.mean())
 
     radius = _radius(fitted.coding, X)
     norm = radius * fitted.unit * math.sqrt(np.einsum("ij,ij->", fitted.v, fitted.v, dtype=np.float64))
@@ -64,7 +68,9 @@ def bounds(model: Machine, X: Matrix, y: ArrayLike, *, delta: float = 0.05) -> B
 
 
 def _radius(coding: Coding, X: Matrix) -> float:
-    largest = 0.0
+    if coding.columns is not None:  # a feature counts towards a row's length even if no plane has seen it
+        coding = coding.covering(used_columns(sparse.csr_array(X)))[0]
+    largest, X = 0.0, narrowed(X, coding.columns)
     for part in slices(X, dense=coding.scaling.mean is not None or is_dense(X)):
         rows = coding.scaling.rows(part)
         if isinstance(rows, SparseRows):

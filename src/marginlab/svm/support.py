@@ -3,6 +3,6 @@
 from marginlab.svm._io import budgetedsvm
 from marginlab.svm._io.output import writing
 from marginlab.svm._io.predictions import write_predictions
-from marginlab.svm._settings import spaced_prunings
+from marginlab.svm._settings import enough_epochs, spaced_prunings
 
-__all__ = ["budgetedsvm", "spaced_prunings", "write_predictions", "writing"]
+__all__ = ["budgetedsvm", "enough_epochs", "spaced_prunings", "write_predictions", "writing"]

@@ -17,20 +17,22 @@ _UNEVEN, _LARGE, _OFFSET = 3.0, 0.01, 0.5
 @dataclass(frozen=True)
 class Blend:
     weights: Doubles  # per member, never negative: what its scores are multiplied by
-    shares: Doubles  # per member: its part in the decisions, of a total of 1
     offsets: Doubles  # per class
     loss: float  # the mean log loss
     error: float
 
+    @property
+    def shares(self) -> Doubles:
+        return self.weights / self.weights.sum()
+
 
 def blend(scores: list[Floats], target: NDArray[np.int32], weight: Floats) -> Blend:
-    """From each member's scores of the same held-out rows, classes by rows."""
+    """From each member's scores of the same held-out rows, classes by rows and on one scale."""
     (n_classes, n_rows), n_members = scores[0].shape, len(scores)
     if not n_rows:
         even = np.full(n_members, 1 / n_members)
-        return Blend(even, even, np.zeros(n_classes), np.nan, np.nan)
-    leads = np.array([_usual_lead(each) for each in scores])
-    flat = np.array([(each - each.mean(axis=0)).ravel() for each in scores]) / leads[:, None]
+        return Blend(even, np.zeros(n_classes), np.nan, np.nan)
+    flat = np.array([(each - each.mean(axis=0)).ravel() for each in scores], np.float64)
     # As in Platt's scaling, the targets stop short of certainty by about one row's worth.
     doubt = 1 / (n_rows + 2)
     wanted = np.full((n_classes, n_rows), doubt / n_classes)
@@ -63,10 +65,4 @@ def blend(scores: list[Floats], target: NDArray[np.int32], weight: Floats) -> Bl
         options={"maxiter": 50, "ftol": 1e-4 if n_members == 1 else 1e-5},
     )
     w, error = found.x[:n_members], np.average(logits(found.x).argmax(axis=0) != target, weights=weight)
-    return Blend(w / leads, w / w.sum(), found.x[n_members:], found.fun / weight.sum(), float(error))
-
-
-def _usual_lead(scores: Floats) -> float:
-    """How far the best class is ahead of the second. It puts the members on one scale."""
-    second, best = np.partition(scores, -2, axis=0)[-2:]
-    return float(np.mean(best - second)) or 1.0
+    return Blend(w, found.x[n_members:], found.fun / weight.sum(), float(error))

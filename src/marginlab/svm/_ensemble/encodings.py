@@ -26,6 +26,10 @@ class Encoding:
     def width(self) -> int:
         raise NotImplementedError
 
+    def reads(self, n_columns: int) -> bool:
+        """Whether the arrays fit each other and a table of this width."""
+        return all(array.shape == (n_columns,) for array in vars(self).values())
+
     def __call__(self, X: Matrix) -> Matrix:
         encoded, step = np.empty((X.shape[0], self.width), np.float32), max(64, _VALUES_IN_CACHE // self.width)
         for start in range(0, X.shape[0], step):
@@ -92,6 +96,10 @@ class Ramps(Encoding):
     def width(self) -> int:
         return len(self.source)
 
+    def reads(self, n_columns: int) -> bool:
+        is_column = self.source.dtype.kind == "i" and 0 <= self.source.min() <= self.source.max() < n_columns
+        return is_column and super().reads(self.width)
+
     def _encode(self, X: NDArray[Any]) -> NDArray[Any]:
         z = X.astype(np.float64, copy=False).take(self.source, axis=1)
         z -= self.start
@@ -115,15 +123,15 @@ class Landmarks(Encoding):
     centre: Doubles
     slope: Doubles
     points: Floats
-    sharpness: Doubles  # one value, which multiplies the squared distance
-
-    @classmethod
-    def at(cls, standard: Standard, points: Floats, sharpness: float) -> Self:
-        return cls(standard.centre, standard.slope, points, np.array([sharpness]))
+    metric: Doubles  # M in the squared distance (x - p) M (x - p), or one number that stands for it
 
     @property
     def width(self) -> int:
         return len(self.points)
+
+    def reads(self, n_columns: int) -> bool:
+        shapes = {self.centre.shape, self.slope.shape, self.points.shape[1:]}
+        return shapes == {(n_columns,)} and self.metric.shape in ((), (n_columns, n_columns))
 
     def __call__(self, X: Matrix) -> Matrix:
         return self.nearness(Standard(self.centre, self.slope)(X))
@@ -131,11 +139,13 @@ class Landmarks(Encoding):
     def nearness(self, standardised: Floats) -> Floats:
         # In float64, so that the rounding of a product, which varies with the batch, does not reach float32.
         points = self.points.astype(np.float64)
-        terms = self.sharpness * np.vstack([2 * points.T, -(points**2).sum(axis=1), -np.ones(self.width)])
+        pulled = np.dot(points, self.metric)
+        terms = np.vstack([2 * pulled.T, -(points * pulled).sum(axis=1), -np.ones(self.width)])
         near, step = np.empty((len(standardised), self.width), np.float32), 256
         for start in range(0, len(near), step):
             z = standardised[start : start + step].astype(np.float64)
-            near[start : start + step] = np.column_stack([z, np.ones(len(z)), (z * z).sum(axis=1)]) @ terms
+            own = (z * np.dot(z, self.metric)).sum(axis=1)
+            near[start : start + step] = np.column_stack([z, np.ones(len(z)), own]) @ terms
         # The floor keeps out subnormal numbers, which are very slow.
         return np.exp(near.clip(-30, 0, out=near), out=near)
 

@@ -75,10 +75,14 @@ def on_best_columns(encoded: Floats, target: NDArray[np.int32], guide: Model) ->
 
 
 def on_best_directions(encoded: Floats, target: NDArray[np.int32], guide: Model) -> View:
+    return View.of(encoded, best_directions(encoded, target, guide))
+
+
+def best_directions(encoded: Floats, target: NDArray[np.int32], guide: Model) -> Floats:
     """All directions, each stretched by how much the guide's margins change along it."""
     gradients = _margin_gradients(encoded, target, guide)
     reliance, directions = np.linalg.eigh(gradients.T @ gradients)
-    return View.of(encoded, (directions * _relative(reliance) ** 0.25).astype(np.float32))
+    return (directions * _relative(reliance) ** 0.25).astype(np.float32)
 
 
 def _relative(reliance: NDArray[np.float64]) -> Floats:

@@ -1,9 +1,10 @@
 """Training one member of the ensemble: on each fold, to score it, and on all rows."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from marginlab.svm._trainer import train
 T = TypeVar("T")
 Lens = Callable[[Floats, NDArray[np.int32], Model], View]
 
-_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 400
+_FEWEST_EPOCHS, _MOST_EPOCHS, _SCALE_SAMPLE = 3, 400, 400
 # A fold's machine with more weights than this is scored, but not kept.
 _MOST_WEIGHTS_KEPT = 2**20
 EXTRA = {}
@@ -109,7 +110,15 @@ class Workshop:
         coding = Coding(classes, classes, X.shape[1], Scaling(), 1.0)
         examples = Examples(target, self.weight[rows], np.zeros(len(target), np.int32))
         model = train(Job(_settings(member.strength, steps, *X.shape), seed, coding, X, None, examples), stop)
-        return view.folded_into(model, member.encoded.shape[1])
+        # The longer a machine trains, the smaller its scores. A member's machines must share one scale.
+        lead = float(leads(model.class_scores(X[:: math.ceil(len(target) / _SCALE_SAMPLE)]).T).mean()) or 1.0
+        return view.folded_into(replace(model, unit=model.unit / lead), member.encoded.shape[1])
+
+
+def leads(scores: NDArray[Any]) -> NDArray[Any]:
+    """How far the best class is ahead of the second, from scores of classes by rows."""
+    second, best = np.partition(scores, -2, axis=0)[-2:]
+    return best - second
 
 
 def _settings(strength: float, steps: float, n_rows: int, width: int) -> Settings:

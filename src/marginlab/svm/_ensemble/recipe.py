@@ -12,7 +12,7 @@ from marginlab.svm._ensemble import lenses
 from marginlab.svm._ensemble.blend import Blend, blend
 from marginlab.svm._ensemble.encodings import Encoding, Landmarks, Ramps, Scaled, Standard, Terms
 from marginlab.svm._ensemble.lenses import View
-from marginlab.svm._ensemble.members import Member, Workshop
+from marginlab.svm._ensemble.members import Member, Workshop, leads
 from marginlab.svm._ensemble.predictor import Predictor
 from marginlab.svm._rows import Matrix, is_dense
 from marginlab.svm._settings import MOST_WEIGHTS
@@ -25,7 +25,7 @@ _RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _MOST_DIRECTIONS = 320, 96, 1_500, 3
 _LEAST_SHARE = 0.06
 # A machine on all rows trains this many times as long as one on a fold. There is one for so many rows.
 _LONGER, _ROWS_PER_FINAL, _MOST_FINALS = 4, 2_500, 8
-K = dict(sharp=1.0, lm=0.5, steps=300, hard=0.5)
+K = dict(sharp=1.0, lm=0.5, steps=300, hard=0.8, rpc=50)
 
 
 class Outcome(NamedTuple):
@@ -84,23 +84,28 @@ class Recipe:
             smooth = best = self._climb(smooth, others=2)
             self._try(_guided(best, lenses.on_best_columns), later=1)
         turned = _guided(smooth, lenses.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
-        self._try([*turned, self._near_landmarks(standard, smooth)], later=0)
+        self._try([*turned, self._near_landmarks(standard, smooth, turns=bool(turned))], later=0)
 
     def _plain(self, name: str, encoding: Encoding, X: Matrix) -> Member:
         self._encodings[name], encoded = encoding, encoding(X)
         return Member(name, encoded, _FIRST_STRENGTH, View.of(encoded))
 
-    def _near_landmarks(self, standard: Standard, smooth: Member) -> Member:
+    def _near_landmarks(self, standard: Standard, smooth: Member, turns: bool) -> Member:
         rows, shop = smooth.encoded, self._shop
         usual = np.clip(K["lm"] * math.sqrt(rows.size), _FEWEST_LANDMARKS, _MOST_LANDMARKS)
         count = max(8, int(self._reach * min(usual, _MOST_VALUES / self._n_rows)))
-        # Half are the rows nearest to a boundary, like an SVM's support vectors. The labels play no part.
-        second, top = np.partition(smooth.scores, -2, axis=0)[-2:]
-        doubtful = shop.held_out[np.argsort(top - second, kind="stable")[: int(count * K["hard"])]]
+        # Most are the rows nearest to a boundary, like an SVM's support vectors.
+        doubtful = shop.held_out[np.argsort(leads(smooth.scores), kind="stable")[: int(count * K["hard"])]]
         others = shop.random.permutation(np.setdiff1d(np.arange(self._n_rows), doubtful))
         points = rows[np.concatenate([doubtful, others])[:count]]
-        spread = float(rows.var(axis=0, dtype=np.float64).sum()) or 1.0
-        landmarks = self._encodings["landmarks"] = Landmarks.at(standard, points, K["sharp"] / spread)
+        # With few rows for each column, a learnt metric would mostly have learnt the held-out labels.
+        if turns and self._n_rows >= K["rpc"] * rows.shape[1]:
+            stretch = lenses.best_directions(rows, shop.target, smooth.machines[0]).astype(np.float64)
+            metric, spread = stretch @ stretch.T, (rows @ stretch).var(axis=0).sum()
+        else:
+            metric, spread = np.array(1.0), rows.var(axis=0, dtype=np.float64).sum()
+        metric *= K["sharp"] / (spread or 1)
+        landmarks = self._encodings["landmarks"] = Landmarks(standard.centre, standard.slope, points, metric)
         encoded = landmarks.nearness(rows)
         view = lenses.whitened(encoded, landmarks.nearness(points))
         return Member("landmarks", encoded, smooth.strength, view)

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from marginlab._errors import InputError
 from marginlab.readers.libsvm_chunks import BlockReader, chunks
@@ -17,6 +18,7 @@ from marginlab.readers.libsvm_parser import MAX_INDEX
 from marginlab.readers.libsvm_rows import tidy_labels
 from marginlab.readers.libsvm_text import FormatError, line_blocks
 from marginlab.svm._base import Machine
+from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
 from marginlab.svm._estimators import AMMClassifier, PegasosClassifier
 from marginlab.svm._model import Coding, Model
 from marginlab.svm._rows import Scaling
@@ -38,7 +40,7 @@ def write(machine: Machine, file: BinaryIO) -> None:
     batch = getattr(machine, "assignment", None) == "batch"
     header = {
         "ALGORITHM": PEGASOS if isinstance(machine, PegasosClassifier) else BATCH if batch else ONLINE,
-        "DIMENSION": planes.shape[1],
+        "DIMENSION": model.coding.n_features + bool(bias),
         "NUMBER_OF_CLASSES": len(labels),
         "LABELS": " ".join(map(str, labels)),
         "NUMBER_OF_WEIGHTS": " ".join(map(str, model.counts)),
@@ -47,9 +49,11 @@ def write(machine: Machine, file: BinaryIO) -> None:
     }
     file.writelines(f"{key}: {value}\n".encode() for key, value in header.items())
     file.write(b"MODEL:\n ")  # BudgetedSVM's Linux build skips one byte here
+    covered = np.arange(model.coding.n_features) if model.coding.columns is None else model.coding.columns
+    indices = np.append(covered, model.coding.n_features) + 1
     for label, plane in zip(np.repeat(labels, model.counts), planes, strict=True):
         used = np.flatnonzero(plane)
-        pairs = "".join(map(" {}:{:.9g}".format, (used + 1).tolist(), plane[used].tolist()))
+        pairs = "".join(map(" {}:{:.9g}".format, indices[used].tolist(), plane[used].tolist()))
         file.write(f"{label} {model.unit!r}{pairs}\n".encode())
     if getattr(machine, "index_base_", None) == 0:
         file.write(f"{_ZERO_BASED}\n".encode())
@@ -102,13 +106,16 @@ def read(path: Path) -> Machine:
     lines.field("MODEL", float, 0)
 
     owners = Counter(dict(zip(labels, counts, strict=True))).elements()
-    scales, columns = zip(*(lines.plane(label, dimension, n_features + 1) for label in owners), strict=True)
+    scales, rows = zip(*(lines.plane(label, dimension, n_features + 1) for label in owners), strict=True)
     # Planes of one run share their scale, so this keeps their float32 values exactly.
     unit = max(map(abs, scales)) or 1.0
-    v = np.column_stack(columns)
+    planes = sparse.vstack(rows, format="csr")
+    used = np.setdiff1d(used_columns(planes), [n_features])
+    columns = worth_narrowing(used, n_features) if len(used) else None
+    v = narrowed(planes, None if columns is None else np.append(columns, n_features)).toarray().T
     v *= np.array(scales) / unit
     classes = np.unique(labels)
-    coding = Coding(classes, np.searchsorted(classes, labels), n_features, Scaling(), bias)
+    coding = Coding(classes, np.searchsorted(classes, labels), n_features, Scaling(), bias, columns)
     settings: dict[str, Any] = {"average": 0, "scale": False, "bias": bias}
     machine = (
         PegasosClassifier(**settings)
@@ -143,7 +150,7 @@ class _Lines:
             raise self.error(f"{key} has {len(values)} values where {count} belong.")
         return values
 
-    def plane(self, label: int, dimension: int, length: int) -> tuple[float, NDArray[np.float32]]:
+    def plane(self, label: int, dimension: int, length: int) -> tuple[float, sparse.csr_array]:
         words = self._next(f"a plane of class {label}").split(maxsplit=2)
         if len(words) < 2 or self._value(words[0], int) != label:
             raise self.error(f"expected the label {label} and a scale, as LABELS and NUMBER_OF_WEIGHTS say.")
@@ -153,9 +160,8 @@ class _Lines:
         assert row is not None
         if row.indices.max(initial=0) > dimension:
             raise self.error(f"index {row.indices.max()} is above the DIMENSION of {dimension}.")
-        column = np.zeros(length, np.float32)
-        column[row.indices - 1] = row.data
-        return self._value(words[1], float), column
+        values = row.data.astype(np.float32), row.indices - 1, [0, len(row.data)]
+        return self._value(words[1], float), sparse.csr_array(values, shape=(1, length))
 
     def index_base(self) -> int:
         base = 1

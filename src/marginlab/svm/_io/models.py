@@ -2,14 +2,21 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from marginlab._errors import InputError
 from marginlab.svm._base import Machine
-from marginlab.svm._io import budgetedsvm, native
+from marginlab.svm._ensemble.estimator import GAMMEnsembleClassifier
+from marginlab.svm._io import archive, budgetedsvm, ensemble, native
 from marginlab.svm._io.output import writing
 from marginlab.svm._tuned import TunedGAMMClassifier
 
 _FORMATS = {"marginlab": native, "budgetedsvm": budgetedsvm}
+_ARCHIVES: dict[str, Any] = {
+    native.FORMAT: (native.VERSION, native.read_machine),
+    native.TUNED_FORMAT: (native.VERSION, native.read_tuned),
+    ensemble.FORMAT: (ensemble.VERSION, ensemble.read),
+}
 
 
 def save_model(machine: Machine, path: str | os.PathLike[str], format: str) -> None:
@@ -24,13 +31,19 @@ def save_tuned(tuned: TunedGAMMClassifier, path: str | os.PathLike[str]) -> None
         native.write_tuned(tuned, file)
 
 
-def load_model(path: str | os.PathLike[str]) -> Machine | TunedGAMMClassifier:
+def save_ensemble(model: GAMMEnsembleClassifier, path: str | os.PathLike[str]) -> None:
+    with writing(Path(path)) as file:
+        ensemble.write(model, file)
+
+
+def load_model(path: str | os.PathLike[str]) -> Machine | TunedGAMMClassifier | GAMMEnsembleClassifier:
     """The fitted classifier in a file written by `save` or by BudgetedSVM. No code in the file is run."""
     with Path(path).open("rb") as file:
         start = file.read(256)
     if not start:
         raise InputError(f"{os.fspath(path)}: the model file is empty.")
-    for reader in _FORMATS.values():
-        if reader.recognises(start):
-            return reader.read(Path(path))
+    if archive.recognises(start):
+        return archive.read(Path(path), _ARCHIVES)
+    if budgetedsvm.recognises(start):
+        return budgetedsvm.read(Path(path))
     raise InputError(f"{os.fspath(path)}: this is neither a marginlab SVM model nor a BudgetedSVM model.")

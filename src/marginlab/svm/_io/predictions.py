@@ -7,6 +7,7 @@ import numpy as np
 
 from marginlab.readers.libsvm_rows import stream_libsvm
 from marginlab.svm._base import Machine
+from marginlab.svm._rows import batches
 
 
 def write_predictions(machine: Machine, data: Path, file: BinaryIO, *, margins: bool) -> float | None:
@@ -15,14 +16,15 @@ def write_predictions(machine: Machine, data: Path, file: BinaryIO, *, margins: 
     labels = model.coding.classes[model.coding.class_order]
     index_base = getattr(machine, "index_base_", None)
     for part in stream_libsvm(data, n_features=machine.n_features_in_, index_base=index_base):
-        scores = model.class_scores(part.X)
-        predicted = labels[scores.argmax(axis=1)]
-        columns = [map(str, predicted.tolist())]
-        if margins:
-            second, best = np.partition(scores, -2)[:, -2:].T
-            columns.append(map("{:f}".format, (best - second).tolist()))
-        file.write("".join("\t".join(row) + "\n" for row in zip(*columns, strict=True)).encode())
-        if part.y is not None:
-            n_errors += int((predicted != part.y).sum())
-            n_labelled += len(part.y)
+        for rows, X in batches(part.X, len(labels)):
+            scores = model.class_scores(X)
+            predicted = labels[scores.argmax(axis=1)]
+            columns = [map(str, predicted.tolist())]
+            if margins:
+                second, best = np.partition(scores, -2)[:, -2:].T
+                columns.append(map("{:f}".format, (best - second).tolist()))
+            file.write("".join("\t".join(row) + "\n" for row in zip(*columns, strict=True)).encode())
+            if part.y is not None:
+                n_errors += int((predicted != part.y[rows]).sum())
+                n_labelled += len(predicted)
     return 100 * n_errors / n_labelled if n_labelled else None

@@ -15,6 +15,7 @@ from marginlab.readers.libsvm_chunks import CHUNK_BYTES, Chunk, chunks
 from marginlab.readers.libsvm_rows import Columns, join, tidy_labels
 from marginlab.readers.libsvm_text import FormatError, StrPath
 from marginlab.svm._base import Machine
+from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
 from marginlab.svm._io.spool import Block, Spool, stored_bytes
 from marginlab.svm._job import Job, class_weights, new_coding, warn_of_constant
 from marginlab.svm._layout import REASSIGN, RECORD, Examples, Ints
@@ -110,6 +111,7 @@ class _StreamedFit:
         self.seed = estimator._seed()
         self.random = np.random.default_rng(self.seed) if settings.shuffle else None
         self.class_sizes: dict[Any, int] = {}  # by label, in order of first appearance
+        self.used = np.empty(0, np.int64)  # the indices that occur, as the file counts them
 
     def labels(self) -> NDArray[Any]:
         return tidy_labels(np.array(list(self.class_sizes)))
@@ -119,6 +121,8 @@ class _StreamedFit:
             target = self._count(np.asarray(batch.y))
             shape = (len(target), int(batch.indices.max(initial=0)) + 1)
             X = sparse.csr_array((batch.data, batch.indices, batch.indptr.astype(np.int32)), shape)
+            if X.nnz:
+                self.used = np.union1d(self.used, used_columns(X))
             if self.random is not None:
                 order = self.random.permutation(len(target))
                 X, target = X[order], target[order]
@@ -134,14 +138,16 @@ class _StreamedFit:
         sizes = np.array(list(self.class_sizes.values()))
         weight = class_weights(self.class_weight, classes, np.bincount(positions, sizes))[positions]
         weight = weight.astype(np.float32)
+        columns = worth_narrowing(self.used - index_base, width) if len(self.used) else None
 
         def blocks(random: np.random.Generator | None = None) -> Iterator[tuple[Block, Any, Any]]:
             """Each block, and the matrix and the positions of its rows that have any weight."""
             for block in spool.blocks(width, index_base, random):
+                X = narrowed(block.X, columns)
                 if weight.all():
-                    yield block, block.X, slice(None)
+                    yield block, X, slice(None)
                 elif len(kept := np.flatnonzero(weight[block.target])):
-                    yield block, block.X[kept], kept
+                    yield block, X[kept], kept
 
         def examples(block: Block, kept: Any) -> Examples:
             return Examples(targets[block.target[kept]], weight[block.target[kept]], block.assigned[kept])
@@ -150,7 +156,7 @@ class _StreamedFit:
         scaling = Scaling.measure(
             settings.scale, dense, (s for _, X, _ in blocks() for s in slices(X, dense))
         )
-        coding = new_coding(settings, classes, positions[weight > 0], width, scaling)
+        coding = new_coding(settings, classes, positions[weight > 0], width, scaling, columns)
         targets = coding.targets(positions)
         # MM starts from rows of each class, so it gets a block drawn from all over the file.
         block, X, kept = next(blocks(np.random.default_rng(self.seed)))
