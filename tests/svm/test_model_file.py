@@ -73,8 +73,8 @@ def test_version_1_stays_readable():
 
 
 def test_a_later_version_is_refused(saved):
-    rewrite(saved, {"version": 2})
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+    rewrite(saved, {"version": 3})
+    with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
         load_model(saved)
 
 

@@ -77,7 +77,7 @@ def test_trials_are_scored_on_rows_that_they_did_not_see():
 def test_class_weights_count_in_the_held_out_error():
     X, y = np.zeros((400, 1)), np.arange(400) < 40
     for weights, error in ((None, 0.1), ("balanced", 0.5)):
-        trials = TunedGAMMClassifier(fixed=BRIEF | {"class_weight": weights}, random_state=0)._search(X, y)[1]
+        trials = TunedGAMMClassifier(fixed=BRIEF | {"class_weight": weights}, random_state=0).search(X, y)[1]
         assert min(trial["error"] for trial in trials) == pytest.approx(error, abs=0.03)
 
 
@@ -102,7 +102,7 @@ def test_one_row_a_class_and_huge_values(form):
 
 
 def test_fewer_models_where_they_are_huge_unless_asked(board, monkeypatch):
-    monkeypatch.setattr(_tuned, "_MOST_WEIGHTS", 1)
+    monkeypatch.setattr(_tuned, "MOST_WEIGHTS", 1)
     models = (TunedGAMMClassifier(fixed=BRIEF, n_models=count).fit(*board) for count in (None, 2))
     assert [len(model.estimators_) for model in models] == [1, 2]
 
@@ -143,7 +143,7 @@ def test_version_1_stays_readable():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"models": 3}, "damaged"),
         ({"models": 0}, "damaged"),
         ({"trials": [1]}, "damaged"),

@@ -101,13 +101,20 @@ def new_job(
 
 
 def new_coding(
-    settings: Settings, classes: NDArray[Any], positions: NDArray[np.intp], n_features: int, scaling: Scaling, columns: Columns | None
+    settings: Settings,
+    classes: NDArray[Any],
+    positions: NDArray[np.intp],
+    n_features: int,
+    scaling: Scaling,
+    columns: Columns | None,
 ) -> Coding:
     """Classes rank by first appearance, as in BudgetedSVM, so that renaming them cannot change the planes."""
     require_two_classes(classes)
     first_seen = np.full(len(classes), len(positions))
     np.minimum.at(first_seen, positions, np.arange(len(positions)))
-    return Coding(classes, first_seen.argsort(kind="stable"), n_features, scaling, float(settings.bias), columns)
+    return Coding(
+        classes, first_seen.argsort(kind="stable"), n_features, scaling, float(settings.bias), columns
+    )
 
 
 def require_two_classes(classes: NDArray[Any]) -> None:

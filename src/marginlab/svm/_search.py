@@ -41,7 +41,13 @@ _LARGEST_UNSCALED = 1e6
 
 
 def search(
-    X: Matrix, labels: NDArray[Any], fixed: Mapping[str, Any], seed: int, n_jobs: int | None, tally: Tally, fits_after: int = 0
+    X: Matrix,
+    labels: NDArray[Any],
+    fixed: Mapping[str, Any],
+    seed: int,
+    n_jobs: int | None,
+    tally: Tally,
+    fits_after: int = 0,
 ) -> tuple[Params, list[Params]]:
     """The settings to train with, and every trial. Those in `fixed` are kept as they are."""
     dense, wide = is_dense(X), X.shape[1] > WIDE

@@ -41,8 +41,8 @@ def select_alpha(
 
     `cv` is a number of shuffled stratified folds, drawn `repeats` times, or any splitter that scikit-learn
     accepts. Every candidate sees the same folds and seeds, which come from the estimator's `random_state`.
-    Errors are weighted by its `class_weight`. The estimator itself is left as it is. `progress` is called with
-    the number of fits done and their total.
+    Errors are weighted by its `class_weight`. The estimator itself is left as it is. `progress` is called
+    with the number of fits done and their total.
     """
     candidates = list(dict.fromkeys(map(float, alphas)))
     if not candidates:

@@ -89,7 +89,9 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
             others = others[: max(0, MOST_WEIGHTS // ((X.shape[1] + 1) * first.n_planes_) - 1)]
         tally.expect(len(others))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the first has said it
-            rest = fit_many(others, X, labels, n_jobs=self.n_jobs, progress=lambda done, _: done and tally.count())
+            rest = fit_many(
+                others, X, labels, n_jobs=self.n_jobs, progress=lambda done, _: done and tally.count()
+            )
         self._adopt([first, *rest], best, trials, getattr(checked, "feature_names_in_", None))
         return self
 

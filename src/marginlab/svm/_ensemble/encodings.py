@@ -31,7 +31,10 @@ class Encoding:
         return all(array.shape == (n_columns,) for array in vars(self).values())
 
     def __call__(self, X: Matrix) -> Matrix:
-        encoded, step = np.empty((X.shape[0], self.width), np.float32), max(64, _VALUES_IN_CACHE // self.width)
+        encoded, step = (
+            np.empty((X.shape[0], self.width), np.float32),
+            max(64, _VALUES_IN_CACHE // self.width),
+        )
         for start in range(0, X.shape[0], step):
             part = X[start : start + step]
             encoded[start : start + step] = self._encode(part.toarray() if sparse.issparse(part) else part)

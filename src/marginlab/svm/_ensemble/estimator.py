@@ -104,8 +104,8 @@ class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
             folds = make_folds(target, np.unique(group, return_inverse=True)[1], random)
             if not folds:
                 warnings.warn(
-                    f"No {'row' if groups is None else 'group'} can be held out without losing a class, so the "
-                    "members are not tuned and the probabilities are not calibrated.",
+                    f"No {'row' if groups is None else 'group'} can be held out without losing a class, so "
+                    "the members are not tuned and the probabilities are not calibrated.",
                     stacklevel=2,
                 )
             weight = (weight / weight.mean(dtype=np.float64)).astype(np.float32)

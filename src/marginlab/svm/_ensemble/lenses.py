@@ -48,7 +48,7 @@ class View:
         return cls(rows, columns, stretch * gain, None if centre is None else centre * gain)
 
     def folded_into(self, model: Model, width: int) -> Model:
-        """The same machine, for the encoding itself, which has this width. It takes over the model's array."""
+        """The same machine for the encoding itself, of this width. It takes over the model's array."""
         v = model.v
         if self.centre is not None:
             v[-1] -= self.centre @ v[:-1]
@@ -94,6 +94,9 @@ def _margin_gradients(encoded: Floats, target: NDArray[np.int32], guide: Model) 
     sample = slice(None, None, math.ceil(len(target) / _MOST_GRADIENTS))
     scores = encoded[sample] @ guide.v[:-1] + guide.v[-1]
     owns = np.repeat(np.arange(len(guide.counts)), guide.counts) == target[sample, None]
-    own, rival = np.where(owns, scores, -np.inf).argmax(axis=1), np.where(owns, -np.inf, scores).argmax(axis=1)
+    own, rival = (
+        np.where(owns, scores, -np.inf).argmax(axis=1),
+        np.where(owns, -np.inf, scores).argmax(axis=1),
+    )
     planes = guide.planes()[:, :-1]
     return planes[own] - planes[rival]

@@ -26,7 +26,6 @@ Lens = Callable[[Floats, NDArray[np.int32], Model], View]
 _FEWEST_EPOCHS, _MOST_EPOCHS, _SCALE_SAMPLE = 3, 400, 400
 # A fold's machine with more weights than this is scored, but not kept.
 _MOST_WEIGHTS_KEPT = 2**20
-EXTRA = {}
 
 
 @dataclass(eq=False)
@@ -90,13 +89,21 @@ class Workshop:
     def _run(self, task: Callable[[Member, int, int, Event], T], fits: list[tuple[Member, int]]) -> list[T]:
         seeds, results = self.random.integers(2**63, size=len(fits)).tolist(), []
         with cancellable_pool(self.n_jobs) as (pool, stop):
-            for future in [pool.submit(task, *fit, seed, stop) for fit, seed in zip(fits, seeds, strict=True)]:
+            for future in [
+                pool.submit(task, *fit, seed, stop) for fit, seed in zip(fits, seeds, strict=True)
+            ]:
                 results.append(future.result())
                 self.tally.count()
         return results
 
     def _train(
-        self, member: Member, rows: NDArray[np.intp] | slice, number: int, steps: float, seed: int, stop: Event
+        self,
+        member: Member,
+        rows: NDArray[np.intp] | slice,
+        number: int,
+        steps: float,
+        seed: int,
+        stop: Event,
     ) -> Model:
         target = self.target[rows]
         if member.view is not None:
@@ -134,5 +141,5 @@ def _settings(strength: float, steps: float, n_rows: int, width: int) -> Setting
         grows=True,
         max_planes=500,
         prune_every=spaced_prunings(epochs * n_rows),
-        **STEADY_GROWTH | (FEWER_PLANES if width > WIDE else {}) | EXTRA,
+        **STEADY_GROWTH | (FEWER_PLANES if width > WIDE else {}),
     )

@@ -12,20 +12,23 @@ from marginlab.svm._ensemble import lenses
 from marginlab.svm._ensemble.blend import Blend, blend
 from marginlab.svm._ensemble.encodings import Encoding, Landmarks, Ramps, Scaled, Standard, Terms
 from marginlab.svm._ensemble.lenses import View
-from marginlab.svm._ensemble.members import Member, Workshop, leads
+from marginlab.svm._ensemble.members import Lens, Member, Workshop, leads
 from marginlab.svm._ensemble.predictor import Predictor
 from marginlab.svm._rows import Matrix, is_dense
 from marginlab.svm._settings import MOST_WEIGHTS
 
 # λ times the rows starts here, and moves by this factor for as long as the log loss falls.
 _FIRST_STRENGTH, _RUNG, _MOST_RUNGS, _USUAL_RUNGS = 1.5, 5.0, 5, 3
-# Sparse data becomes an array up to this width, and an encoding keeps near this many values.
+_GAIN_TO_GO_ON = 0.08
+# Beyond this width or this many values, sparse data stays sparse and dense data gets no ramps.
 _WIDEST_TABLE, _MOST_VALUES = 1_000, 2**25
-_RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _MOST_DIRECTIONS = 320, 96, 1_500, 300
+# With many rows, ramps and landmarks are fewer, so that each makes about this many values.
+_ENCODED_VALUES = 2**23
+_RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _DOUBTFUL_LANDMARKS = 320, 96, 1_500, 0.8
+_MOST_DIRECTIONS, _ROWS_PER_DIRECTION = 300, 50
 _LEAST_SHARE = 0.06
-# A machine on all rows trains this many times as long as one on a fold. There is one for so many rows.
-_LONGER, _ROWS_PER_FINAL, _MOST_FINALS = 4, 2_500, 8
-K = dict(sharp=1.0, lm=0.5, steps=300, hard=0.8, rpc=50)
+# There is one machine on all rows for every so many rows.
+_ROWS_PER_FINAL, _MOST_FINALS = 2_500, 6
 
 
 class Outcome(NamedTuple):
@@ -39,7 +42,10 @@ class Recipe:
         self._shop, self._n_rows = workshop, len(workshop.target)
         # Effort is split between longer fits and more of them.
         self._reach = math.sqrt(effort)
-        self._steps = self._reach * K["steps"] * self._n_rows**0.65
+        steps = 210 * self._n_rows**0.65 * min(workshop.n_classes / 2, 4) ** 0.25
+        # On larger data, the folds only rank the members, and much longer training on all rows pays.
+        longer = float(np.clip(self._n_rows / 1_800, 2, max(3, min(8, 1.2e6 / steps))))
+        self._steps, self._final_steps = self._reach * steps, self._reach * steps * longer
         usual_finals = min(self._n_rows / _ROWS_PER_FINAL, _MOST_FINALS)
         self._n_finals = max(0, int(self._reach * (usual_finals + 2) - 2))
         self._encodings: dict[str, Encoding] = {}
@@ -50,7 +56,7 @@ class Recipe:
         X = narrowed(X, columns)
         if sparse.issparse(X) and (is_dense(X) or _makes_a_table(*X.shape)):
             X = X.toarray()
-        self._try_sparse(X) if sparse.issparse(X) else self._try_table(X)
+        (self._try_sparse if sparse.issparse(X) else self._try_table)(X)
         members, mix = self._choose()
         self._finish(members, mix)
 
@@ -73,8 +79,8 @@ class Recipe:
     def _try_table(self, X: Matrix) -> None:
         standard = Standard.measure(X)
         smooth = self._plain("standard", standard, X)
-        if X.shape[1] <= _WIDEST_TABLE:
-            ramps = Ramps.measure(X, min(_RAMPS, _MOST_VALUES // self._n_rows))
+        ramps = Ramps.measure(X, min(_RAMPS, _ENCODED_VALUES // len(X))) if _makes_a_table(*X.shape) else None
+        if ramps is not None and ramps.width > np.count_nonzero(standard.slope):  # not only 0/1 columns
             best = self._climb(self._plain("ramps", ramps, X), others=4)
             # The smoother encodings have fewer ways to overfit.
             weaker = max(best.strength / _RUNG, min(best.strength, _FIRST_STRENGTH / _RUNG))
@@ -92,19 +98,23 @@ class Recipe:
 
     def _near_landmarks(self, standard: Standard, smooth: Member, turns: bool) -> Member:
         rows, shop = smooth.encoded, self._shop
-        usual = np.clip(K["lm"] * math.sqrt(rows.size), _FEWEST_LANDMARKS, _MOST_LANDMARKS)
-        count = max(8, int(self._reach * min(usual, _MOST_VALUES / self._n_rows)))
+        wanted = min(
+            max(math.sqrt(rows.size) / 2, len(rows) / 32), _MOST_LANDMARKS, _ENCODED_VALUES / len(rows)
+        )
+        count = max(8, int(self._reach * max(wanted, _FEWEST_LANDMARKS)))
         # Most are the rows nearest to a boundary, like an SVM's support vectors.
-        doubtful = shop.held_out[np.argsort(leads(smooth.scores), kind="stable")[: int(count * K["hard"])]]
+        doubtful = shop.held_out[
+            np.argsort(leads(smooth.scores), kind="stable")[: int(count * _DOUBTFUL_LANDMARKS)]
+        ]
         others = shop.random.permutation(np.setdiff1d(np.arange(self._n_rows), doubtful))
         points = rows[np.concatenate([doubtful, others])[:count]]
         # With few rows for each column, a learnt metric would mostly have learnt the held-out labels.
-        if turns and self._n_rows >= K["rpc"] * rows.shape[1]:
+        if turns and self._n_rows >= _ROWS_PER_DIRECTION * rows.shape[1]:
             stretch = lenses.best_directions(rows, shop.target, smooth.machines[0]).astype(np.float64)
             metric, spread = stretch @ stretch.T, (rows @ stretch).var(axis=0).sum()
         else:
             metric, spread = np.array(1.0), rows.var(axis=0, dtype=np.float64).sum()
-        metric *= K["sharp"] / (spread or 1)
+        metric /= spread or 1
         landmarks = self._encodings["landmarks"] = Landmarks(standard.centre, standard.slope, points, metric)
         encoded = landmarks.nearness(rows)
         view = lenses.whitened(encoded, landmarks.nearness(points))
@@ -122,7 +132,7 @@ class Recipe:
                 best = trial
             if rung == 2 and gain < 0:
                 factor = _RUNG
-            elif gain < 0.05:
+            elif gain < _GAIN_TO_GO_ON:
                 break
         return best
 
@@ -134,7 +144,9 @@ class Recipe:
 
     def _blend(self, members: list[Member]) -> Blend:
         shop = self._shop
-        return blend([each.scores for each in members], shop.target[shop.held_out], shop.weight[shop.held_out])
+        return blend(
+            [each.scores for each in members], shop.target[shop.held_out], shop.weight[shop.held_out]
+        )
 
     def _choose(self) -> tuple[list[Member], Blend]:
         """The members with a real share, as far as memory allows, and their blend."""
@@ -155,7 +167,7 @@ class Recipe:
                 break
             finals.append(member)
         self._shop.tally.expect(len(finals))
-        self._shop.train_on_all_rows(finals, _LONGER * self._steps)
+        self._shop.train_on_all_rows(finals, self._final_steps)
 
     def _describe(self, member: Member, share: float) -> dict[str, Any]:
         return {
@@ -176,7 +188,7 @@ def _at_strength(member: Member, strength: float) -> Member:
     return Member(member.encoding, member.encoded, strength, member.view)
 
 
-def _guided(guide: Member, lens: Any) -> list[Member]:
+def _guided(guide: Member, lens: Lens) -> list[Member]:
     """A member that concentrates on what the guide found useful, if the guide has kept its machines."""
     member = Member(guide.encoding, guide.encoded, guide.strength, lens=lens, guides=guide.machines)
     return [member] if guide.machines else []

@@ -90,7 +90,9 @@ def read_tuned(header: Header, arrays: Arrays) -> TunedGAMMClassifier:
     if len({(model.n_features_in_, *model.classes_.tolist()) for model in models}) != 1:
         raise ValueError("its models do not fit together")
     parameters, names = header["parameters"], header["feature_names"]
-    tuned = TunedGAMMClassifier(**parameters | {"fixed": parameters["fixed"] and restored(parameters["fixed"])})
+    tuned = TunedGAMMClassifier(
+        **parameters | {"fixed": parameters["fixed"] and restored(parameters["fixed"])}
+    )
     trials = [restored(trial) for trial in header["trials"]]
     tuned._adopt(models, restored(header["best_params"]), trials, names and np.array(names, object))
     return tuned
