@@ -37,13 +37,23 @@ def fit_many(
     side by side. `progress` is called with the number of fits done and their total.
     """
     fitted = [clone(require_machine(estimator)) for estimator in estimators]
+    return fit_in_place(fitted, X, y, rows, n_jobs, Tally(progress, len(fitted)))
 
+
+def fit_in_place(
+    fitted: Sequence[M],
+    X: Matrix,
+    y: ArrayLike,
+    rows: Sequence[ArrayLike | None] | None,
+    n_jobs: int | None,
+    tally: Tally,
+) -> list[M]:
     def finish(i: int, job: Job, model: Model) -> M:
         fitted[i]._adopt(model)
         job.warn_if_constant(model)
         return fitted[i]
 
-    return run_fits(fitted, X, y, rows, n_jobs, finish, Tally(progress, len(fitted)))
+    return run_fits(fitted, X, y, rows, n_jobs, finish, tally)
 
 
 def run_fits(

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from marginlab.svm._base import MATRIX_FORM, Seed
 from marginlab.svm._estimators import GAMMClassifier
-from marginlab.svm._many import fit_many
+from marginlab.svm._many import fit_in_place
 from marginlab.svm._progress import Progress, Tally
 from marginlab.svm._rows import Matrix, batches, canonical
 from marginlab.svm._search import Params, machine_for, search
@@ -89,10 +89,8 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
             others = others[: max(0, MOST_WEIGHTS // ((X.shape[1] + 1) * first.n_planes_) - 1)]
         tally.expect(len(others))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the first has said it
-            rest = fit_many(
-                others, X, labels, n_jobs=self.n_jobs, progress=lambda done, _: done and tally.count()
-            )
-        self._adopt([first, *rest], best, trials, getattr(checked, "feature_names_in_", None))
+            fit_in_place(others, X, labels, None, self.n_jobs, tally)
+        self._adopt([first, *others], best, trials, getattr(checked, "feature_names_in_", None))
         return self
 
     def search(self, X: Matrix, y: ArrayLike, *, progress: Progress = None) -> tuple[Params, list[Params]]:
