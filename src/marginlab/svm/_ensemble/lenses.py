@@ -70,7 +70,7 @@ def whitened(encoded: Floats, among_landmarks: Floats) -> View:
 def on_best_columns(encoded: Floats, target: NDArray[np.int32], guide: Model) -> View:
     """The third of the columns on which the guide's margins depend most, each stretched by how much."""
     reliance = (_margin_gradients(encoded, target, guide) ** 2).mean(axis=0)
-    columns = np.sort(np.argsort(-reliance, kind="stable")[: max(_FEWEST_COLUMNS, len(reliance) // 3)])
+    columns = np.sort(np.argsort(-reliance, kind="stable")[: max(_FEWEST_COLUMNS, guide.coding.width // 3)])
     return View.of(encoded, np.sqrt(_relative(reliance[columns])), columns)
 
 
@@ -92,11 +92,11 @@ def _relative(reliance: NDArray[np.float64]) -> Floats:
 def _margin_gradients(encoded: Floats, target: NDArray[np.int32], guide: Model) -> NDArray[np.float64]:
     """For a sample of the rows: the best plane of the row's class minus the best of any other."""
     sample = slice(None, None, math.ceil(len(target) / _MOST_GRADIENTS))
-    scores = encoded[sample] @ guide.v[:-1] + guide.v[-1]
+    scores = narrowed(encoded[sample], guide.coding.columns) @ guide.v[:-1] + guide.v[-1]
     owns = np.repeat(np.arange(len(guide.counts)), guide.counts) == target[sample, None]
     own, rival = (
         np.where(owns, scores, -np.inf).argmax(axis=1),
         np.where(owns, -np.inf, scores).argmax(axis=1),
     )
-    planes = guide.planes()[:, :-1]
+    planes = guide.coding.spread(guide.planes()[:, :-1])
     return planes[own] - planes[rival]

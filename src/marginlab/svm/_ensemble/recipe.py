@@ -20,6 +20,7 @@ from marginlab.svm._settings import MOST_WEIGHTS
 # λ times the rows starts here, and moves by this factor for as long as the log loss falls.
 _FIRST_STRENGTH, _RUNG, _MOST_RUNGS, _USUAL_RUNGS = 1.5, 5.0, 5, 3
 _GAIN_TO_GO_ON = 0.08
+_MOST_NARROWINGS, _GAIN_TO_NARROW = 3, 0.02
 # Beyond this width or this many values, sparse data stays sparse and dense data gets no ramps.
 _WIDEST_TABLE, _MOST_VALUES = 1_000, 2**25
 # With many rows, ramps and landmarks are fewer, so that each makes about this many values.
@@ -85,10 +86,11 @@ class Recipe:
             # The smoother encodings have fewer ways to overfit.
             weaker = max(best.strength / _RUNG, min(best.strength, _FIRST_STRENGTH / _RUNG))
             smooth.strength = weaker
-            self._try([smooth, *_guided(best, lenses.on_best_columns)], later=2)
+            self._try([smooth], later=3)
+            self._narrow_down(best, later=2)
         else:
             smooth = best = self._climb(smooth, others=2)
-            self._try(_guided(best, lenses.on_best_columns), later=1)
+            self._narrow_down(best, later=1)
         turned = _guided(smooth, lenses.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
         self._try([*turned, self._near_landmarks(standard, smooth, turns=bool(turned))], later=0)
 
@@ -135,6 +137,17 @@ class Recipe:
             elif gain < _GAIN_TO_GO_ON:
                 break
         return best
+
+    def _narrow_down(self, guide: Member, later: int) -> None:
+        """Drop the columns that matter least, and go on dropping while that pays."""
+        for _ in range(_MOST_NARROWINGS):
+            if not guide.machines:
+                return
+            (member,) = _guided(guide, lenses.on_best_columns)
+            self._try([member], later)
+            if self._alone[member].loss > (1 - _GAIN_TO_NARROW) * self._alone[guide].loss:
+                return
+            guide = member
 
     def _try(self, members: list[Member], later: int) -> None:
         """Score these members. About `later` more will follow."""
