@@ -76,11 +76,11 @@ class Workshop:
             kept = [model for model, _ in own if model is not None]
             member.machines = kept if len(kept) == len(own) else []
 
-    def train_on_all_rows(self, members: Sequence[Member], steps: float) -> None:
+    def train_on_all_rows(self, members: Sequence[Member], steps: Callable[[Member], float]) -> None:
         """One more machine for each entry."""
 
         def on_all(member: Member, number: int, seed: int, stop: Event) -> Model:
-            return self._train(member, slice(None), number, steps, seed, stop)
+            return self._train(member, slice(None), number, steps(member), seed, stop)
 
         models = self._run(on_all, [(member, number) for number, member in enumerate(members)])
         for member, model in zip(members, models, strict=True):

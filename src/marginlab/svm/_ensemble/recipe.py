@@ -30,6 +30,7 @@ _MOST_DIRECTIONS, _ROWS_PER_DIRECTION = 300, 50
 _LEAST_SHARE = 0.06
 # There is one machine on all rows for every so many rows.
 _ROWS_PER_FINAL, _MOST_FINALS = 2_500, 6
+_FINAL_WORK = 1.8e10  # its steps times its weights
 
 
 class Outcome(NamedTuple):
@@ -43,10 +44,7 @@ class Recipe:
         self._shop, self._n_rows = workshop, len(workshop.target)
         # Effort is split between longer fits and more of them.
         self._reach = math.sqrt(effort)
-        steps = 210 * self._n_rows**0.65 * min(workshop.n_classes / 2, 4) ** 0.25
-        # On larger data, the folds only rank the members, and much longer training on all rows pays.
-        longer = float(np.clip(self._n_rows / 1_800, 2, max(3, min(8, 1.2e6 / steps))))
-        self._steps, self._final_steps = self._reach * steps, self._reach * steps * longer
+        self._steps = self._reach * 210 * self._n_rows**0.65 * min(workshop.n_classes / 2, 4) ** 0.25
         usual_finals = min(self._n_rows / _ROWS_PER_FINAL, _MOST_FINALS)
         self._n_finals = max(0, int(self._reach * (usual_finals + 2) - 2))
         self._encodings: dict[str, Encoding] = {}
@@ -181,6 +179,11 @@ class Recipe:
             finals.append(member)
         self._shop.tally.expect(len(finals))
         self._shop.train_on_all_rows(finals, self._final_steps)
+
+    def _final_steps(self, member: Member) -> float:
+        """On larger data the folds only rank the members, and much longer training on all rows pays."""
+        affordable = self._reach * _FINAL_WORK / max(1, member.size) / self._steps
+        return self._steps * max(2, min(self._n_rows / 1_800, 8, affordable))
 
     def _describe(self, member: Member, share: float) -> dict[str, Any]:
         return {
