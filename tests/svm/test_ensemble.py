@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from scipy import sparse, special
 from sklearn.datasets import make_blobs
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from marginlab._errors import InputError
 from marginlab.datasets import make_checkerboard
-from marginlab.svm import GAMMEnsembleClassifier, load_model
-from marginlab.svm._ensemble.folds import make_folds
+from marginlab.svm import GAMMEnsembleClassifier, TunedGAMMClassifier, load_model
+from marginlab.svm._folds import make_folds
 
 NOT_REPETITION = "As in SGDClassifier, one step of weight 2 is not two steps."
 
@@ -67,13 +68,15 @@ def test_it_needs_no_scaling_or_choice_of_columns():
     assert max(model.members_, key=lambda member: member["share"])["focus"] == "columns"
 
 
-@pytest.mark.parametrize("n_rows", [1_500, pytest.param(8_000, marks=pytest.mark.slow)])
-def test_probabilities_are_near_the_true_ones(n_rows):
+@pytest.mark.slow
+@pytest.mark.parametrize("n_rows", [1_500, 5_000])
+def test_probabilities_are_calibrated_and_truer_than_a_forests(n_rows):
     """The larger set also gets machines on all rows, which no held-out row has scored."""
     model = GAMMEnsembleClassifier(random_state=0).fit(*noisy(n_rows, 0)[:2])
     X, y, truth = noisy(5_000, 1)
     found = model.predict_proba(X)
-    assert np.abs(found - truth).mean() < np.abs(truth.mean(axis=0) - truth).mean() / 3
+    forest = RandomForestClassifier(50, random_state=0).fit(*noisy(n_rows, 0)[:2])
+    assert np.abs(found - truth).mean() < np.abs(forest.predict_proba(X) - truth).mean()
     assert found.max(axis=1).mean() == pytest.approx(model.score(X, y), abs=0.03)
     assert model.validation_error_ == pytest.approx(1 - model.score(X, y), abs=0.03)
 
@@ -123,6 +126,8 @@ def test_groups_keep_repeated_subjects_from_flattering_the_model():
     X, subject = make_blobs(600, n_features=20, centers=60, cluster_std=0.1, random_state=0)
     y, names = subject % 2, np.array([f"patient {number}" for number in subject], object)
     assert brief().fit(X, y).validation_error_ < 0.05
+    tuned = TunedGAMMClassifier(fixed={"epochs": 5}, random_state=0)
+    assert min(trial["error"] for trial in tuned.search(X, y, groups=names)[1]) > 0.25
     model = brief().fit(X, y, groups=names)
     assert model.validation_error_ > 0.25
     assert model.predict_proba(make_blobs(200, n_features=20, centers=200, random_state=1)[0]).std() < 0.2
@@ -132,7 +137,7 @@ def test_folds_split_no_group_and_train_on_every_class():
     random = np.random.default_rng(0)
     group, target = random.integers(30, size=400), random.integers(3, size=400).astype(np.int32)
     target[0] = 3
-    folds = make_folds(target, group, random)
+    folds = make_folds(target, group, random, rows_wanted=400)
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(
         np.flatnonzero(group != group[0])
     )

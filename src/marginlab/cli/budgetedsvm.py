@@ -113,12 +113,12 @@ def predict(
     storage: NoEffect = None,
 ) -> None:
     """Predict each row's label."""
-    from marginlab.svm import TunedGAMMClassifier, load_model
+    from marginlab.svm import GAMMEnsembleClassifier, TunedGAMMClassifier, load_model
     from marginlab.svm.support import write_predictions, writing
 
     with _plain_messages():
         machine = load_model(model)
-        if isinstance(machine, TunedGAMMClassifier):
+        if isinstance(machine, TunedGAMMClassifier | GAMMEnsembleClassifier):
             raise InputError(f"{model} holds several models. Use marginlab.svm.load_model and its predict.")
         _refuse_to_overwrite(output, data, model)
         with writing(output) as file:

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from marginlab.svm._estimators import GAMMClassifier
+from marginlab.svm._folds import FOLDS, Fold, group_numbers, make_folds
 from marginlab.svm._job import Job
 from marginlab.svm._many import run_fits
 from marginlab.svm._model import Model
@@ -29,7 +30,7 @@ _MOST_ALPHA_TIMES_ROWS = 300
 # A trial averages two models, since one alone would ask for more regularisation than an average needs.
 _PAIR = 2
 
-_FOLDS, _HELD_OUT_ROWS_WANTED, _MOST_ROWS = 4, 2_000, 100_000
+_HELD_OUT_ROWS_WANTED, _MOST_ROWS = 2_000, 100_000
 # The first look, at λ and scaling together, trains for this share of the epochs.
 _GLANCE = 0.2
 _MOST_EPOCHS = 100
@@ -43,6 +44,7 @@ _LARGEST_UNSCALED = 1e6
 def search(
     X: Matrix,
     labels: NDArray[Any],
+    groups: ArrayLike | None,
     fixed: Mapping[str, Any],
     seed: int,
     n_jobs: int | None,
@@ -56,7 +58,9 @@ def search(
         _START | (FEWER_PLANES if wide else {}) | {"scale": scales[0], "epochs": _epochs(X)} | dict(fixed)
     )
     GAMMClassifier(**start)._settings()
-    trials = _Trials(X, labels, start, fixed, seed, n_jobs, tally, fits_after)
+    trials = _Trials(
+        X, labels, held_out_folds(labels, seed, groups), start, fixed, seed, n_jobs, tally, fits_after
+    )
     if not trials.folds:
         return start, []
 
@@ -96,18 +100,21 @@ def _refine_alpha(trials: "_Trials") -> None:
             return
 
 
-def held_out_folds(labels: NDArray[Any], seed: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+def held_out_folds(labels: NDArray[Any], seed: int, groups: ArrayLike | None = None) -> list[Fold]:
     """Training and held-out rows: as many stratified quarters as it takes to hold out enough."""
+    if groups is not None:
+        target, group = np.unique(labels, return_inverse=True)[1], group_numbers(groups, len(labels))
+        return make_folds(target, group, np.random.default_rng(seed), _HELD_OUT_ROWS_WANTED)
     order = np.random.RandomState(seed).permutation(len(labels))
     _, classes, sizes = np.unique(labels[order], return_inverse=True, return_counts=True)
     rank = np.empty(len(labels), np.intp)
     rank[classes.argsort(kind="stable")] = np.arange(len(labels)) - np.repeat(sizes.cumsum() - sizes, sizes)
     used = rank < np.ceil(sizes * _MOST_ROWS / len(labels))[classes]
     # A class's first row is never held out, so every fit sees every class.
-    fold = np.where(rank > 0, (rank - 1) % _FOLDS, -1)
-    count = min(_FOLDS, math.ceil(_FOLDS * _HELD_OUT_ROWS_WANTED / len(labels)))
+    fold = np.where(rank > 0, (rank - 1) % FOLDS, -1)
+    count = min(FOLDS, math.ceil(FOLDS * _HELD_OUT_ROWS_WANTED / len(labels)))
     folds = [(np.sort(order[used & (fold != k)]), np.sort(order[used & (fold == k)])) for k in range(count)]
-    return [(kept, held) for kept, held in folds if len(held)]
+    return [Fold(kept, held) for kept, held in folds if len(held)]
 
 
 class _Trial(NamedTuple):
@@ -123,6 +130,7 @@ class _Trials:
         self,
         X: Matrix,
         labels: NDArray[Any],
+        folds: list[Fold],
         start: Params,
         fixed: Mapping[str, Any],
         seed: int,
@@ -130,7 +138,7 @@ class _Trials:
         tally: Tally,
         fits_after: int,
     ) -> None:
-        self.best, self.folds = start, held_out_folds(labels, seed)
+        self.best, self.folds = start, folds
         self.to_come, self._tally, self._fits_after = 0, tally, fits_after
         self._X, self._labels, self._fixed, self._seed, self._n_jobs = X, labels, fixed, seed, n_jobs
         _, self._positions, weight = GAMMClassifier(**start)._weights(labels)

@@ -71,16 +71,19 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: ArrayLike, *, progress: Progress = None) -> Self:
+    def fit(
+        self, X: Matrix, y: ArrayLike, *, groups: ArrayLike | None = None, progress: Progress = None
+    ) -> Self:
         """Search, then train. After an error or Ctrl-C the estimator is as it was.
 
-        `progress` is called with the number of fits done and an estimate of their total.
+        Rows with the same value in `groups` are held out together. `progress` is called with the number of
+        fits done and an estimate of their total.
         """
         # It takes the notes that validation makes, in case the fit fails.
         checked, seed, tally = TunedGAMMClassifier(**self.get_params()), self._seed(), Tally(progress)
         X, labels = checked._training_data(X, y)
         seeds = np.random.RandomState(seed).randint(2**31 - 1, size=self.n_models or _USUAL_MODELS).tolist()
-        best, trials = search(X, labels, self.fixed or {}, seed, self.n_jobs, tally, len(seeds))
+        best, trials = search(X, labels, groups, self.fixed or {}, seed, self.n_jobs, tally, len(seeds))
         first, *others = (machine_for(best, labels, each) for each in seeds)
         tally.expect(len(seeds))
         first.fit(X, labels)
@@ -93,14 +96,16 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
         self._adopt([first, *others], best, trials, getattr(checked, "feature_names_in_", None))
         return self
 
-    def search(self, X: Matrix, y: ArrayLike, *, progress: Progress = None) -> tuple[Params, list[Params]]:
+    def search(
+        self, X: Matrix, y: ArrayLike, *, groups: ArrayLike | None = None, progress: Progress = None
+    ) -> tuple[Params, list[Params]]:
         """The first half of `fit`: what it would store as `best_params_` and `trials_`.
 
         The estimator is left as it is. With the settings as `fixed`, a later `fit` only trains.
         """
         X, labels = TunedGAMMClassifier(**self.get_params())._training_data(X, y)
         tally = Tally(progress)
-        found = search(X, labels, self.fixed or {}, self._seed(), self.n_jobs, tally)
+        found = search(X, labels, groups, self.fixed or {}, self._seed(), self.n_jobs, tally)
         tally.expect(0)
         return found
 

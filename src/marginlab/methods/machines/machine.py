@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,12 +20,13 @@ from marginlab.methods.work import TUNING_SEED, Fit, Options, Settings, Trained,
 from marginlab.readers.dataset import Part
 
 _STEP_SECONDS, _SECONDS_PER_WEIGHT = 1.3e-7, 2e-11
-_PAPER = {key: value for key, value in NEUTRAL.items() if key not in ("folds", "reassign_every", "models")}
+_PAPER = {
+    key: value for key, value in NEUTRAL.items() if key not in ("folds", "reassign_every", "models", "effort")
+}
 _PAPER_EPOCHS = {"rcv1": 5, "mnist8m": 1}
 # For `fit`: the paper's grid, and two larger values for small data sets.
 _FIT_ALPHAS = [1.0, 1e-1, *NEUTRAL["alpha"]]
 _UNTUNED_ALPHA = 1e-2
-_FEWEST_EPOCHS, _FEWEST_STEPS = 15, 50_000
 _VALIDATION_SHARE, _VALIDATION_ROWS_WANTED, _MOST_SPLITS = 0.25, 2_000, 5
 
 
@@ -90,11 +92,12 @@ class PaperMachine(Machine):
         return Cost(fit * len(settings["alpha"]) * (settings.get("folds", 1) - 1), fit)
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
+        from marginlab.svm.support import enough_epochs
+
         self._check_options(options)
         return {
             "alpha": _FIT_ALPHAS if options.alpha is None else [options.alpha],
-            # The paper's 15 epochs are too few steps for SGD on a small data set.
-            "epochs": options.epochs or max(_FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / len(part.y))),
+            "epochs": options.epochs or enough_epochs(len(part.y)),
             # Pixels share one scale. Standardising would blow up those that are nearly always black.
             "scale": "auto" if part.X.ndim == 2 else False,
             **({"prune_every": "spaced"} if "prune_every" in self.reads else {}),
@@ -117,7 +120,7 @@ class PaperMachine(Machine):
         # A GPU trains the repeats side by side. The CPU takes them in turn, so that each has its own time.
         for batch in [[each] for each in estimators] if work.device == "cpu" else [estimators]:
             start = work.clock()
-            models = svm.fit_many(batch, X, y, n_jobs=1)
+            models = svm.fit_many(batch, X, y, n_jobs=1, progress=partial(work.progress, "fit"))
             seconds = (work.clock() - start) / len(batch)
             yield from (
                 Trained(FittedMachine(model), seconds, {"planes": model.n_planes_}) for model in models
@@ -128,7 +131,7 @@ class PaperMachine(Machine):
 
         assert isinstance(trained.classifier, FittedMachine)
         bounds = asdict(svm.bounds(trained.classifier.estimator, flat(work.train.X), work.train.y))
-        return replace(trained, details={"bounds": {key: _finite(value) for key, value in bounds.items()}})
+        return replace(trained, details={"bounds": {key: finite(value) for key, value in bounds.items()}})
 
     def departures(self, settings: Settings, source: str) -> list[str]:
         protocol = _PAPER | self.defaults | {"epochs": _PAPER_EPOCHS.get(source, 15), "balanced": False}
@@ -150,7 +153,13 @@ class PaperMachine(Machine):
                 return _UNTUNED_ALPHA
         estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
         search = svm.select_alpha(
-            estimator, flat(work.train.X), y, alphas=candidates, cv=cv, n_jobs=work.n_jobs
+            estimator,
+            flat(work.train.X),
+            y,
+            alphas=candidates,
+            cv=cv,
+            n_jobs=work.n_jobs,
+            progress=partial(work.progress, "fit"),
         )
         return float(search.alpha)
 
@@ -182,5 +191,5 @@ def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarr
     return [stratified_split(part.y, _VALIDATION_SHARE, seed + number) for number in range(count)]
 
 
-def _finite(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     return float(value) if value is not None and np.isfinite(value) else None

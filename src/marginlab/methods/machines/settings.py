@@ -29,6 +29,7 @@ NEUTRAL: dict[str, Any] = {
     "assignment": "online",
     "reassign_every": 1,
     "models": None,
+    "effort": 1.0,
 }
 
 
@@ -59,5 +60,7 @@ class SvmSettings(Section):
     """Batch variant: epochs between reassignments."""
     models: Count | None = None
     """`gamm-tuned`: models whose scores are averaged (5, or fewer if huge). It reads no other key here."""
+    effort: Positive = 1.0
+    """`gamm-ensemble`: roughly multiplies its training time. It reads no other key here."""
     device: Literal["cpu", "cuda"] = "cpu"
     """`cuda` sends jobs on dense data to the GPUs, where there are any. Not part of a run's id."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,19 @@ class TunedGamm(Machine):
         (fit,) = fits
         load_kernels(work.train)
         start = work.clock()
-        chosen, trials = _build(fit, {}, work)._search(flat(work.train.X), work.train.y)
+        chosen, trials = _build(fit, {}, work).search(
+            flat(work.train.X),
+            work.train.y,
+            groups=getattr(work.train, "groups", None),
+            progress=partial(work.progress, "fit"),
+        )
         return [Tuning(chosen, work.clock() - start, {"trials": trials})]
 
     def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
         start = work.clock()
-        model = _build(fits[0], tunings[0].chosen, work).fit(flat(work.train.X), work.train.y)
+        model = _build(fits[0], tunings[0].chosen, work).fit(
+            flat(work.train.X), work.train.y, progress=partial(work.progress, "fit")
+        )
         yield Trained(FittedMachine(model), work.clock() - start, {"planes": model.n_planes_})
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:

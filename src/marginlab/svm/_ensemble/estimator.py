@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from marginlab.svm._base import MATRIX_FORM, ClassWeight, Seed, unchanged_on_failure
-from marginlab.svm._ensemble.folds import make_folds
 from marginlab.svm._ensemble.members import Workshop
 from marginlab.svm._ensemble.recipe import Outcome, Recipe
+from marginlab.svm._folds import group_numbers, make_folds
 from marginlab.svm._job import require_two_classes, row_weights
 from marginlab.svm._progress import Progress, Tally
 from marginlab.svm._rows import Matrix, canonical
 
+_HELD_OUT_ROWS_WANTED = 8_000
 _LARGEST_VALUE = 1e100  # beyond it, a variance can overflow
 _UNLIKELIEST = -1e4  # the logit of a class that had no weight in training
 
@@ -91,7 +92,7 @@ class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
         with unchanged_on_failure(self):
             X, labels = validate_data(self, X, y, **MATRIX_FORM)
             check_classification_targets(labels)
-            X, group = _in_range(canonical(X)), _group_labels(groups, len(labels))
+            X, group = _in_range(canonical(X)), group_numbers(groups, len(labels))
             classes, positions = np.unique(labels, return_inverse=True)
             weight = row_weights(sample_weight, self.class_weight, classes, positions)
             if not weight.all():
@@ -101,7 +102,7 @@ class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
             require_two_classes(classes[trained])
 
             random = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-            folds = make_folds(target, np.unique(group, return_inverse=True)[1], random)
+            folds = make_folds(target, group, random, _HELD_OUT_ROWS_WANTED)
             if not folds:
                 warnings.warn(
                     f"No {'row' if groups is None else 'group'} can be held out without losing a class, so "
@@ -168,12 +169,3 @@ def _in_range(X: Matrix) -> Matrix:
     if max(float(values.max(initial=0)), -float(values.min(initial=0))) > _LARGEST_VALUE:
         raise ValueError(f"The features are too large: some exceed {_LARGEST_VALUE:g}. Rescale them.")
     return X
-
-
-def _group_labels(groups: ArrayLike | None, n_rows: int) -> NDArray[Any]:
-    if groups is None:
-        return np.arange(n_rows)
-    labels = check_array(groups, ensure_2d=False, dtype=None, input_name="groups")
-    if labels.shape != (n_rows,):
-        raise ValueError(f"groups has shape {labels.shape}, but there are {n_rows} rows.")
-    return labels.astype(str) if labels.dtype == object else labels

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from marginlab.svm._ensemble.folds import Fold
 from marginlab.svm._ensemble.lenses import View
+from marginlab.svm._folds import Fold
 from marginlab.svm._job import Job
 from marginlab.svm._layout import Examples, Floats
 from marginlab.svm._many import cancellable_pool
