@@ -22,6 +22,7 @@ class GammEnsemble(Machine):
     label = "GAMM ensemble"
     version = 1
     builds_on = ("gamm", "gamm-tuned")
+    calibrated = True
     together = "alone"
 
     def refusal(self, key: str) -> str | None:
@@ -39,7 +40,7 @@ class GammEnsemble(Machine):
         self._refuse_device(options)
         if options.alpha is not None or options.epochs is not None:
             raise InputError(f"{self.name} takes no --alpha or --epochs. Use --method gamm-tuned.")
-        return {"effort": 1.0}
+        return {"effort": 1.0} | options.settings
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         """Its trials are its members, so it has no separate search."""

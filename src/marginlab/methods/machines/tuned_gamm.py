@@ -40,7 +40,7 @@ class TunedGamm(Machine):
     def fit_settings(self, options: Options, part: Part) -> Settings:
         self._check_options(options)
         given = {"alpha": options.alpha, "epochs": options.epochs}
-        return {"fixed": {key: value for key, value in given.items() if value is not None}}
+        return {"fixed": {key: value for key, value in given.items() if value is not None}} | options.settings
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         (fit,) = fits
