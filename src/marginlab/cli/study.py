@@ -1,4 +1,4 @@
-"""The commands that make a study folder, and plan and report its study."""
+"""The commands that make a study folder, and plan its study."""
 
 import shlex
 from pathlib import Path
@@ -37,22 +37,3 @@ def plan(
 
     with exit_on_user_error():
         typer.echo("\n".join(plan_summary(chosen_plan(study, experiment, method, setting))))
-
-
-def report(study: Study = None) -> None:
-    """Write the report from the runs finished so far, marking the missing cells."""
-    from marginlab.report.analysis.results import load_results
-    from marginlab.report.rendering.render import write_report
-    from marginlab.report.rendering.summary import write_summary
-    from marginlab.study import paths
-    from marginlab.study.store.imports import plan_for_report
-    from marginlab.study.store.stock import take_stock
-
-    with exit_on_user_error():
-        plan = plan_for_report(chosen_settings(study))
-        for notice in take_stock(plan).notices:
-            typer.echo(notice, err=True)
-        results = load_results(plan)
-        write_summary(results)
-        write_report(results)
-        typer.echo(paths.headline(plan.study).read_text(encoding="utf-8"))

@@ -19,6 +19,7 @@ from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.schema import Settings
 from marginlab.study.store.export_file import VERSION, Export, opened_export, pins_from
 from marginlab.study.store.records import IMPORTED, SCORES, WEIGHTS, DamagedRecord, Record, read_record
+from marginlab.study.store.spares import keep_spare
 from marginlab.study.store.stock import take_stock
 
 # No separators and no leading dot, so that a name cannot leave its folder.
@@ -52,6 +53,7 @@ class Merged:
     """
 
     study: str
+    pins: Pins
     added: int = 0
     present: int = 0
     differing: int = 0
@@ -63,7 +65,7 @@ def import_runs(path: Path) -> Merged:
     with opened_export(path) as export:
         for record in export.records:
             _check(export, record, path)
-        merged = Merged(export.study)
+        merged = Merged(export.study, export.pins)
         for record in export.records:
             try:
                 stored = read_record(record["id"])
@@ -141,3 +143,4 @@ def _add(export: Export, record: Record, source: str, *, is_new: bool) -> None:
     if is_new:
         write_text(target.with_name(IMPORTED), source + "\n")
         write_json(target, record)
+        keep_spare(record["id"])

@@ -1,0 +1,52 @@
+"""`marginlab report`."""
+
+import tempfile
+from contextlib import ExitStack, chdir
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from marginlab._errors import InputError, exit_on_user_error
+from marginlab.cli.choosing import Study, chosen_settings
+
+
+def report(
+    study: Study = None,
+    export: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="Report an export's runs, without importing them."),
+    ] = None,
+    output: Annotated[Path | None, typer.Option(metavar="DIR", help="Instead of reports/STUDY.")] = None,
+) -> None:
+    """Write the report from the runs finished so far, marking the missing cells."""
+    from marginlab.report.analysis.results import load_results
+    from marginlab.report.rendering.render import write_report
+    from marginlab.report.rendering.summary import write_summary
+    from marginlab.study import paths
+    from marginlab.study.planning.own_code import allow_own_code
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.store.imports import import_runs, plan_for_report
+    from marginlab.study.store.stock import take_stock
+
+    with exit_on_user_error(), ExitStack() as elsewhere:
+        settings, folder = chosen_settings(study), output and output.resolve()
+        if export:
+            if not folder:
+                raise InputError("--from needs --output, so that another's runs never pass for this folder's.")
+            file = export.resolve()
+            allow_own_code()
+            elsewhere.enter_context(chdir(elsewhere.enter_context(tempfile.TemporaryDirectory())))
+            merged = import_runs(file)
+            settings = settings.model_copy(update={"study": study or merged.study, "data_dir": None})
+            if settings.study not in settings.studies:
+                raise InputError(f"{export} holds the study '{merged.study}', which params.yaml lacks.")
+            plan = make_plan(settings, pins=merged.pins)
+        else:
+            plan = plan_for_report(settings)
+        for notice in take_stock(plan).notices:
+            typer.echo(notice, err=True)
+        results = load_results(plan)
+        write_summary(results, folder)
+        write_report(results, folder)
+        typer.echo(f"Report: {output / 'index.html'}" if output else paths.headline(plan.study).read_text(encoding="utf-8"))

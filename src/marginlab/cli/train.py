@@ -1,0 +1,31 @@
+"""`marginlab train`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from marginlab._errors import InputError, exit_on_user_error
+from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_settings
+
+
+def train(
+    study: Study = None,
+    experiment: Experiments = None,
+    method: Methods = None,
+    setting: Values = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
+    gpus: Annotated[int | None, typer.Option(min=0, help="The most GPUs to use. By default, all.")] = None,
+) -> None:
+    """Train a study, or a part of it, without Snakemake. It writes runs, and no report."""
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.running.direct import train_directly
+    from marginlab.study.running.gpus import visible_gpus
+
+    with exit_on_user_error():
+        settings = chosen_settings(study, experiment, method, setting)
+        usable = 0 if settings.device == "cpu" else len(visible_gpus()[:gpus])
+        plan = make_plan(settings, on_gpus=usable > 0)
+        if failures := train_directly(plan, cores=cores or os.cpu_count() or 1, gpus=usable):
+            raise InputError("\n".join(["not all runs were trained. The same command resumes.", *failures]))
+    typer.echo("Next: marginlab report, or marginlab export FILE.")
