@@ -1,18 +1,30 @@
 # make               set up, then run the study that params.yaml names
 # make STUDY=NAME    another study
-# make test          set up, then test
+# make paper         rebuild reports/published/ from our archived runs, with no data and no training
+# make test          set up, then test; make quick-test leaves out the slow tests
+# make gpu-check     test and time the CUDA code, and write gpu-check.json
 
 PYTHON ?= python3
 CORES ?= all
 READY := .venv/installed
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study setup test lint
+.PHONY: study setup paper test quick-test lint gpu-check
 
 study: $(READY)
 	.venv/bin/snakemake --cores $(CORES) $(if $(STUDY),--config study=$(STUDY))
 
 setup: $(READY)
+
+paper: $(READY)
+	.venv/bin/marginlab report --from reports/published/runs.zip --output reports/published
+	.venv/bin/python docs/quote_results.py
+
+gpu-check: $(READY)
+	.venv/bin/python benchmarks/gpu_check.py
+
+quick-test: $(READY)
+	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal -m "not slow"
 
 test: $(READY)
 	.venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal

@@ -45,7 +45,7 @@ studies:
            mh, mh+do, mh+lm, mh+lm+do, mh+aug, mh+aug+do, mh+aug+lm, mh+aug+lm+do]
         split: {kind: first}
         sweep: {percent: [1, 5, 10, 20, 40, 60, 80, 100]}
-        # Wide stacks suit a GPU.
+        # Wide stacks suit a GPU. On a CPU a stack holds at most ten.
         nets: {mean: 0.1307, std: 0.3081, stack: 80}
       cifar10:
         title: VGG19 on CIFAR-10
@@ -53,7 +53,7 @@ studies:
         methods: *sixteen
         split: {kind: first}
         sweep: {percent: [1, 5, 10, 20, 40, 60, 80, 100]}
-        nets: &vgg19 {network: vgg19, alpha: 1.0e-5, learning_rate: 1.0e-4, mean: 0.5, std: 0.5, stack: 1}
+        nets: &vgg19 {network: vgg19, alpha: 1.0e-5, learning_rate: 1.0e-4, mean: 0.5, std: 0.5, stack: 5}
       checkerboard: &checkerboard
         title: Checkerboards
         datasets: [checkerboard]
@@ -74,8 +74,16 @@ studies:
         title: Weights data of growing dimension
         datasets: [weights-by-features]
         # The RBF-SVM draws no random numbers, so one run says all.
+        # The four slow baselines get three repeats, where the paper has ten.
         methods: &eight
-          [amm, gamm, linear-svm, {method: rbf-svm, repeats: 1}, one-layer-net, logitboost, random-forest, lvq]
+          - amm
+          - gamm
+          - linear-svm
+          - {method: rbf-svm, repeats: 1}
+          - {method: one-layer-net, repeats: 3}
+          - {method: logitboost, repeats: 3}
+          - {method: random-forest, repeats: 3}
+          - {method: lvq, repeats: 3}
         sweep: {features: [5, 10, 15, 20, 25, 30, 35, 40, 45, 50]}
         repeats: 10
       weights-by-planes:
@@ -88,7 +96,8 @@ studies:
       real: &real
         title: Real data
         datasets: [usps, letter, ijcnn1]
-        methods: &four [linear-svm, {method: rbf-svm, repeats: 1}, amm, gamm]
+        # A search on the default 5,000 rows is too small for the RBF-SVM on ijcnn1.
+        methods: &four [linear-svm, {method: rbf-svm, repeats: 1, baselines: {tuning_rows: 15000}}, amm, gamm]
         repeats: 10
       rcv1:
         title: Sparse text
@@ -126,21 +135,13 @@ studies:
       weights-by-features:
         title: Weights data of growing dimension
         datasets: [weights-by-features]
-        methods: &eight-with-fewer-repeats
-          - amm
-          - gamm
-          - linear-svm
-          - {method: rbf-svm, repeats: 1}
-          - {method: one-layer-net, repeats: 3}
-          - {method: logitboost, repeats: 3}
-          - {method: random-forest, repeats: 3}
-          - {method: lvq, repeats: 3}
+        methods: *eight
         sweep: {features: [5, 20, 50]}
         repeats: 10
       weights-by-planes:
         title: Weights data from more and more planes
         datasets: [weights-by-planes]
-        methods: *eight-with-fewer-repeats
+        methods: *eight
         sweep: {weights: [10, 50, 200]}
         repeats: 10
       real: *real

@@ -28,7 +28,7 @@ def is_module(parts):
 
 @cache
 def imports():
-    """(importer, imported module, imported name or None), each module as a tuple, wherever the import stands."""
+    """(importer, imported module, imported name or None), with modules as tuples, inside functions too."""
     found = []
     for file in sorted((SOURCE / "marginlab").rglob("*.py")):
         *package, name = file.relative_to(SOURCE).with_suffix("").parts
@@ -41,7 +41,9 @@ def imports():
                 base = (*parents, *(node.module.split(".") if node.module else ()))
                 for alias in node.names:
                     whole = is_module((*base, alias.name))
-                    found.append((importer, (*base, alias.name), None) if whole else (importer, base, alias.name))
+                    found.append(
+                        (importer, (*base, alias.name), None) if whole else (importer, base, alias.name)
+                    )
     return [each for each in found if each[1][0] == "marginlab"]
 
 
@@ -63,7 +65,9 @@ def test_no_modules_or_packages_import_each_other_in_a_circle():
         if name == "__version__":
             continue
         module = (*module, "__init__") if SOURCE.joinpath(*module).is_dir() else module
-        shared = next((at for at, pair in enumerate(zip(importer, module, strict=False)) if pair[0] != pair[1]), None)
+        shared = next(
+            (at for at, pair in enumerate(zip(importer, module, strict=False)) if pair[0] != pair[1]), None
+        )
         if shared is not None:
             graph[".".join(importer[: shared + 1])].add(".".join(module[: shared + 1]))
     assert len(graph) > 50

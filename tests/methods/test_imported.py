@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from marginlab._errors import InputError
 from marginlab.readers.dataset import load_dataset
 from marginlab.study import paths
+from marginlab.study.running.preparing import prepare_data
 from marginlab.study.running.runs import check_own_code
 from marginlab.study.store.scores import read_scores
 from marginlab.study.store.stock import take_stock
-from marginlab.study.running.preparing import prepare_data
 from tests.support import marginlab, plan_of, run_here, settings_with
 
 OURS = """
@@ -46,7 +46,9 @@ def study(here, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.delitem(sys.modules, "our_classifiers", raising=False)
     Path("our_classifiers.py").write_text(OURS)
-    return lambda *methods: plan_of(settings_with(e={"datasets": ["board"], "methods": methods, "repeats": 2}))
+    return lambda *methods: plan_of(
+        settings_with(e={"datasets": ["board"], "methods": methods, "repeats": 2})
+    )
 
 
 def records(plan):
@@ -72,7 +74,10 @@ def test_a_factorys_pipeline_is_tuned_and_gets_our_seeds(study):
 
 
 def test_a_class_with_only_fit_and_predict(study):
-    assert [record["metrics"]["accuracy"] for record in records(study("our_classifiers:Quadrants"))] == [100, 100]
+    assert [record["metrics"]["accuracy"] for record in records(study("our_classifiers:Quadrants"))] == [
+        100,
+        100,
+    ]
 
 
 @pytest.mark.slow
@@ -111,6 +116,6 @@ def test_a_fault_shows_before_any_training(study, entry, message):
 def test_editing_a_module_renames_only_the_runs_that_use_it(study):
     before = study("our_classifiers:trees", "lvq").runs
     Path("our_classifiers.py").write_text(OURS.replace("count=5", "count=6"))
-    assert {before[name].method for name in before.keys() - study("our_classifiers:trees", "lvq").runs.keys()} == {
-        "our_classifiers:trees"
-    }
+    assert {
+        before[name].method for name in before.keys() - study("our_classifiers:trees", "lvq").runs.keys()
+    } == {"our_classifiers:trees"}

@@ -31,7 +31,7 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-@pytest.mark.parametrize(("number", "cells"), [(0, 6), (1, 3)])
+@pytest.mark.parametrize(("number", "cells"), [(0, 6), (1, 3), (2, 2), (3, 4)])
 def test_the_settings_examples(here, number, cells):
     paths.SETTINGS.write_text(example("settings.md", "yaml", number))
     plan = make_plan(load_settings(paths.SETTINGS))

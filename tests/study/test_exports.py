@@ -14,7 +14,6 @@ from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.runs import runs_to_train
 from marginlab.study.settings.loading import load_settings
 from marginlab.study.store.scores import Scores, read_scores, write_scores
-from marginlab.study.store.records import read_record
 from marginlab.study.store.stock import take_stock
 from tests.support import MACHINES, NETS, marginlab, plan_of, run_here, settings_with, unpack_released_study
 
@@ -84,7 +83,9 @@ def test_an_export_of_format_1_opens(here):
     assert len(finished) == 4
     for record in finished.values():
         found = read_scores(record)
-        assert 100 * np.mean(found.scores.argmax(axis=1) == found.y_true) == pytest.approx(record["metrics"]["accuracy"])
+        assert 100 * np.mean(found.scores.argmax(axis=1) == found.y_true) == pytest.approx(
+            record["metrics"]["accuracy"]
+        )
 
 
 def test_scores_are_optional_and_can_follow_later(exported, here, monkeypatch):
@@ -121,7 +122,10 @@ def test_importing_merges_and_replaces_nothing(exported):
         (last_record(files={"../../../escaped.npz": "0"}), "a name that marginlab never gives"),
         (last_record(metrics="high"), "whose metrics is missing or wrong"),
         (last_record(format=99), "Upgrade marginlab"),
-        (lambda members: members.update({name: b"PK" for name in members if "regions" in name}), "regions.npz"),
+        (
+            lambda members: members.update({name: b"PK" for name in members if "regions" in name}),
+            "regions.npz",
+        ),
         (lambda members: members.pop("records.jsonl"), "cut short or damaged"),
         (lambda members: members.update({"export.json": b'{"version": 99}'}), "Upgrade marginlab"),
         (lambda members: members.pop("export.json"), "not a file written by marginlab export"),
@@ -149,8 +153,12 @@ def test_runs_on_another_copy_of_the_data_do_not_count(here, monkeypatch):
     def local_copy(shift):
         (here / "copies/letter").mkdir(parents=True, exist_ok=True)
         for name in ("letter.scale", "letter.scale.t"):
-            (here / "copies/letter" / name).write_text("".join(f"{n % 2} 1:{n % 2 + shift}\n" for n in range(20)))
-        digests = (f"{file_digest(file)}  letter/{file.name}\n" for file in (here / "copies/letter").iterdir())
+            (here / "copies/letter" / name).write_text(
+                "".join(f"{n % 2} 1:{n % 2 + shift}\n" for n in range(20))
+            )
+        digests = (
+            f"{file_digest(file)}  letter/{file.name}\n" for file in (here / "copies/letter").iterdir()
+        )
         (here / "copies/SHA256SUMS").write_text("".join(digests))
 
     monkeypatch.setenv("MARGINLAB_DATA", str(here / "copies"))
@@ -172,7 +180,9 @@ def test_a_new_head_on_a_net_that_came_without_weights_trains_that_net_again(her
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
     assert len(take_stock(plan_of(settings_with(e=HEADS))).finished) == 4
-    plan = plan_of(settings_with(e=HEADS | {"methods": [*HEADS["methods"], {"method": "amm", "head_on": "ce"}]}))
+    plan = plan_of(
+        settings_with(e=HEADS | {"methods": [*HEADS["methods"], {"method": "amm", "head_on": "ce"}]})
+    )
     stock = take_stock(plan)
     assert stock.notices == ["To be trained again: 2 runs, since a head needs weights that are not here."]
     jobs = plan.pending_jobs(stock.finished).values()

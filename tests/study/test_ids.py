@@ -53,7 +53,11 @@ def write_table(rows, separator=","):
 def test_a_comment_in_every_file_retrains_nothing_and_a_baseline_is_one_new_file(here):
     table = [(n * 37) % 101 for n in range(60)]
     write_table(table)
-    experiment = NETS | {"datasets": ["board", "table"], "methods": ["ce", "gamm", "lvq"], "split": {"count": 30}}
+    experiment = NETS | {
+        "datasets": ["board", "table"],
+        "methods": ["ce", "gamm", "lvq"],
+        "split": {"count": 30},
+    }
     settings = settings_with({"board": BOARD, "table": {"path": "table.csv"}}, e=experiment)
     ids = list(plan_of(settings).runs)
     shutil.copytree(ROOT / "src", here / "src", ignore=shutil.ignore_patterns("__pycache__"))
@@ -88,8 +92,14 @@ def test_a_raised_version_retrains_only_its_method_and_all_say_why(here, monkeyp
     ("settings", "reason"),
     [
         (settings_with(machines=MACHINES | {"svm": {"alpha": 0.001, "epochs": 3}}), "epochs was 15 and is 3"),
-        (settings_with(machines=MACHINES | {"split": {"count": 99}}), "the choice of training rows has changed"),
-        (settings_with({"board": BOARD | {"seed": 1}}, machines=MACHINES), "the data, or how it is read, has changed"),
+        (
+            settings_with(machines=MACHINES | {"split": {"count": 99}}),
+            "the choice of training rows has changed",
+        ),
+        (
+            settings_with({"board": BOARD | {"seed": 1}}, machines=MACHINES),
+            "the data, or how it is read, has changed",
+        ),
     ],
 )
 def test_other_reasons_to_train_again(here, settings, reason):
@@ -123,11 +133,17 @@ def test_own_code_is_hashed_by_its_syntax(here):
     Path("helper.py").write_text("WIDTH = 4\n")
     Path("mine.py").write_text(MINE)
     # The value is fixed, since it must be the same under every Python.
-    assert code_hash("mine") == "HASH"
+    assert code_hash("mine") == "6ff0a08d29dd730c"
     first = code_hash("mine")
-    Path("mine.py").write_text("# Tidied.\n" + ast.unparse(ast.parse(MINE.replace("A tree.", "Another text."))))
+    Path("mine.py").write_text(
+        "# Tidied.\n" + ast.unparse(ast.parse(MINE.replace("A tree.", "Another text.")))
+    )
     assert code_hash("mine") == first
-    for file, old, new in (("mine.py", "depth=3", "depth=3.0"), ("helper.py", "4", "0"), ("helper.py", "0", "None")):
+    for file, old, new in (
+        ("mine.py", "depth=3", "depth=3.0"),
+        ("helper.py", "4", "0"),
+        ("helper.py", "0", "None"),
+    ):
         Path(file).write_text(Path(file).read_text().replace(old, new))
         assert first != (first := code_hash("mine"))
 

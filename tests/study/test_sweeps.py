@@ -34,7 +34,9 @@ def test_keys_are_crossed_in_the_order_typed(here):
 
 
 def test_a_swept_value_gives_the_run_that_the_plain_setting_gives(here):
-    plain = plan_of(settings_with(e=NETS | {"nets": NETS["nets"] | {"weight_decay": 1}, "split": {"count": 50}}))
+    plain = plan_of(
+        settings_with(e=NETS | {"nets": NETS["nets"] | {"weight_decay": 1}, "split": {"count": 50}})
+    )
     for sweep in ({"nets.weight_decay": [1, 2]}, {"nets": {"weight_decay": ["1.0", 2]}}):
         assert set(plain.runs) < set(swept(sweep | {"count": 50}).runs)
 
@@ -43,7 +45,11 @@ def test_data_splits_and_arguments_can_be_swept(here):
     sweep = {"dataset.train": [100, 200], "split.seed": [0, 1], "args.C": [0.1, 10]}
     plan = swept(sweep, methods=[LOGISTIC, "lvq"], split={"percent": 50}, repeats=1)
     assert (len(plan.data), len(plan.splits), len(plan.runs)) == (2, 4, 8 + 4)
-    assert {str(run.settings.get("args")) for run in plan.runs.values()} == {"{'C': 0.1}", "{'C': 10}", "None"}
+    assert {str(run.settings.get("args")) for run in plan.runs.values()} == {
+        "{'C': 0.1}",
+        "{'C': 10}",
+        "None",
+    }
 
 
 def test_a_name_that_would_spell_a_swept_value_stays_as_typed(here):
@@ -74,13 +80,26 @@ def test_a_faulty_sweep_is_named(here, sweep, message):
 def test_a_part_keeps_the_whole_studys_cells_and_trains_cheap_columns_first(here):
     whole, part = paper(), paper(experiments="mnist", methods="ce, ce+lm", settings=[20, "percent=1", 5.0])
     assert (part.runs, part.experiments) == (whole.runs, whole.experiments)
-    assert [job.label for job in part.jobs.values()] == [f"mnist {size}: ce, ce+lm-0.001" for size in (1, 5, 20)]
+    assert [job.label for job in part.jobs.values()] == [
+        f"mnist {size}: ce, ce+lm-0.001" for size in (1, 5, 20)
+    ]
     with pytest.raises(InputError, match="unknown method 'gamm'"):
         paper(experiments="mnist", methods="gamm")
 
 
+def test_a_part_of_a_crossed_sweep_matches_every_key_that_is_named(here):
+    sweep = {"count": [50, 100, 200], "nets.learning_rate": [0.001, 0.01]}
+    plan = plan_of(settings_with(e=NETS | {"sweep": sweep}) | {"settings": "count=50,200,1e-3"})
+    assert [job.label.split(":")[0] for job in plan.jobs.values()] == [
+        f"board count={count}, nets.learning_rate=0.001" for count in (50, 200)
+    ]
+
+
 def test_stacks_are_of_ten_on_a_cpu(here):
-    widths = [{len(job.runs) for job in paper(on_gpus, experiments="mnist").jobs.values()} for on_gpus in (False, True)]
+    widths = [
+        {len(job.runs) for job in paper(on_gpus, experiments="mnist").jobs.values()}
+        for on_gpus in (False, True)
+    ]
     assert widths == [{10}, {80}]
 
 

@@ -5,7 +5,16 @@ import typer
 from marginlab.cli import budgetedsvm, fit, predict, report, runs, study, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for _command in (study.init, study.plan, train.train, report.report, runs.verify, runs.prune, runs.forget, runs.export):
+for _command in (
+    study.init,
+    study.plan,
+    train.train,
+    report.report,
+    runs.verify,
+    runs.prune,
+    runs.forget,
+    runs.export,
+):
     app.command()(_command)
 app.command("import")(runs.import_)
 app.command()(fit.fit)

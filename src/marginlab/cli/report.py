@@ -33,7 +33,9 @@ def report(
         settings, folder = chosen_settings(study), output and output.resolve()
         if export:
             if not folder:
-                raise InputError("--from needs --output, so that another's runs never pass for this folder's.")
+                raise InputError(
+                    "--from needs --output, so that another's runs never pass for this folder's."
+                )
             file = export.resolve()
             allow_own_code()
             elsewhere.enter_context(chdir(elsewhere.enter_context(tempfile.TemporaryDirectory())))
@@ -49,4 +51,8 @@ def report(
         results = load_results(plan)
         write_summary(results, folder)
         write_report(results, folder)
-        typer.echo(f"Report: {output / 'index.html'}" if output else paths.headline(plan.study).read_text(encoding="utf-8"))
+        typer.echo(
+            f"Report: {output / 'index.html'}"
+            if output
+            else paths.headline(plan.study).read_text(encoding="utf-8")
+        )

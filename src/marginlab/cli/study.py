@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_plan, chosen_settings
+from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_plan
 
 
 def init(

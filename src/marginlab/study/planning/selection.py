@@ -1,7 +1,5 @@
 """The part of a study that the command line chooses."""
 
-from collections.abc import Iterable
-
 from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.methods.schema import unknown
@@ -18,10 +16,14 @@ def chosen_runs(
     cells = _narrowed("experiment", settings.experiments, [(pair, {pair[0].name}) for pair in cells])
     cells = _narrowed("method", settings.methods, [(pair, _method_names(pair[1], typed)) for pair in cells])
     wanted = [_number_spelt(value) for value in settings.settings]
-    for key in dict.fromkeys(value.rpartition("=")[0] for value in wanted):
-        # Values of one key are alternatives, and different keys must all match.
-        values = [value for value in wanted if value.rpartition("=")[0] == key]
-        cells = _narrowed("setting", values, [(pair, _setting_names(pair[1])) for pair in cells])
+    cells = _narrowed("setting", wanted, [(pair, _setting_names(pair[1])) for pair in cells])
+    # In a crossed sweep, values of one key are alternatives, and every key that was named must match.
+    named = {(each.name, key) for each, cell in cells for key in cell.values if _has(cell, key, wanted)}
+    cells = [
+        (each, cell)
+        for each, cell in cells
+        if all(_has(cell, key, wanted) for key in cell.values if (each.name, key) in named)
+    ]
     chosen = {run for _, cell in cells for run in cell.runs}
     return chosen | {net for run in chosen if (net := runs[run].net)}
 
@@ -41,9 +43,12 @@ def _method_names(cell: Cell, typed: dict[str, str]) -> set[str]:
     return {cell.method, typed[cell.method], method.label if method else cell.method}
 
 
-def _setting_names(cell: Cell) -> set[str]:
-    spelt: Iterable[tuple[str, str]] = ((key, spell(value)) for key, value in cell.values.items())
-    return {name for key, value in spelt for name in (value, f"{key}={value}")}
+def _setting_names(cell: Cell, *keys: str) -> set[str]:
+    return {prefix + spell(cell.values[key]) for key in keys or cell.values for prefix in ("", f"{key}=")}
+
+
+def _has(cell: Cell, key: str, wanted: list[str]) -> bool:
+    return not _setting_names(cell, key).isdisjoint(wanted)
 
 
 def _number_spelt(setting: str) -> str:
