@@ -1,6 +1,6 @@
 """Group runs into jobs. Finished runs play no part, because a stack's width can change a net's last bits."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -35,9 +35,9 @@ def group_into_jobs(
         groups[_compatibility(item)].append(item)
     jobs = [(stack[0].column, _job(stack)) for group in groups.values() for stack in _stacks(group, on_gpus)]
     job_of = {run.id: job.id for _, job in jobs for run in job.runs}
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for column, job in jobs:
-        seconds[column] += round(job.needs.seconds)
+        seconds[column] += job.needs.seconds
     ordered: dict[str, TrainTask] = {}
     by_id = {job.id: job for _, job in jobs}
     for _, job in sorted(jobs, key=lambda pair: (seconds[pair[0]], pair[0])):

@@ -10,6 +10,9 @@ from marginlab._words import count_of, say
 from marginlab.study import paths
 from marginlab.study.locks import lock_folder
 from marginlab.study.planning.plan import Plan, TrainTask
+from marginlab.study.running import memory
+from marginlab.study.running.checks import check_before_training
+from marginlab.study.running.launching import Launch
 from marginlab.study.running.preparing import download_data, make_split, prepare_data
 from marginlab.study.running.runs import check_own_code
 from marginlab.study.running.threads import limit_threads
@@ -26,6 +29,9 @@ def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
         tasks = list(plan.pending_jobs(stock.finished).values())
         done = len(plan.chosen.keys() & stock.finished.keys())
         say(f"Study '{plan.study}': {done:,} of {count_of(len(plan.chosen), 'run')} done.")
+        check_before_training(
+            plan, tasks, Launch("lease" if gpus else "none", memory.limit_megabytes(), gpus)
+        )
         _prepare(plan, tasks)
         check_own_code(plan, tasks)
         failures = []
