@@ -117,7 +117,7 @@ def test_format_1_of_images(run):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "format version 2, and this release reads up to 1"),
+        ({"version": 3}, "format version 3, and this release reads up to 2"),
         ({"format": "other"}, "not a model written by"),
         ({"classes": ["ant"]}, "does not fit"),
         ({"layout": {"kind": "table"}}, "damaged"),

@@ -124,7 +124,7 @@ def test_nothing_is_unpickled(write, tmp_path):
         (npz(X=[[1], [np.inf]], y=[1, 2]), "row 2: 'inf'"),
         (npz(X=[[1], [2]], y=[1, np.nan]), "row 2: the label is 'nan'"),
         (npz(X=np.full((1, 12, 12), -1), y=[1]), "pixels must lie"),
-        (npy(np.zeros((2, 2))).replace(b"(2, 2), }" + b" " * 10, b"(2, 20000000000), }"), "too few bytes"),
+        (npy(np.zeros((2, 2))).replace(b"(2, 2), }" + b" " * 10, b"(2, 20000000000), }"), "cut short"),
         (idx(noise(2, 12, 12))[:-1], "should have 304 bytes, not 303"),
         (cifar(noise(1, 3, 32, 32), [1])[:-1], "unknown format"),
         (parquet({"a": [1], "label": [1]})[:-9], "cut short"),
@@ -174,6 +174,8 @@ def test_a_decompression_bomb_is_refused(write):
         ("UNPACKED_BYTES", 10, parquet({"a": [1], "label": [1]}), "unpacks to more"),
         ("NESTED_PACKINGS", 1, gzip.compress(gzip.compress(LIBSVM.encode())), "times over"),
         ("TABLE_LINE_CHARACTERS", 9, "a,label\n1.00000001,1\n", "line 2: the line is longer"),
+        ("TABLE_LINE_CHARACTERS", 9, "a,label\n" + "1,1\n" * 200 + "1.00000001,1\n", "line 202: the line is"),
+        ("LINE_BYTES", 10, "1 1:1 2:1 3:1", "line 1: the line is longer"),
         ("TABLE_COLUMNS", 2, "a,b,label\n1,2,3\n", "above the limits"),
         ("TABLE_CELLS", 3, "a,label\n1,2\n3,4\n", "above the limits"),
         ("CLASSES", 2, "a,label\n1,1\n1,2\n1,3\n", "3 different labels"),
@@ -193,7 +195,7 @@ def test_a_pipe(tmp_path):
 
 
 def test_importing_the_package_loads_no_heavy_library():
-    heavy = {"pandas", "scipy", "numba", "PIL", "torch", "pyarrow", "openpyxl"}
+    heavy = {"pandas", "scipy", "numba", "PIL", "torch", "pyarrow", "openpyxl", "chardet"}
     code = "import sys, marginlab.datasets; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "marginlab.readers" in loaded.split() and not heavy & set(loaded.split())

@@ -47,9 +47,8 @@ def test_csv_named_like_libsvm(write):
 
 
 def test_hidden_files_are_neither_classes_nor_images(write, tmp_path):
-    image = picture(noise(4, 4, 3))
-    for name in ("ant/a.png", "bee/b.png", ".ipynb_checkpoints/a-checkpoint.png"):
-        write(image, name)
+    for seed, name in enumerate(["ant/a.png", "bee/b.png", ".ipynb_checkpoints/a-checkpoint.png"]):
+        write(picture(noise(4, 4, 3, seed=seed)), name)
     for name in (".DS_Store", "ant/._a.png", "ant/Thumbs.db", "__MACOSX/ant/a.png"):
         write(b"junk", name)
     data = read(tmp_path)

@@ -55,6 +55,9 @@ SAVED = {
     "blank rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
     "quotes": "".join(" , ".join(f'"{cell}"' for cell in row) + "\n" for row in CELLS),
+    "single quotes": "".join(", ".join(map(repr, row)) + "\n" for row in CELLS),
+    "arff": "@relation r\n@attribute size real\n@attribute weight real\n@attribute town string\n"
+    "@attribute label {yes,no}\n@data\n" + "".join(BODY),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "header case": HEADER.upper() + "".join(BODY),
     "value case": CLEAN.replace("Orléans,no", "ORLÉANS,no"),
@@ -95,6 +98,32 @@ def test_windows_code_pages_are_read_with_a_warning(write, encoding, labels):
     assert data.y.tolist() == labels
 
 
+def test_the_user_may_name_the_encoding(write):
+    path = write("a,label\n1,Łódź\n".encode("cp1250"))
+    data = read(path, encoding="cp1250")
+    assert data.y.tolist() == ["Łódź"] and not noted(data, "warning")
+    assert "line 2: this is not valid utf-8" in refusal(path, encoding="utf-8")
+    for name in ("polish", "hex", ""):
+        with pytest.raises(ValueError, match="is not an encoding"):
+            read(path, encoding=name)
+
+
+def test_an_encoding_other_than_utf_8_is_said(write):
+    assert noted(read(write(CLEAN.encode("utf-16"))), "read as utf-16")
+    assert not noted(read(write(CLEAN.encode("utf-8-sig"))), "read as")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(write, encoding):
+    text = "a,label\n" + "1,no\n" * 60_000 + "2,très élevé\n"
+    assert read_quietly(write(text.encode(encoding))).y[-1] == "très élevé"
+
+
+def test_mixed_encodings_show_in_the_warning(write):
+    with pytest.warns(UserWarning, match="If 'Orl..ans' looks wrong"):
+        read(write(CLEAN.encode() + "1,2,Nîmes,no\n".encode("cp1252")))
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -116,7 +145,10 @@ def test_windows_code_pages_are_read_with_a_warning(write, encoding, labels):
         (CLEAN.replace("-2", "€2").replace("1.5", "$1.5"), "mixes currencies"),
         (HEADER + "cm,kg,name,answer\n" + "".join(BODY), "line 2: 'cm'"),
         (CLEAN.replace("weight", "size"), "columns 1 and 2 are both named 'size'"),
-        (CLEAN.encode() + "1,2,Nîmes,no\n".encode("cp1252"), "line 5: this line is not UTF-8"),
+        (
+            (CLEAN + "1,2,Nice,no\n" * 5000).encode() + "1,2,Nîmes,no\n".encode("cp1252"),
+            "line 5005: this is not valid utf-8",
+        ),
         (CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
         ("a;label\n1.234;yes\n7;no\n", "line 2: '1.234' in the column 'a' is ambiguous"),
         ("a,label\n01/02/2024,yes\n03/04/2024,no\n", "line 2: '01/02/2024' in the column 'a' is ambiguous"),
@@ -175,7 +207,8 @@ def test_a_comma_before_three_digits_is_never_guessed_between_tabs(write):
         (["+1", "1.0", "-1", "1e0"], [1, 1, -1, 1]),
         (["10", "9", "2"], [10, 9, 2]),
         (["007", "010"], ["007", "010"]),
-        (["0.5", "1.50"], ["0.5", "1.5"]),
+        (["0.5", "1.50", "1.5"], ["0.5", "1.50", "1.5"]),
+        (["01", "1", "1.0"], ["01", "1", "1"]),
         (["Yes", " yes", "yes", "no"], ["yes", "yes", "yes", "no"]),
         (["a", "A", "Aa", "AA"], ["a", "A", "Aa", "AA"]),
         (["NA", "None", "EU"], ["NA", "None", "EU"]),
@@ -227,10 +260,11 @@ def test_times_of_day_are_not_libsvm(write):
 
 def test_gaps_and_new_values_follow_the_training_set(write):
     train = read(write("a,b,label\n1,red,0\n2,red,1\n9,blue,1\nNA,,0\n", "train"))
-    assert rows(train)[3] == [2, 1, 0] and noted(train, "filled 2 empty cells")
+    assert train.feature_names == ["a", "b=red", "b=blue", "b is empty"]
+    assert rows(train)[3] == [2, 0, 0, 1] and noted(train, "filled 1 empty cell in 'a'")
     with pytest.warns(UserWarning, match="'green' in 'b'"):
-        test = read(write("a,b\n,blue\n100,green\n200,\n"), like=train)
-    assert rows(test) == [[2, 0, 1], [100, 0, 0], [200, 1, 0]]
+        test = read(write("a,b\n,blue\n10,green\n20,\n"), like=train)
+    assert rows(test) == [[2, 0, 1, 0], [10, 0, 0, 0], [20, 0, 0, 1]]
     assert test.y is None and test.classes.tolist() == [0, 1]
 
 
@@ -260,7 +294,9 @@ def test_labels_of_a_test_set(write):
 
 
 def test_ids_names_and_empty_columns_are_left_out_with_a_note(write):
-    frame = pd.DataFrame({"PassengerId": range(30), "name": [f"n{i}" for i in range(30)], "paid": range(30)})
+    frame = pd.DataFrame(
+        {"PassengerId": range(30), "name": [f"n{i}" for i in range(30)], "paid": [5, 9] * 15}
+    )
     data = read(
         write(frame.assign(blank=None, secret=1, label=[0, 1] * 15).to_csv(), "train"), ignore="secret"
     )

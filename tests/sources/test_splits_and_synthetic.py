@@ -1,12 +1,15 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from marginlab._errors import InputError
 from marginlab.datasets import make_checkerboard, make_weights
 from marginlab.datasets.splits import training_rows
 from marginlab.datasets.synthetic import checkerboard
+from marginlab.readers.splitting import grouped_folds, stratified_split
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -29,6 +32,45 @@ def test_first_takes_the_first_rows_and_seeds_draw_other_subsets():
     )
     assert one == again != other
     assert np.bincount(y[one]).tolist() == [5] * 4
+
+
+grouped_rows = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 11)), min_size=30, max_size=80).map(
+    lambda rows: np.array([*rows, (0, 20), (1, 21), (2, 22), (0, 23), (1, 24), (2, 25)]).T
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(grouped_rows, st.sampled_from(["first", "stratified"]), st.integers(0, 99))
+def test_subsets_of_groups_nest_and_split_no_group(rows, kind, seed):
+    y, groups = rows
+    subsets = [training_rows(y, kind=kind, count=n, seed=seed, groups=groups) for n in range(1, len(y) + 1)]
+    assert all(set(small) <= set(large) for small, large in pairwise(subsets))
+    assert len(subsets[-1]) == len(y)
+    for count, subset in enumerate(subsets, 1):
+        assert np.isin(groups, groups[subset]).sum() == len(subset)
+        assert abs(len(subset) - count) <= np.bincount(groups).max() / 2 or len(subset) == len(subsets[0])
+
+
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(grouped_rows, st.integers(0, 99))
+def test_held_out_rows_and_folds_split_no_group(rows, seed):
+    y, groups = rows
+    held_out, folds = stratified_split(y, 0.5, seed, groups), grouped_folds(y, groups, 3, seed)
+    assert set(y[held_out[0]]) == {0, 1, 2} and len(folds) > 1
+    for kept, held in [held_out, *folds]:
+        assert sorted([*kept, *held]) == list(range(len(y)))
+        assert len(held) and not set(groups[kept]) & set(groups[held])
+
+
+def test_one_group_gives_no_folds():
+    with pytest.raises(InputError, match="too few groups"):
+        grouped_folds(np.arange(10) % 2, np.zeros(10, int), 3, seed=0)
+
+
+def test_without_groups_the_rows_are_those_of_release_0_1():
+    y = np.arange(20) % 3
+    assert stratified_split(y, 0.25, 7)[1].tolist() == [3, 8, 12, 13, 14, 16]
+    assert training_rows(y, kind="stratified", count=6, seed=7).tolist() == [3, 8, 12, 13, 14, 16]
 
 
 def test_a_checkerboard_is_standardised_and_alternates():

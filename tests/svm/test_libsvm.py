@@ -117,12 +117,13 @@ def test_the_training_file_fixes_base_and_width(file):
         ("nan 1:1\n", "line 1: the label 'nan'"),
         ("1 1:1\n\n1:1\n", "line 3: this row has no label"),
         ("Title\n1 1:1\n", "line 2: .*must start with #"),
-        (b"caf\xe9 1:1\n", "line 1: .*not UTF-8"),
+        (b"caf\xc3\xa9 1:1\n" + b"a 1:1\n" * 4000 + b"caf\xe9 1:1\n", "line 4002: .*not valid utf-8"),
         ("# nothing\n", "no rows"),
         ("1\n2\n", "not LIBSVM"),
         (b"PK\x03\x04", "zip"),
         (bz2.compress(TEXT.encode())[:-6], "cut short"),
     ],
+    ids=count(),
 )
 def test_faults_are_named(file, content, message):
     for read in (read_libsvm, lambda path: list(stream_libsvm(path, chunk_bytes=3))):

@@ -11,6 +11,7 @@ from typing import Literal
 from marginlab._errors import InputError
 from marginlab._files import file_digest, json_digest, write_json
 from marginlab.datasets.catalogue import SourceFile
+from marginlab.readers.text import read_text
 
 Status = Literal["packaged", "official", "unverified", "differs", "download", "own"]
 
@@ -126,10 +127,8 @@ def read_sums(path: Path) -> dict[str, str]:
     """File names and digests from a file as `sha256sum` writes it."""
     if not path.is_file():
         return {}
-    content = path.read_bytes()
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     sums = {}
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
         if not line or line.startswith("#"):
             continue
         entry = re.fullmatch(r"([0-9a-fA-F]{64})\s+\*?(.+)", line)

@@ -5,13 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from marginlab.readers.dataset import Dataset
+from marginlab.readers.holdout import Labelled
+from marginlab.readers.request import Request
 
-DEFAULTS: dict[str, Any] = {"label": None, "ignore": [], "test_share": 0.25, "seed": 0}
+DEFAULTS: dict[str, Any] = {
+    "label": None,
+    "ignore": [],
+    "test_share": 0.25,
+    "seed": 0,
+    "group": None,
+    "categorical": [],
+    "encoding": None,
+    "image_size": None,
+}
 
 
 def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Dataset:
-    from marginlab.readers import read_for_study
-
-    notices: list[str] = []
-    dataset, classes = read_for_study(path, test_path, notify=notices.append, **DEFAULTS | options)
-    return replace(dataset, classes=classes, notices=notices)
+    """`options` are those of DEFAULTS."""
+    options, notices = DEFAULTS | options, list[str]()
+    share, seed = options.pop("test_share"), options.pop("seed")
+    options |= {key: tuple(options[key]) for key in ("ignore", "categorical")}
+    dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(test_path, share, seed)
+    return replace(dataset, classes=list(schema.classes), notices=notices)

@@ -6,6 +6,5 @@ of one source, and turns any source into arrays. Libraries are imported only whe
 
 from marginlab.readers.data import Data, read
 from marginlab.readers.files import files_of
-from marginlab.readers.holdout import read_for_study
 
-__all__ = ["Data", "files_of", "read", "read_for_study"]
+__all__ = ["Data", "files_of", "read"]

@@ -1,8 +1,8 @@
 """NumPy's npz and npy files, and any other pair of arrays."""
 
-import math
 import zipfile
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from marginlab.readers.labels import Labels
 from marginlab.readers.request import Request, listing, quote
-from marginlab.readers.source import Features, Source
+from marginlab.readers.source import Source
 
 _FEATURE_NAMES = ("x", "data", "features", "images", "arr_0")
 _LABEL_NAMES = ("y", "label", "labels", "target", "targets", "arr_1")
@@ -19,7 +19,7 @@ _LABEL_NAMES = ("y", "label", "labels", "target", "targets", "arr_1")
 
 def read_npy(file: Path, request: Request) -> Source:
     with file.open("rb") as stream:
-        return from_arrays(_read_array(stream, file.stat().st_size, request), None, request)
+        return from_arrays(_read_array(stream, request), None, request)
 
 
 def read_npz(archive: zipfile.ZipFile, request: Request) -> Source:
@@ -27,7 +27,7 @@ def read_npz(archive: zipfile.ZipFile, request: Request) -> Source:
 
     def array(name: str) -> np.ndarray:
         with request.decoding("npz file"), archive.open(members[name]) as stream:
-            return _read_array(stream, members[name].file_size, request, f"array {quote(name)}")
+            return _read_array(stream, request, f"array {quote(name)}")
 
     def part(suffix: str) -> Source | None:
         features = _find(members, _FEATURE_NAMES, suffix, request)
@@ -38,14 +38,21 @@ def read_npz(archive: zipfile.ZipFile, request: Request) -> Source:
             return None
         if labels is None and len(members) > 1 and request.like is None:
             raise request.error(f"which of {listing(members)} holds the labels? Name it with --label.")
-        return from_arrays(array(features), None if labels is None else array(labels), request)
+        groups = _find(members, (request.group.casefold(),), suffix, request) if request.group else None
+        rest = replace(request, label=None, group=None if groups else request.group)
+        source = from_arrays(array(features), None if labels is None else array(labels), rest)
+        return (
+            replace(source, groups=labels_of(array(groups), len(source.features), request))
+            if groups
+            else source
+        )
 
     if "indptr" in members:
         raise request.error(
             "this holds a sparse matrix. Save it as LIBSVM, with sklearn's dump_svmlight_file."
         )
     if train := part("train"):
-        return Source(train.features, train.labels, part("test"))
+        return replace(train, test=part("test"))
     if whole := part("") or part("test"):
         return whole
     raise request.error(f"expected arrays named X and y, but found {listing(members)}.")
@@ -56,16 +63,15 @@ def from_arrays(X: np.ndarray, y: np.ndarray | None, request: Request) -> Source
         raise request.error(
             f"expected numbers of shape (rows, features) or images, but found {X.dtype} of shape {X.shape}."
         )
-    features: Features
     if X.ndim == 2:
-        from marginlab.readers.table import table_of_matrix
+        from marginlab.readers.table import matrix_source
 
-        features = table_of_matrix(X, request)
+        source = matrix_source(X, request)
     else:
         from marginlab.readers.images import ImageArray
 
-        features = ImageArray.of(X, request)
-    return Source(features, None if y is None else labels_of(y, len(X), request))
+        source = Source(ImageArray.of(X, request), None)
+    return replace(source, labels=None if y is None else labels_of(y, len(X), request))
 
 
 def labels_of(y: np.ndarray, count: int, request: Request) -> Labels:
@@ -85,20 +91,12 @@ def _find(names: Collection[str], wanted: Collection[str], part: str, request: R
     return found[0] if found else None
 
 
-def _read_array(stream: IO[bytes], size: int, request: Request, place: str | None = None) -> np.ndarray:
+def _read_array(stream: IO[bytes], request: Request, place: str | None = None) -> np.ndarray:
     with request.decoding("NumPy file", place):
-        version = npy.read_magic(stream)
-        shape, _, dtype = (npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0)(
-            stream
-        )
-        if dtype.hasobject:
-            raise request.error(
-                "this holds pickled objects, which could run code and are never opened. "
-                "Save it with .astype(float) or .astype(str).",
-                place,
-            )
-        # NumPy would first allocate whatever the header claims.
-        if math.prod(shape) * max(dtype.itemsize, 1) > size:
-            raise ValueError(f"too few bytes for the shape {shape}")
-        stream.seek(0)
-        return npy.read_array(stream, allow_pickle=False)
+        try:
+            return npy.read_array(stream, allow_pickle=False)
+        except ValueError as error:
+            if "allow_pickle=False" not in str(error):
+                raise
+    cause = "this holds pickled objects, which could run code and are never opened."
+    raise request.error(f"{cause} Save it with .astype(float) or .astype(str).", place)

@@ -32,7 +32,7 @@ class _NoFeatures:
     def __len__(self) -> int:
         return self.count
 
-    def learn(self, rows: np.ndarray, request: Request) -> TableLayout:
+    def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> TableLayout:
         return TableLayout((), named=False, label=None, label_position=None, decimal_mark=None)
 
     def encode(self, layout: Layout, request: Request) -> np.ndarray:

@@ -1,149 +1,180 @@
 """One column's cells, and what they can be read as."""
 
 import re
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from marginlab._errors import InputError
-from marginlab.readers import dates, numbers, words
-from marginlab.readers.numbers import Mark
+from marginlab.readers import notation, words
 from marginlab.readers.request import Place, Request, quote
+from marginlab.readers.schema import Kind, Mark
 
 K = TypeVar("K")
+# What the file, the user or the training set says of a column. A "string" may still spell numbers or dates.
+Declared = Kind | Literal["string"] | None
 
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 # Up to so many numbers among recurring words are a scale, such as 2, 3, 4 and "5 or more".
 _MOST_STEPS_OF_A_SCALE = 12
-_USUAL_GAPS = pa.array(["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"], pa.large_string())
-_COULD_BE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+# So many different words, in such a share of the cells, are no slips of the pen.
+_FEWEST_WORDS, _LEAST_SHARE_OF_WORDS = 6, 0.05
+USUAL_GAPS = ["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
+_USUAL_GAPS = pa.array(USUAL_GAPS)
+COULD_BE_THOUSANDS = re.compile(r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$")
+_FIRST_CELLS = 32
+
+
+class _Plain(NamedTuple):
+    values: np.ndarray
+    mark: Mark | None  # the one that is written, taken as the decimal mark
+    proven: bool  # by the first cells
 
 
 class Cells:
-    """`array` holds text or numbers. Each distinct text is interpreted once."""
+    """`array` holds text or numbers. What Arrow cannot cast at once is read one distinct text at a time."""
 
-    def __init__(self, name: str, array: pa.Array, place: Place, request: Request) -> None:
+    def __init__(self, name: str, array: pa.Array, place: Place, request: Request, pointed: bool) -> None:
+        """`pointed` says that an array of numbers comes from text that proved its decimal point."""
         self.name, self._array, self._place, self._request = name, array, place, request
-        self._is_text = pa.types.is_large_string(array.type)
+        self._pointed = pointed
+        self.declared: Declared = None
 
     @cached_property
     def distinct(self) -> tuple[list[str], np.ndarray]:
         """The different texts, and each row's index among them."""
-        coded = self._array.cast(pa.large_string()).fill_null("").dictionary_encode()
+        array = self._whole()
+        coded = (
+            (array if array.type == pa.string() else array.cast(pa.large_string()))
+            .fill_null("")
+            .dictionary_encode()
+        )
+        self._array = coded
         return coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
     @cached_property
-    def kind(self) -> Literal["number", "date", "text"]:
+    def kind(self) -> Kind:
         """What most cells are. A stray word among numbers is a fault, and does not make the column text."""
-        if self._plain is not None:
+        if self.declared is not None and self.declared != "string":
+            return self.declared
+        if self.declared is None and self._plain:
             return "number"
-        texts, codes = self.distinct
-        counts = np.bincount(codes) * [not words.is_missing(text) for text in texts]
-        numeric = np.array([bool(values) for values in self._number_readings])
-        if 2 * counts[numeric].sum() >= counts.sum():
-            others = counts[~numeric & (counts > 0)]
-            is_scale = numeric.sum() <= _MOST_STEPS_OF_A_SCALE and len(others) and others.min() > 1
-            return "text" if is_scale and self._are_whole(numeric) else "number"
-        dated = np.array([bool(values) for values in self._date_readings])
-        return "date" if 2 * counts[dated].sum() >= counts.sum() else "text"
+        counts = np.bincount(self.distinct[1]) * ~self._missing
+        numeric = ~np.isnan(self._numbers).all(axis=0)
+        if 2 * counts[numeric].sum() < counts.sum():
+            return "date" if 2 * counts[~np.isnan(self._days).all(axis=0)].sum() >= counts.sum() else "text"
+        written, others = [self._texts[at] for at in np.flatnonzero(numeric)], counts[~numeric & (counts > 0)]
+        is_scale = len(others) and others.min() > 1 and len(written) <= _MOST_STEPS_OF_A_SCALE
+        is_wordy = len(others) >= _FEWEST_WORDS and others.sum() >= _LEAST_SHARE_OF_WORDS * counts.sum()
+        are_codes = all(map(str.isdecimal, written)) and (
+            any(map(words.is_code, written)) or (self.declared and 0 < 2 * len(written) <= counts.sum())
+        )
+        return "text" if is_wordy or are_codes or (is_scale and are_whole(self._numbers)) else "number"
 
-    @cached_property
-    def decimal_marks(self) -> set[Mark]:
-        """The marks that some cell proves."""
-        if not self._written_marks or self.kind != "number":
-            return set()
-        if self._plain is not None:
-            marked = self._array.filter(pc.match_substring(self._array, self._written_marks[0]))
-            doubtful = pc.all(pc.match_substring_regex(marked, _COULD_BE_THOUSANDS)).as_py()
-            return set() if doubtful else set(self._written_marks)
-        return _proven(self._number_readings)
+    def proves(self, mark: Mark) -> bool:
+        """Whether some cell is a number only with this decimal mark."""
+        if self.kind != "number":
+            return False
+        if self._plain is None:
+            return mark in _proven(self._numbers, notation.MARKS)
+        if self._plain.mark != mark or self._plain.proven:
+            return self._plain.mark == mark
+        marked = self._whole().filter(pc.match_substring(self._whole(), mark))
+        return not pc.all(pc.match_substring_regex(marked, COULD_BE_THOUSANDS.pattern)).as_py()
 
-    @cached_property
-    def day_orders(self) -> set[bool]:
-        """True if some cell proves that the day comes first, and False if one proves that the month does."""
-        return _proven(self._date_readings)
+    @property
+    def day_first(self) -> bool | None:
+        """The order of day and month, if the cells prove just one."""
+        return only(_proven(self._days, notation.DAY_FIRST))
 
     def has_commas(self) -> bool:
-        return "," in self._written_marks
+        return self._plain.mark == "," if self._plain else any("," in text for text in self._texts)
 
     def as_numbers(self, usual_mark: Mark | None) -> np.ndarray:
         """NaN where empty. `usual_mark` settles cells such as `1,234` if no other cell here does."""
-        mark = only(self.decimal_marks) if self.decimal_marks else usual_mark
-        if self._plain is not None and self._written_marks in ([], [mark]):
-            values = self._plain
+        if (plain := self._plain) and (plain.mark in (None, usual_mark) or self.proves(plain.mark or ".")):
+            values = plain.values
         else:
-            if len(set(re.findall(numbers.CURRENCY, "".join(self.distinct[0])))) > 1:
-                raise self._request.error(
-                    f"the column {quote(self.name)} mixes currencies. Convert them to one."
-                )
-            advice = (
-                "has a decimal mark or a thousands separator. Write it without the separator, or as 1.2340."
-            )
-            values = self._values(self._number_readings, mark, "a number", advice)
-        for row in np.flatnonzero(np.abs(values) >= _FLOAT32_OVERFLOW)[:1]:
+            if len(set(re.findall(notation.CURRENCY, "".join(self._texts)))) > 1:
+                raise self._request.error(f"the column {quote(self.name)} mixes currencies. Convert them.")
+            marks = _proven(self._numbers, notation.MARKS)
+            mark = only(marks) if marks else usual_mark
+            doubt = "a decimal mark or a thousands separator. Write it without the separator, or as 1.2340."
+            values = self._values(self._numbers, mark and notation.MARKS.index(mark), "a number", doubt)
+        if _overflows(values):
+            row = np.argmax(np.abs(values) >= _FLOAT32_OVERFLOW)
             raise self._fault(row, "is infinite or too large for float32. Correct or empty the cell.")
         return values
 
     def as_days(self, usually_day_first: bool | None) -> np.ndarray:
-        day_first = only(self.day_orders) if self.day_orders else usually_day_first
-        advice = "has the day or the month first. Write dates as 2024-01-31."
-        return self._values(self._date_readings, day_first, "a date", advice)
+        orders = _proven(self._days, notation.DAY_FIRST)
+        day_first = only(orders) if orders else usually_day_first
+        doubt = "the day or the month first. Write dates as 2024-01-31."
+        return self._values(self._days, None if day_first is None else int(not day_first), "a date", doubt)
 
-    @cached_property
-    def _written_marks(self) -> list[Mark]:
-        marks: list[Mark] = [".", ","] if self._is_text else []
-        return [mark for mark in marks if pc.any(pc.match_substring(self._array, mark)).as_py()]
-
-    @cached_property
-    def _plain(self) -> np.ndarray | None:
-        """The values if Arrow can read every cell, which is many times faster. Any mark counts as decimal."""
-        array = self._array
-        if len(self._written_marks) > 1:
+    def as_truth(self) -> np.ndarray | None:
+        """1 and 0, if the cells are words such as yes and no."""
+        if self._plain or not any(map(words.is_truth_word, self._texts)):
             return None
-        if self._is_text:
-            array = pc.ascii_trim_whitespace(array)
-            array = pc.if_else(pc.is_in(array, _USUAL_GAPS), None, array)
-        if self.has_commas():
-            array = pc.replace_substring(array, ",", ".")
-        try:
-            return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
+        values = np.array([words.TRUTH.get(text.casefold(), np.nan) for text in self._texts], float)
+        return values[self.distinct[1]] if (np.isnan(values) == self._missing).all() else None
+
+    def _whole(self) -> pa.Array:
+        return self._array.dictionary_decode() if pa.types.is_dictionary(self._array.type) else self._array
+
+    @cached_property
+    def _plain(self) -> _Plain | None:
+        array = self._whole()
+        if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
+            values = np.asarray(array.to_numpy(zero_copy_only=False), float)
+            return _Plain(values, "." if self._pointed else None, True)
+        content = array.buffers()[2].to_pybytes()
+        marks: list[Mark] = [mark for mark in notation.MARKS if mark.encode() in content]
+        if len(marks) > 1:
             return None
+        numbers = cast_text(array, pa.float64(), marks == [","])
+        if numbers is None or (not marks and is_padded(array)):
+            return None
+        values, mark = numbers.to_numpy(zero_copy_only=False), only(set(marks))
+        first = (cell.as_py() or "" for cell in array[:_FIRST_CELLS])
+        proven = mark is not None and any(mark in t and not COULD_BE_THOUSANDS.match(t) for t in first)
+        if proven and not _overflows(values):
+            self._array = pa.array(values)  # the text is larger, and has no more to tell
+        return _Plain(values, mark, proven)
 
     @cached_property
-    def _number_readings(self) -> list[dict[Mark, float]]:
-        return list(map(numbers.readings, self.distinct[0]))
+    def _texts(self) -> list[str]:
+        return list(map(words.plain, self.distinct[0]))
 
     @cached_property
-    def _date_readings(self) -> list[dict[bool, float]]:
-        return list(map(dates.readings, self.distinct[0]))
+    def _missing(self) -> np.ndarray:
+        return np.array([text.casefold() in words.MISSING for text in self._texts])
 
-    def _are_whole(self, chosen: np.ndarray) -> bool:
-        values = (value for at in np.flatnonzero(chosen) for value in self._number_readings[at].values())
-        return all(value.is_integer() for value in values)
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return notation.numbers(self._texts)
 
-    def _values(
-        self, readings: Sequence[Mapping[K, float]], choice: K | None, what: str, doubt: str
-    ) -> np.ndarray:
-        texts, codes = self.distinct
-        values = np.full(len(texts), np.nan)
-        for code, (text, options) in enumerate(zip(texts, readings, strict=True)):
-            if (value := only(set(options.values()))) is not None:
-                values[code] = value
-            elif options and choice is not None:
-                values[code] = options[choice]
-            elif options:
-                raise self._fault(np.argmax(codes == code), f"is ambiguous: it is unclear whether it {doubt}")
-            elif not words.is_missing(text):
-                row = np.argmax(codes == code)
-                advice = "Correct or empty the cell" + (
-                    ", delete the row if it holds units" if row == 0 else ""
-                )
-                raise self._fault(row, f"is not {what}. {advice}, or leave the column out of training.")
+    @cached_property
+    def _days(self) -> np.ndarray:
+        return notation.days(self._texts)
+
+    def _values(self, readings: np.ndarray, choice: int | None, what: str, doubt: str) -> np.ndarray:
+        codes, values = self.distinct[1], np.fmax(*readings)
+        if (unreadable := np.isnan(values) & ~self._missing).any():
+            row = np.argmax(unreadable[codes])
+            units = ", delete the row if it holds units" if row == 0 else ""
+            advice = f"Correct or empty the cell{units}, or leave the column out of training."
+            if self._request.like is None:
+                advice += " If it holds codes, name it with --categorical."
+            raise self._fault(row, f"is not {what}. {advice}")
+        if (doubtful := np.fmin(*readings) < values).any():
+            if choice is None:
+                raise self._fault(np.argmax(doubtful[codes]), f"is ambiguous: it may have {doubt}")
+            values = np.where(doubtful, readings[choice], values)
         return values[codes]
 
     def _fault(self, row: int | np.integer, cause: str) -> InputError:
@@ -155,5 +186,35 @@ def only(options: set[K]) -> K | None:
     return next(iter(options)) if len(options) == 1 else None
 
 
-def _proven(readings: Sequence[Mapping[K, float]]) -> set[K]:
-    return {next(iter(options)) for options in readings if len(options) == 1}
+def are_whole(values: np.ndarray) -> bool:
+    """NaN is passed over."""
+    return not (np.floor(first := values.flat[0]) < first or (np.floor(values) < values).any())
+
+
+def _proven(readings: np.ndarray, options: tuple[K, K]) -> set[K]:
+    unread = np.isnan(readings)
+    return {option for option, sole in zip(options, ~unread & unread[::-1], strict=True) if sole.any()}
+
+
+def _overflows(values: np.ndarray) -> bool:
+    return np.fmax.reduce(values) >= _FLOAT32_OVERFLOW or np.fmin.reduce(values) <= -_FLOAT32_OVERFLOW
+
+
+def cast_text(array: pa.Array, kind: pa.DataType, commas: bool = False) -> pa.Array | None:
+    def cleaned(part: pa.Array) -> pa.Array:
+        part = pc.ascii_trim_whitespace(part)
+        part = pc.if_else(pc.is_in(part, _USUAL_GAPS), None, part)
+        return pc.replace_substring(part, ",", ".") if commas else part
+
+    for prepare in (lambda part: part, cleaned):
+        with suppress(pa.ArrowInvalid):
+            # Arrow words an error for every cell that fails, so a long column of text must fail early.
+            if len(array) > 32 * _FIRST_CELLS:
+                prepare(array[: 32 * _FIRST_CELLS]).cast(kind)
+            return prepare(array).cast(kind)
+    return None
+
+
+def is_padded(whole_numbers: pa.Array) -> bool:
+    trimmed = pc.ascii_trim_whitespace(whole_numbers)
+    return (pc.max(pc.binary_length(trimmed.filter(pc.starts_with(trimmed, "0")))).as_py() or 0) > 1

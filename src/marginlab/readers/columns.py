@@ -10,6 +10,38 @@ _LABEL_NAMES = {"label", "labels", "class", "classes", "class label", "class nam
 _WEAKER_LABEL_NAMES = {"y", "outcome"}
 
 
+class Roles:
+    """Which positions hold the features, the label and the groups: chosen anew, or as in the training set.
+
+    `features` has None for a column that a later file need not have. `excluded` has the reason for each
+    column that the user left out, and `coded` the columns that are categories whatever they hold.
+    """
+
+    def __init__(self, names: Sequence[str], named: bool, request: Request, labelled: bool = True) -> None:
+        finder, self.excluded = Finder(names, request), dict[int, str]()
+        if layout := request.layout(TableLayout):
+            self.features, self.label = match(names, named, layout, request)
+            self.group = None if request.group is None else finder.locate(request.group)
+            self.coded = {at for at, c in zip(self.features, layout.columns, strict=True) if c.kind == "text"}
+            return
+        self.label = choose_label(names, named, request) if labelled else None
+        self.features = [at for at in range(len(names)) if at != self.label]
+        self.group = None if request.group is None else finder.require(request.group)
+        self.coded = set(map(finder.require, request.categorical))
+        self.excluded = dict.fromkeys(map(finder.require, request.ignore), "as asked")
+        if self.group is not None:
+            if self.group == self.label:
+                raise request.error(f"{quote(names[self.group])} is the label, so it cannot name the groups.")
+            self.excluded[self.group] = "for naming the groups"
+        for at, name in enumerate(names):
+            if at not in self.excluded and finder.has_twins:
+                finder.find(name)  # refuses a name that two columns share
+
+
+def all_names(header: Sequence[str] | None, count: int) -> list[str]:
+    return [name or unnamed(at) for at, name in enumerate(header or [""] * count)]
+
+
 def unnamed(position: int) -> str:
     return f"column {position + 1}"
 
@@ -29,6 +61,7 @@ class Finder:
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(names):
             self._positions.setdefault(name_key(name), []).append(position)
+        self.has_twins = len(self._positions) < len(names)
 
     def find(self, name: str) -> int | None:
         """The column of that name, in any letter case if there is no exact match."""
@@ -39,14 +72,24 @@ class Finder:
             raise self._request.error(f"columns {numbers} are both named {quote(name)}. Rename one.")
         return found[0] if found else None
 
-    def require(self, name: str) -> int:
+    def locate(self, name: str) -> int | None:
         """The column that a user named, or numbered from 1."""
         position = self.find(name)
-        if position is None and name.isdecimal() and 1 <= float(name) <= len(self._names):
-            position = int(name) - 1
-        if position is None:
+        is_number = position is None and name.isdecimal() and 1 <= float(name) <= len(self._names)
+        return int(name) - 1 if is_number else position
+
+    def require(self, name: str) -> int:
+        if (position := self.locate(name)) is None:
             raise self._request.error(f"there is no column {quote(name)}, only {listing(self._names, 20)}.")
         return position
+
+
+def named_like_labels(names: Sequence[str]) -> list[int]:
+    keys = list(map(name_key, names))
+    # Beside x, y is a coordinate.
+    weaker = _WEAKER_LABEL_NAMES - ({"y"} if "x" in keys else set())
+    found = [at for at, key in enumerate(keys) if key in _LABEL_NAMES]
+    return found or [at for at, key in enumerate(keys) if key in weaker]
 
 
 def choose_label(names: Sequence[str], named: bool, request: Request) -> int:
@@ -57,11 +100,7 @@ def choose_label(names: Sequence[str], named: bool, request: Request) -> int:
             "this looks like CSV or another table without a header, so which column is the label? "
             f"Give its number with --label: 1 for the first, {len(names)} for the last."
         )
-    keys = list(map(name_key, names))
-    # Beside x, y is a coordinate.
-    weaker = _WEAKER_LABEL_NAMES - ({"y"} if "x" in keys else set())
-    found = [at for at, key in enumerate(keys) if key in _LABEL_NAMES]
-    found = found or [at for at, key in enumerate(keys) if key in weaker]
+    found = named_like_labels(names)
     if len(found) != 1:
         options = listing([names[at] for at in found] or names, 20)
         raise request.error(f"which column is the label? Name one of {options} with --label.")

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.readers.formats import load
-from marginlab.readers.labels import NO_LABEL, class_array, classify, require_every_label
-from marginlab.readers.request import WARNING, Request, counted, listing
+from marginlab._words import count_of
+from marginlab.readers.formats import learn_layout, load
+from marginlab.readers.labels import NO_LABEL, class_array, classify, group_indices, require_every_label
+from marginlab.readers.request import WARNING, Request, listing
 from marginlab.readers.schema import Schema, TableLayout
 from marginlab.readers.source import Source
 
@@ -26,6 +27,7 @@ class Data:
         classes: The training set's labels, sorted.
         feature_names: The names of a table's features, such as "age" or "colour=red". Otherwise None.
         notes: A sentence for each thing that was chosen, filled in or left out.
+        groups: With `group`, a number for each row's group, as scikit-learn's splitters take. Otherwise None.
     """
 
     X: Any
@@ -34,6 +36,7 @@ class Data:
     feature_names: list[str] | None
     notes: list[str]
     _schema: Schema = field(repr=False)
+    groups: np.ndarray | None = None
 
 
 def read(
@@ -42,6 +45,10 @@ def read(
     *,
     label: str | int | None = None,
     ignore: Iterable[str | int] = (),
+    group: str | int | None = None,
+    categorical: Iterable[str | int] = (),
+    encoding: str | None = None,
+    image_size: int | None = None,
 ) -> Data:
     """Read a table, a LIBSVM file, arrays or a folder of images. The format is told from the content.
 
@@ -50,6 +57,10 @@ def read(
         like: The training set, as `read` returned it. It fixes the columns, their encoding and the classes.
         label: The label column's name, or its number from 1. By default, the one with an obvious name.
         ignore: Columns of a training set to leave out, by name or number.
+        group: The column that says which rows belong together, such as a patient's. It is no feature.
+        categorical: Columns of a training set whose numbers are codes, to be encoded as text is.
+        encoding: The encoding of a text file, such as "cp1250". By default it is detected.
+        image_size: Read a training set's images at this height and width.
 
     Raises:
         ValueError: The file is broken or ambiguous. The message names the place and the cause.
@@ -57,23 +68,37 @@ def read(
     if like is not None and not isinstance(like, Data):
         raise TypeError(f"like must be what read returned for the training set, not {type(like).__name__}.")
     notes: list[str] = []
-    ignored = tuple(map(str, [ignore] if isinstance(ignore, str | int) else ignore))
-    if like and ignored:
-        raise ValueError("ignore applies to the training set: like has already fixed the columns.")
-    known = like._schema if like else None
-    request = Request(Path(path), notes.append, known, None if label is None else str(label), ignored)
+    ignored, coded = _names(ignore), _names(categorical)
+    if like and (ignored or coded or image_size):
+        raise ValueError("ignore, categorical and image_size apply to the training set: like fixes them.")
+    request = Request(
+        Path(path),
+        notes.append,
+        like._schema if like else None,
+        None if label is None else str(label),
+        ignored,
+        None if group is None else str(group),
+        coded,
+        encoding,
+        image_size,
+    )
     source = load(request)
     if source.test:
         request.say("this has a training and a test part. Read it again with like= for the test part.")
     classes, indices = optional_labels(source, request)
-    schema = request.like or Schema(source.features.learn(np.arange(len(source.features)), request), classes)
+    schema = request.like or Schema(learn_layout(source, slice(None), indices, request), classes)
     X = source.features.encode(schema.layout, request)
     for note in notes:
         if note.startswith(WARNING):
             warnings.warn(note.removeprefix(WARNING), stacklevel=2)
     names = schema.layout.feature_names() if isinstance(schema.layout, TableLayout) else None
     y = None if indices is None else class_array(classes)[indices]
-    return Data(X, y, class_array(schema.classes), names, notes, schema)
+    groups = source.groups and group_indices(source.groups, request)
+    return Data(X, y, class_array(schema.classes), names, notes, schema, groups)
+
+
+def _names(given: Iterable[str | int]) -> tuple[str, ...]:
+    return tuple(map(str, [given] if isinstance(given, str | int) else given))
 
 
 def optional_labels(source: Source, request: Request) -> tuple[tuple[str, ...], np.ndarray | None]:
@@ -86,7 +111,7 @@ def optional_labels(source: Source, request: Request) -> tuple[tuple[str, ...], 
     elif gaps := int((indices == NO_LABEL).sum()):
         if gaps < len(indices):
             place = source.labels.place(int(indices.argmin()))
-            request.warn(f"the labels are not used: {counted(gaps, 'row')} without one, first at {place}.")
+            request.warn(f"the labels are not used: {count_of(gaps, 'row')} without one, first at {place}.")
         return (), None
     elif unknown := classes[len(request.like.classes) :]:
         request.warn(f"the label {listing(unknown)} is no class of the training set.")

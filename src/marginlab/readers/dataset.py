@@ -16,13 +16,19 @@ from marginlab._files import replacing
 
 @dataclass(frozen=True)
 class Part:
-    """`X` holds uint8 images (n, C, H, W) or float32 rows, dense or CSR; `y` holds class indices."""
+    """`X` holds uint8 images (n, C, H, W) or float32 rows, dense or CSR; `y` holds class indices.
+
+    Rows with the same number in `groups` belong together, and must not lie on both sides of a split.
+    """
 
     X: Any
     y: np.ndarray
+    groups: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | None) -> "Part":
-        return self if rows is None else Part(self.X[rows], self.y[rows])
+        if rows is None:
+            return self
+        return Part(self.X[rows], self.y[rows], None if self.groups is None else self.groups[rows])
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,8 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
         if part is None:
             continue
         arrays[f"{name}_y"] = part.y
+        if part.groups is not None:
+            arrays[f"{name}_groups"] = part.groups
         if isinstance(part.X, np.ndarray):
             arrays[f"{name}_X"] = part.X
         else:
@@ -80,10 +88,16 @@ def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:
         return arrays["train_y"], json.loads(arrays["about"].item())["classes"]
 
 
+def load_training_groups(path: Path) -> np.ndarray | None:
+    with opened(path) as arrays:
+        return arrays.get("train_groups")
+
+
 def _load_part(arrays: Any, name: str) -> Part:
+    y, groups = arrays[f"{name}_y"], arrays.get(f"{name}_groups")
     if f"{name}_X" in arrays:
-        return Part(arrays[f"{name}_X"], arrays[f"{name}_y"])
+        return Part(arrays[f"{name}_X"], y, groups)
     from scipy.sparse import csr_matrix
 
     data, indices, indptr, shape = (arrays[f"{name}_{key}"] for key in _CSR_FIELDS)
-    return Part(csr_matrix((data, indices, indptr), shape=tuple(shape)), arrays[f"{name}_y"])
+    return Part(csr_matrix((data, indices, indptr), shape=tuple(shape)), y, groups)

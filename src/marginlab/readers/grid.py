@@ -1,16 +1,20 @@
 """Rows of text, from CSV or a worksheet, as a table."""
 
 import re
-from array import array
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from marginlab.readers import header, words
-from marginlab.readers.request import Request, counted, quote
+from marginlab._errors import InputError
+from marginlab._words import count_of
+from marginlab.readers import columns, header, words
+from marginlab.readers.cells import Declared
+from marginlab.readers.growing import GrowingColumn
+from marginlab.readers.request import Request, quote
 from marginlab.readers.schema import TableLayout
 from marginlab.readers.source import Source
 from marginlab.readers.table import check_size, table_source
@@ -18,118 +22,185 @@ from marginlab.readers.table import check_size, table_source
 # A row's number in its file, and its cells.
 Row = tuple[int, list[str]]
 
-_SAMPLE_ROWS = 120
-_BATCH_CELLS = 2**18
+_SAMPLE_ROWS, _SAMPLE_CELLS = 120, 2**17
+_BATCH_CELLS = 2**19
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 
 
-def read_grid(rows: Iterable[Row], request: Request, separator: str | None) -> Source:
-    """Without a `separator` the rows are a worksheet's, which end at their last filled cell."""
-    unit = "row" if separator is None else "line"
-    blanks = array("q")
-    filled = _without_blanks(rows, blanks)
-    sample = list(islice(filled, _SAMPLE_ROWS))
-    if not sample:
-        raise request.error("there are no rows of data.")
-    check_size(1, max(len(cells) for _, cells in sample), request)
-    start, has_header = header.locate([cells for _, cells in sample], request)
-    if titles := [cells for _, cells in sample[:start] if not cells[0].lstrip().startswith("#")]:
-        first = quote(next(filter(str.strip, titles[0])))
-        request.say(
-            f"the table starts at {unit} {sample[start][0]}; passed over {first} and all else above it."
-        )
-    names = header.names_in(sample[start][1]) if has_header else None
-    width = max(len(cells) for _, cells in sample[start:]) if separator is None else len(sample[start][1])
-    body = _Body(request, unit, width, sample[start], has_header, padded=separator is None)
-    arrays = body.columns(chain(sample[start + has_header :], filled))
-    if names is None:
-        # Empty columns at the end come from trailing separators, unless the training set had them.
-        used = [at for at, cells in enumerate(arrays) if not _is_blank(cells)]
-        layout = request.layout(TableLayout)
-        arrays = arrays[: max(used[-1] + 1, len(layout.columns) if layout else 0)]
-    else:
-        names += [""] * (width - len(names))
-        used = [at for at, name in enumerate(names) if name or not _is_blank(arrays[at])]
-        names, arrays = [names[at] for at in used], [arrays[at] for at in used]
-    numbers = body.numbers
-    # Whoever pastes predictions beside the rows needs to know.
-    if inner := [number for number in blanks if numbers[0] < number < numbers[-1]]:
-        request.say(
-            f"passed over {counted(len(inner), f'blank {unit}')} in the table, from {unit} {inner[0]}."
-        )
-    return table_source(names, arrays, lambda row: f"{unit} {numbers[row]}", request, separator)
+class Grid:
+    """Finds the header among the first of `rows`, and collects the rows below it.
 
-
-def _without_blanks(rows: Iterable[Row], blanks: "array[int]") -> Iterator[Row]:
-    for number, cells in rows:
-        if any(map(str.strip, cells)):
-            yield number, cells
-        else:
-            blanks.append(number)
-
-
-def _is_blank(cells: pa.Array) -> bool:
-    return pc.all(pc.equal(pc.utf8_trim_whitespace(cells), "")).as_py()
-
-
-class _Body:
-    """Checks the rows below the header, and stores them compactly."""
+    Without a `separator` the rows are a worksheet's, which end at their last filled cell.
+    """
 
     def __init__(
-        self, request: Request, unit: str, width: int, first: Row, has_header: bool, padded: bool
+        self,
+        rows: Iterator[Row],
+        request: Request,
+        separator: str | None,
+        declared: Sequence[tuple[str, Declared]] | None = None,
     ) -> None:
-        self._request, self._unit, self._width, self._first = request, unit, width, first
-        self._header = first[1] if has_header else None
-        self._fewest = 0 if padded else header.reach(first[1])
-        self.numbers = array("q")
+        self._request, self._separator, self._declared = request, separator, declared
+        self._unit = "row" if separator is None else "line"
+        self._blank, self._passed, self._numbers, self._count = (
+            list[int](),
+            list[int](),
+            list[np.ndarray](),
+            0,
+        )
+        sample = self._sample(rows)
+        start, has_header = (0, False) if declared else header.locate([cells for _, cells in sample], request)
+        if titles := [cells for _, cells in sample[:start] if not cells[0].lstrip().startswith("#")]:
+            title = quote(next(filter(str.strip, titles[0])))
+            place = f"{self._unit} {sample[start][0]}"
+            request.say(f"the table starts at {place}; passed over {title} and all else above it.")
+        first = [name for name, _ in declared] if declared else sample[start][1]
+        self._model = "the declarations name" if declared else f"{self._unit} {sample[start][0]} has"
+        self._header = first if has_header else None
+        self.width = len(first) if separator else max(len(cells) for _, cells in sample[start:])
+        self._fewest = header.reach(first) if separator else 0
+        self.columns = [GrowingColumn() for _ in range(self.width)]
+        self.add_rows(sample[start + has_header :])
 
-    def columns(self, rows: Iterable[Row]) -> list[pa.Array]:
-        checked, batches = self._checked(rows), []
-        while batch := list(islice(checked, 1 + _BATCH_CELLS // self._width)):
-            check_size(len(self.numbers), self._width, self._request)
-            batches.append(pa.array(list(chain.from_iterable(batch)), pa.large_string()))
-        if not batches:
-            raise self._request.error("there are no rows of data below the header.")
-        cells = pa.concat_arrays(batches)
-        batches.clear()
-        columns = [cells.take(np.arange(at, len(cells), self._width)) for at in range(self._width)]
-        self._refuse_totals(columns)
-        return columns
+    def expect_numbers(self) -> None:
+        """Judging by the first rows, but for the columns in which the spelling counts."""
+        if len(self._numbers) != 1:
+            return
+        sample = [column.texts[0] for column in self.columns]
+        names, used = self._used(sample)
+        try:
+            quiet = replace(self._request, notify=lambda _: None)
+            roles = columns.Roles(columns.all_names(names, len(used)), names is not None, quiet)
+        except InputError:
+            return  # `source` will say why, unless later rows mend it
+        spelt = {roles.label, roles.group, *roles.coded}
+        spelt |= {at for at, (_, kind) in enumerate(self._declared or ()) if kind == "text"}
+        for index, at in enumerate(used):
+            if index not in spelt:
+                self.columns[at].expect_numbers()
 
-    def _checked(self, rows: Iterable[Row]) -> Iterator[list[str]]:
-        passed = []
-        for number, cells in rows:
-            if cells == self._header or header.is_comment(cells, self._width if self._fewest else len(cells)):
-                passed.append(number)
-                continue
-            if len(cells) != self._width:
-                if len(cells) < self._fewest or header.reach(cells) > self._width:
-                    raise self._request.error(self._misfit(cells), f"{self._unit} {number}")
-                cells = cells[: self._width] + [""] * (self._width - len(cells))
-            self.numbers.append(number)
-            yield cells
-        if passed:
-            self._request.say(
-                f"passed over {counted(len(passed), self._unit)} with a comment or the header again, "
-                f"from {self._unit} {passed[0]}."
+    def add_rows(self, rows: Iterable[Row]) -> None:
+        checked = self._checked(rows)
+        while batch := list(islice(checked, 1 + _BATCH_CELLS // self.width)):
+            numbers, cells = zip(*batch, strict=True)
+            flat = pa.array([cell for column in zip(*cells, strict=True) for cell in column], pa.string())
+            self._add(
+                [flat.slice(at, len(batch)) for at in range(0, len(flat), len(batch))], np.array(numbers)
             )
 
-    def _misfit(self, cells: list[str]) -> str:
-        advice = (
-            "Delete the further cells, or put quotes around a cell that holds the separator."
-            if len(cells) > self._width
-            else "Complete the row, or start it with # if it is a note."
+    def add_table(self, table: pa.Table, first_line: int) -> bool:
+        """Take rows from consecutive lines, unless one may be blank, a comment or the header again."""
+        cells = table.combine_chunks().to_batches()[0].columns
+        blank, again = np.ones(len(table), bool), np.full(len(table), self._header is not None)
+        for at, column in enumerate(cells):
+            if not (blank.any() or again.any()):
+                break
+            blank &= _equal(column, "")
+            again &= _equal(column, self._header[at].strip() if self._header else "")
+        remarks = (
+            cells[0].type == pa.string()
+            and pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(cells[0]), "#")).as_py()
         )
-        found = f"{counted(len(cells), 'cell')}, starting with {quote(cells[0])}"
-        return f"found {found}, but {self._unit} {self._first[0]} has {self._width:,}. {advice}"
+        if regular := not (blank.any() or again.any() or remarks):
+            self._add(cells, first_line + np.arange(len(table)))
+        return regular
 
-    def _refuse_totals(self, columns: list[pa.Array]) -> None:
-        column = next((column for column in columns if column[-1].as_py().strip()), columns[0])
-        text = column[-1].as_py()
-        if (
+    def source(self) -> Source:
+        if not self._count:
+            raise self._request.error("there are no rows of data below the header.")
+        numbers, unit = np.concatenate(self._numbers), self._unit
+        arrays = [column.finish() for column in self.columns]
+        self._refuse_totals(arrays, f"{unit} {numbers[-1]}")
+        if passed := self._passed:
+            what = f"{count_of(len(passed), unit)} with a comment or the header again"
+            self._request.say(f"passed over {what}, from {unit} {passed[0]}.")
+        # Whoever pastes predictions beside the rows needs to know.
+        if inner := [number for number in self._blank if numbers[0] < number < numbers[-1]]:
+            what = count_of(len(inner), f"blank {unit}")
+            self._request.say(f"passed over {what} in the table, from {unit} {inner[0]}.")
+        names, used = self._used(arrays)
+        arrays, types = [arrays[at] for at in used], [kind for _, kind in self._declared or ()]
+        pointed = {index for index, at in enumerate(used) if self.columns[at].type == pa.float64()}
+        return table_source(
+            names,
+            arrays,
+            lambda row: f"{unit} {numbers[row]}",
+            self._request,
+            self._separator,
+            types,
+            pointed,
+        )
+
+    def _sample(self, rows: Iterator[Row]) -> list[Row]:
+        sample, size = [], 0
+        for row in self._filled(rows):
+            check_size(1, len(row[1]), self._request)
+            sample.append(row)
+            size += len(row[1])
+            if len(sample) >= _SAMPLE_ROWS or (size > _SAMPLE_CELLS and len(sample) > 5):
+                break
+        if not sample:
+            raise self._request.error("there are no rows of data.")
+        return sample
+
+    def _filled(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for number, cells in rows:
+            if any(map(str.strip, cells)) or (self._declared and len(cells) > 1):
+                yield number, cells
+            else:
+                self._blank.append(number)
+
+    def _checked(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for number, cells in self._filled(rows):
+            if cells == self._header or header.is_comment(cells, self.width if self._fewest else len(cells)):
+                self._passed.append(number)
+            elif len(cells) == self.width:
+                yield number, cells
+            elif len(cells) >= self._fewest and header.reach(cells) <= self.width:
+                yield number, [*cells[: self.width], *[""] * (self.width - len(cells))]
+            else:
+                advice = (
+                    "Delete the further cells, or put quotes around a cell that holds the separator."
+                    if len(cells) > self.width
+                    else "Complete the row, or start it with # if it is a note."
+                )
+                found = f"found {count_of(len(cells), 'cell')}, starting with {quote(cells[0])}"
+                cause = f"{found}, but {self._model} {self.width:,}. {advice}"
+                raise self._request.error(cause, f"{self._unit} {number}")
+
+    def _add(self, cells: list[pa.Array], numbers: np.ndarray) -> None:
+        self._count += len(numbers)
+        check_size(self._count, self.width, self._request)
+        self._numbers.append(numbers)
+        for column, chunk in zip(self.columns, cells, strict=True):
+            column.add(chunk)
+
+    def _used(self, arrays: list[pa.Array]) -> tuple[list[str] | None, list[int]]:
+        """The names and positions of the columns, but for those that trailing separators or margins add."""
+        if self._declared:
+            return [name for name, _ in self._declared], list(range(self.width))
+        if self._header is None:
+            layout, count = self._request.layout(TableLayout), self.width
+            while count > (len(layout.columns) if layout else 1) and _equal(arrays[count - 1], "").all():
+                count -= 1
+            return None, list(range(count))
+        names = header.names_in(self._header) + [""] * (self.width - len(self._header))
+        used = [at for at, name in enumerate(names) if name or not _equal(arrays[at], "").all()]
+        return [names[at] for at in used], used
+
+    def _refuse_totals(self, arrays: list[pa.Array], place: str) -> None:
+        column = next((column for column in arrays if not _equal(column[-1:], "")[0]), arrays[0])
+        text = str(column[-1].as_py())
+        is_lone = (
             len(column) > 1
             and _TOTAL.fullmatch(words.tidy(text))
-            and pc.sum(pc.equal(column, text)).as_py() == 1
-        ):
-            place = f"{self._unit} {self.numbers[-1]}"
+            and pc.index(column, text).as_py() == len(column) - 1
+        )
+        if is_lone:
             raise self._request.error(f"{quote(text)} starts a row of totals, not of data. Delete it.", place)
+
+
+def _equal(cells: pa.Array, text: str) -> np.ndarray:
+    if cells.type in (pa.int64(), pa.float64()):
+        return np.array(cells.is_null(nan_is_null=True)) & (not text)
+    return np.array(pc.equal(pc.utf8_trim_whitespace(cells), text).fill_null(not text))

@@ -3,7 +3,8 @@
 import statistics
 from collections.abc import Sequence
 
-from marginlab.readers import columns, dates, numbers, words
+from marginlab.readers import columns, words
+from marginlab.readers.notation import is_value
 from marginlab.readers.request import Request
 from marginlab.readers.schema import TableLayout
 
@@ -48,7 +49,7 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
     for at in wide:
         if _names_a_column(rows[at], rows[at + 1 :], telling, request):
             return at, True
-        if 2 * sum(map(_is_value, rows[at][:_COLUMNS_SEEN])) > min(filled, _COLUMNS_SEEN):
+        if 2 * sum(map(is_value, rows[at][:_COLUMNS_SEEN])) > min(filled, _COLUMNS_SEEN):
             break
     at = next((at for at in wide if not rows[at][0].lstrip().startswith("# ")), 0)
     if _is_header(rows[at], rows[at + 1 :], request):
@@ -60,15 +61,11 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
 
 
 def _filled(cells: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _is_value(cell: str) -> bool:
-    return bool(numbers.readings(cell) or dates.readings(cell))
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _is_remark(cells: Cells) -> bool:
-    return cells[0].lstrip().startswith("#") or (reach(cells) == 1 and not _is_value(cells[0]))
+    return cells[0].lstrip().startswith("#") or (reach(cells) == 1 and not is_value(cells[0]))
 
 
 def _column(rows: Sequence[Cells], at: int) -> list[str]:
@@ -94,10 +91,10 @@ def _is_header(row: Cells, below: Sequence[Cells], request: Request) -> bool:
         return True
     seen = sorted({*range(min(len(row), _COLUMNS_SEEN)), len(row) - 1})
     samples = {at: _column(below[:_ROWS_SEEN], at) for at in seen}
-    numeric = [at for at in seen if 2 * sum(map(_is_value, samples[at])) > len(samples[at])]
-    worded = [at for at in numeric if not (_is_value(row[at]) or words.is_missing(row[at]))]
+    numeric = [at for at in seen if 2 * sum(map(is_value, samples[at])) > len(samples[at])]
+    worded = [at for at in numeric if not (is_value(row[at]) or words.is_missing(row[at]))]
     if numeric:
         return any(not _recurs(names_in(row), below, at) for at in worded)
-    if request.layout(TableLayout) is not None or any(_is_value(row[at]) for at in seen):
+    if request.layout(TableLayout) is not None or any(is_value(row[at]) for at in seen):
         return False
     return not any(_recurs(names_in(row), below, at) for at in seen)

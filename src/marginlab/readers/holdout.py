@@ -1,33 +1,37 @@
 """A labelled data set as training and test rows, with everything learned from the training rows alone."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from marginlab._errors import InputError
+from marginlab._words import count_of
 from marginlab.readers.dataset import Dataset, Part
-from marginlab.readers.formats import load
-from marginlab.readers.labels import classify, require_every_label
-from marginlab.readers.request import Notify, Request, counted, listing
+from marginlab.readers.formats import learn_layout, load
+from marginlab.readers.labels import classify, group_indices, require_every_label, shared_groups
+from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema
 from marginlab.readers.source import Source
+from marginlab.readers.splitting import stratified_split
 
 # With more classes than this, most of them in one row only, the labels are measurements or ids.
 _MOST_LONE_CLASSES = 20
+# In ordinary tables of counts and categories, up to this share of the rows coincide with others.
+_USUAL_REPEATS = 0.15
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """A training set as written, with each row's class index in `y`."""
+    """A training set as written, with each row's class index in `y` and its group's in `groups`."""
 
     source: Source
     classes: tuple[str, ...]
     y: np.ndarray
     request: Request
+    groups: np.ndarray | None = None
 
     @classmethod
     def load(cls, request: Request) -> "Labelled":
@@ -40,76 +44,72 @@ class Labelled:
                 f"{len(y):,} rows have {len(classes):,} different labels, such as {listing(classes[:3])}. "
                 "Labels must be classes, not measurements or ids."
             )
-        return cls(source, classes, y, request)
+        return cls(source, classes, y, request, source.groups and group_indices(source.groups, request))
 
-    def encode(self, training_rows: np.ndarray | None = None) -> tuple[Part, Schema]:
-        """Every row, encoded as learned from `training_rows`. None is all."""
-        rows = np.arange(len(self.y)) if training_rows is None else training_rows
-        layout = self.source.features.learn(rows, self.request)
-        X = self.source.features.encode(layout, self.request)
+    def encode(
+        self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None
+    ) -> tuple[Part, Schema]:
+        """Every row, encoded as learned from `training_rows`, or from all. `scored` fixes the columns."""
+        features = self.source.features
+        if scored is None:
+            rows = slice(None) if training_rows is None else training_rows
+            layout = learn_layout(self.source, rows, self.y, self.request)
+        else:
+            layout = features.relearn(scored.layout) if hasattr(features, "relearn") else scored.layout
+        X = features.encode(layout, self.request)
         if not X.shape[1]:
             raise self.request.error("this holds only labels. Name the file of images beside it.")
-        return Part(X, self.y), Schema(layout, self.classes)
+        return Part(X, self.y, self.groups), Schema(layout, self.classes)
+
+    def can_hold_out(self, share: float, seed: int = 0) -> bool:
+        return len(stratified_split(self.y, share, seed, self.groups)[1]) > 0
 
     def split(self, test_path: Path | None, test_share: float, seed: int) -> tuple[Dataset, Schema]:
         """Test rows come from `test_path`, else the file's own test part, else a stratified share."""
+        request = self.request
         if test_path is None and self.source.test is None:
             training_rows, test_rows = self._hold_out(test_share, seed)
             whole, schema = self.encode(training_rows)
-            train, test, request = whole.take(training_rows), whole.take(test_rows), self.request
+            train, test = whole.take(training_rows), whole.take(test_rows)
         else:
             train, schema = self.encode()
-            request = Request(test_path or self.request.path, self.request.notify, schema)
-            test = _test_part(load(request), schema, request)
-        if repeated := _count_repeated(train.X, test.X):
-            request.warn(
-                f"{repeated:,} of {counted(len(test.y), 'test row')} also occur among the training rows, "
-                "so the score may be too high."
+            request = replace(
+                request, path=test_path or request.path, like=schema, label=None, ignore=(), categorical=()
             )
+            test = self._test_part(load(request), schema, request)
+        _warn_of_repeats(train, test, request)
         return Dataset(train, test), schema
 
     def _hold_out(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        training_rows, test_rows = stratified_split(self.y, share, seed)
+        training_rows, test_rows = stratified_split(self.y, share, seed, self.groups)
+        rows, percent = f"{len(self.y):,} rows", f"{100 * share:g}%"
+        if self.groups is not None:
+            rows += f" in {count_of(self.groups.max() + 1, 'group')}"
         if not len(test_rows):
-            raise self.request.error(
-                f"{len(self.y):,} rows are too few to hold {100 * share:g}% of a class out."
-            )
+            raise self.request.error(f"{rows} are too few to hold {percent} of a class out.")
         if untested := [self.classes[index] for index in np.setdiff1d(self.y, self.y[test_rows])]:
-            self.request.warn(
-                f"the class {listing(untested)} is too small to give {100 * share:g}% to the test."
-            )
-        self.request.say(
-            f"held out {len(test_rows):,} of {len(self.y):,} rows, in proportion to the classes."
-        )
+            self.request.warn(f"the class {listing(untested)} is too small to give {percent} to the test.")
+        how = "in proportion to the classes" if self.groups is None else "keeping each group whole"
+        self.request.say(f"held out {len(test_rows):,} of {rows}, {how}.")
         return training_rows, test_rows
 
-
-def read_for_study(
-    path: Path,
-    test_path: Path | None,
-    *,
-    label: str | None,
-    test_share: float,
-    seed: int,
-    notify: Notify,
-    ignore: Sequence[str] = (),
-) -> tuple[Dataset, list[str]]:
-    """The data set, with class indices in `y`, and the classes' names."""
-    labelled = Labelled.load(Request(path, notify, label=label, ignore=tuple(ignore)))
-    dataset, schema = labelled.split(test_path, test_share, seed)
-    return dataset, list(schema.classes)
-
-
-def stratified_split(y: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The kept and the held-out rows. Each class gives the nearest count, but never its last row."""
-    if not 0 < share < 1:
-        raise InputError(f"the test share must lie between 0 and 1, not {share:g}.")
-    shuffled = np.random.default_rng(seed).permutation(len(y))
-    by_class = np.split(shuffled[np.argsort(y[shuffled], kind="stable")], np.cumsum(np.bincount(y))[:-1])
-    held = np.zeros(len(y), bool)
-    for rows in by_class:
-        held[rows[: min(int(share * len(rows) + 0.5), len(rows) - 1)]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)
+    def _test_part(self, source: Source, schema: Schema, request: Request) -> Part:
+        classes, y = _required_labels(source, request)
+        if unknown := classes[len(schema.classes) :]:
+            assert source.labels is not None
+            raise request.error(
+                f"the label {listing(unknown)} is not among the training classes, {listing(schema.classes)}.",
+                source.labels.place(int(np.argmax(y >= len(schema.classes)))),
+            )
+        if (
+            self.source.groups
+            and source.groups
+            and (both := shared_groups(source.groups, self.source.groups))
+        ):
+            request.warn(
+                f"the group {listing(both, 3)} is in the training set too, so the score may be too high."
+            )
+        return Part(source.features.encode(schema.layout, request), y)
 
 
 def _required_labels(source: Source, request: Request) -> tuple[tuple[str, ...], np.ndarray]:
@@ -121,20 +121,14 @@ def _required_labels(source: Source, request: Request) -> tuple[tuple[str, ...],
     return classes, y
 
 
-def _test_part(source: Source, schema: Schema, request: Request) -> Part:
-    classes, y = _required_labels(source, request)
-    if unknown := classes[len(schema.classes) :]:
-        assert source.labels is not None
-        raise request.error(
-            f"the label {listing(unknown)} is not among the training classes, {listing(schema.classes)}.",
-            source.labels.place(int(np.argmax(y >= len(schema.classes)))),
-        )
-    return Part(source.features.encode(schema.layout, request), y)
-
-
-def _count_repeated(train: Any, test: Any) -> int:
-    seen = set(_row_digests(train))
-    return sum(digest in seen for digest in _row_digests(test))
+def _warn_of_repeats(train: Part, test: Part, request: Request) -> None:
+    seen = set(_row_digests(train.X))
+    if repeated := sum(digest in seen for digest in _row_digests(test.X)):
+        found = f"{repeated:,} of {count_of(len(test.y), 'test row')} also occur among the training rows"
+        if repeated > _USUAL_REPEATS * len(test.y):
+            request.warn(f"{found}, so the score may be too high.")
+        else:
+            request.say(f"{found}.")
 
 
 def _row_digests(X: Any) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Folders of images, with a subfolder for each class, and single images."""
+"""Image files as pixels."""
 
 import io
 import warnings
@@ -11,15 +11,12 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from marginlab.readers import images, limits
-from marginlab.readers.files import is_image_name, visible_entries, visible_files
-from marginlab.readers.labels import Labels
-from marginlab.readers.request import Request, counted, listing, quote
+from marginlab.readers.request import Request
 from marginlab.readers.schema import ImageLayout
 from marginlab.readers.source import Source
 
 # Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-_PART_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -35,43 +32,65 @@ class ImageFiles:
     """Only the headers are read at first, since the size to decode to is not yet known."""
 
     def __init__(self, files: Sequence[tuple[Path, bytes | None]], request: Request) -> None:
-        request.refuse_column_options()
+        replace(request, label=None).refuse_column_options()
         request.layout(ImageLayout)
         self._files, self._request = files, request
-        self._shapes = [self._shape(index) for index in range(len(files))]
+        self._shapes, self._deep, self._clear = zip(*map(self._header, range(len(files))), strict=True)
         self._decoded: dict[ImageLayout, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self._files)
 
-    def learn(self, rows: np.ndarray, request: Request) -> ImageLayout:
-        return images.layout_for(np.array(self._shapes)[rows])
+    def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> ImageLayout:
+        layout = images.layout_for(np.array(self._shapes)[rows], request.image_size)
+        training = np.arange(len(self))[rows]
+        if all(self._deep[index] for index in training):
+            ranges = [(shares.min(), shares.max()) for shares in map(self._shares, training)]
+            return images.with_levels(layout, np.min(ranges), np.max(ranges), request)
+        clear = [index for index in training if self._clear[index]]
+        sample = [self._vanishes_on_white(index, layout) for index in clear[:: len(clear) // 20 + 1]]
+        if 2 * sum(sample) > len(sample):
+            request.say("transparent images are laid on black, since on white they would be blank.")
+            return replace(layout, background="black")
+        return layout
 
     def encode(self, layout: ImageLayout, request: Request) -> np.ndarray:
         if layout not in self._decoded:
-            self._decoded = {layout: images.stack(self._shapes, self._decode, layout, request)}
+            X = images.stack(self._shapes, lambda index: self._decode(index, layout), layout, request)
+            self._decoded = {layout: X}
         return self._decoded[layout]
 
-    def _shape(self, index: int) -> images.Shape:
+    def _header(self, index: int) -> tuple[images.Shape, bool, bool]:
+        """The shape, whether there are more than 8 bits, and whether there is transparency."""
         with self._open(index) as image:
             # A TIFF's reader turns the image itself, and reports the turned size.
             sideways = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
             height, width = image.size if sideways else image.size[::-1]
-            return 1 if Image.getmodebase(image.mode) == "L" else 3, height, width
+            shape = 1 if Image.getmodebase(image.mode) == "L" else 3, height, width
+            return shape, image.mode.startswith(("I", "F")), image.has_transparency_data
 
-    def _decode(self, index: int) -> Image.Image:
+    def _decode(self, index: int, layout: ImageLayout) -> Image.Image:
+        if self._deep[index]:
+            return Image.fromarray(images.as_bytes(self._shares(index), layout))
         with self._open(index) as image:
             # A large JPEG decodes many times faster at a fraction of its size.
-            image.draft(None, (4 * images.LONGEST_SIDE, 4 * images.LONGEST_SIDE))
-            image.load()
-            turn = _UPRIGHT.get(_orientation(image))
-            upright = image.copy() if turn is None else image.transpose(turn)
-            if not image.mode.startswith(("I", "F")):
-                return upright.convert("RGBA" if upright.has_transparency_data else "RGB")
-            levels = np.asarray(upright) / (1 if image.mode == "F" else 65_535)
-            if not (levels.min() >= 0 and levels.max() <= 1):
-                raise self._about(index).error("the pixels' range is unclear. Save it with 8 or 16 bits.")
-            return Image.fromarray(np.rint(255 * levels).astype(np.uint8))
+            image.draft(None, (4 * max(images.LONGEST_SIDE, layout.width),) * 2)
+            upright = _upright(image)
+            return upright.convert("RGBA" if upright.has_transparency_data else "RGB")
+
+    def _shares(self, index: int) -> np.ndarray:
+        with self._open(index) as image:
+            shares = np.asarray(_upright(image)) / (1 if image.mode == "F" else 65_535)
+        if not (shares.min() >= 0 and shares.max() <= 1):
+            raise self._about(index).error("the pixels' range is unclear. Save it with 8 or 16 bits.")
+        return shares
+
+    def _vanishes_on_white(self, index: int, layout: ImageLayout) -> bool:
+        image = self._decode(index, layout)
+        on_white, on_black = (
+            np.asarray(images.opaque(image, colour).convert("L")) for colour in ("white", "black")
+        )
+        return np.ptp(on_white) < np.ptp(on_black) / 10
 
     def _about(self, index: int) -> Request:
         return replace(self._request, path=self._files[index][0])
@@ -103,49 +122,13 @@ def _orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """ImageOps.exif_transpose also rewrites the metadata, and fails on what some cameras store there."""
+    image.load()
+    turn = _UPRIGHT.get(_orientation(image))
+    return image.copy() if turn is None else image.transpose(turn)
+
+
 def read_image(file: Path, request: Request) -> Source:
+    request.refuse_column_options()
     return Source(ImageFiles([(request.path, file.read_bytes())], request), None, names=[request.path.name])
-
-
-def read_folder(request: Request) -> Source:
-    subfolders = {entry.name.casefold(): entry for entry in visible_entries(request.path) if entry.is_dir()}
-    if ("train" not in subfolders and "training" not in subfolders) or not set(subfolders) <= _PART_NAMES:
-        return _read_classes(request)
-    if set(subfolders) != {"train", "test"} or any(map(is_image_name, visible_entries(request.path))):
-        names = listing(folder.name for folder in subfolders.values())
-        raise request.error(f"{names} look like parts of a data set, not classes. Name one of them.")
-    train, test = (_read_classes(replace(request, path=subfolders[name])) for name in ("train", "test"))
-    return replace(train, test=test)
-
-
-def _read_classes(request: Request) -> Source:
-    found = [file.relative_to(request.path) for file in visible_files(request.path)]
-    files = [file for file in found if is_image_name(file)]
-    others = [file.as_posix() for file in found if not is_image_name(file)]
-    if not files:
-        advice = f" To read a file such as {quote(others[0])}, name it." if others else ""
-        raise request.error(f"this folder holds no images.{advice}")
-    if others:
-        request.warn(
-            f"passed over {counted(len(others), 'file')} not named like an image: {listing(others, 3)}."
-        )
-    names = [file.as_posix() for file in files]
-    loose = [file.name for file in files if len(file.parts) == 1]
-    labels = None
-    if len(loose) < len(files):
-        if loose and request.like is None:
-            raise request.error(
-                f"{listing(loose, 3)} lies in no class's folder. Move it into one, or delete it."
-            )
-        classes = [_printable(file.parts[0]) if len(file.parts) > 1 else "" for file in files]
-        labels = Labels.of(np.array(classes), names.__getitem__)
-        folders = {_printable(entry.name) for entry in visible_entries(request.path) if entry.is_dir()}
-        if empty := sorted(folders - set(classes)):
-            request.warn(f"there are no images in {listing(empty)}.")
-    features = ImageFiles([(request.path / file, None) for file in files], request)
-    return Source(features, labels, names=list(map(_printable, names)))
-
-
-def _printable(name: str) -> str:
-    """A file name as UTF-8, whatever the locale made of it."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

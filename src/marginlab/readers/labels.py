@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from marginlab._words import count_of
 from marginlab.readers import limits, words
-from marginlab.readers.request import Place, Request, counted, listing, numbered_row, quote
+from marginlab.readers.request import Place, Request, listing, numbered_row, quote
 
-NO_LABEL = -1
+NO_LABEL = words.UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndar
     """The classes, and each row's index among them or NO_LABEL. The training set's classes come first."""
     known = request.like.classes if request.like else ()
     spellings = _without_missing_marks(labels.spellings, known)
+    if known:
+        spellings = respelt(spellings, known, "among the labels", request)
     groups = words.group_spellings(spellings, np.bincount(labels.codes, minlength=len(spellings)))
     if len(groups) > limits.CLASSES:
         raise request.error(
@@ -38,22 +41,54 @@ def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndar
         )
     known_keys = set(map(words.value_key, known))
     new = [words.usual_spelling(group) for key, group in groups.items() if key not in known_keys]
-    classes = (*known, *(sorted(new, key=float) if all(map(_is_plain_number, new)) else sorted(new)))
+    classes = (*known, *(sorted(sorted(new), key=float) if all(map(_is_plain_number, new)) else sorted(new)))
     for group in groups.values():
         if len(group) > 1:
             request.say(f"the labels {listing(sorted(group))} are taken as one class.")
     if doubtful := [name for name in new if words.is_missing(name)]:
         request.warn(f"the label {listing(doubtful)} is taken as a class. If it means unknown, delete it.")
-    positions = {words.value_key(name): index for index, name in enumerate(classes)}
-    indices = np.array([positions.get(words.value_key(text), NO_LABEL) for text in spellings], np.int64)
-    return classes, indices[labels.codes]
+    warn_of_twin_codes(new, "classes", request)
+    return classes, words.positions(spellings, classes)[labels.codes]
+
+
+def respelt(texts: list[str], known: Sequence[str], where: str, request: Request) -> list[str]:
+    """A later file's texts, with the training set's spelling wherever there is no doubt of it."""
+    if changes := words.respellings(texts, known):
+        request.say(f"{where}, {listing(changes, 3)} is read as {listing(changes.values(), 3)}.")
+    return [changes.get(text, text) for text in texts]
+
+
+def warn_of_twin_codes(names: Sequence[str], what: str, request: Request) -> None:
+    by_number: dict[str, list[str]] = {}
+    for name in names:
+        by_number.setdefault(words.number_key(name) or name, []).append(name)
+    if twins := next((alike for alike in by_number.values() if len(alike) > 1), None):
+        request.warn(
+            f"{listing(sorted(twins))} are taken as different {what}. If they are one, spell them alike."
+        )
+
+
+def group_indices(groups: Labels, request: Request) -> np.ndarray:
+    keys = {text: None if words.is_missing(text) else words.value_key(text) for text in groups.spellings}
+    index = {key: at for at, key in enumerate(dict.fromkeys(keys.values()))}
+    indices = np.array([index[keys[text]] for text in groups.spellings], np.int64)[groups.codes]
+    if None in index:
+        place = groups.place(int(np.argmax(indices == index[None])))
+        raise request.error("this row has no group. Give it one, if need be one of its own.", place)
+    return indices
+
+
+def shared_groups(test: Labels, train: Labels) -> list[str]:
+    return [
+        test.spellings[at] for at in np.flatnonzero(words.positions(test.spellings, train.spellings) >= 0)
+    ]
 
 
 def require_every_label(labels: Labels, indices: np.ndarray, request: Request) -> None:
     if len(rows := np.flatnonzero(indices == NO_LABEL)):
         written = words.tidy(labels.spellings[labels.codes[rows[0]]])
         raise request.error(
-            f"the label is {quote(written) if written else 'empty'} ({counted(len(rows), 'such row')}). "
+            f"the label is {quote(written) if written else 'empty'} ({count_of(len(rows), 'such row')}). "
             "Give every row of data a label, and delete rows of units or notes.",
             labels.place(rows[0]),
         )

@@ -1,8 +1,8 @@
 """LIBSVM text, through the compiled reader."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,8 @@ from marginlab.readers.labels import Labels
 from marginlab.readers.request import Request
 from marginlab.readers.schema import SparseLayout
 from marginlab.readers.source import Source
-from marginlab.readers.unpacking import head_of
 
-_SAMPLE_BYTES = 2**18
+_LAST_EXACT = 2**24
 # The value may be faulty, so that the reader can say how.
 _PAIR = re.compile(r"(qid|-?\d+):[^:,;]*(,\d*)?")
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
@@ -28,7 +27,8 @@ class SparseRows:
     def __len__(self) -> int:
         return self.X.shape[0]
 
-    def learn(self, rows: np.ndarray, request: Request) -> SparseLayout:
+    def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> SparseLayout:
+        self._warn_of_blurred_values(request)
         return SparseLayout(self.X.shape[1], self.index_base)
 
     def encode(self, layout: SparseLayout, request: Request) -> Any:
@@ -39,10 +39,21 @@ class SparseRows:
         X.resize((X.shape[0], layout.n_features))
         return X
 
+    def _warn_of_blurred_values(self, request: Request) -> None:
+        """Sparse rows cannot be measured from a median, as a table's are, without filling them."""
+        large = np.flatnonzero((self.X.data > _LAST_EXACT) | (self.X.data < -_LAST_EXACT))
+        features, values = self.X.indices[large], self.X.data[large]
+        for feature in np.unique(features)[:100]:
+            own = values[features == feature]
+            if len(own) >= 20 and own.max() / 100 - own.min() / 100 < abs(np.spacing(own[0])):
+                request.warn(
+                    f"feature {feature + self.index_base} varies so little around {own[0]:.0f} that float32 "
+                    "blurs its values. Subtract that number from it."
+                )
 
-def is_libsvm(file: Path, request: Request) -> bool:
+
+def is_libsvm(sample: str, request: Request) -> bool:
     """Whether most of the first lines that are more than a label go on with index:value."""
-    sample = head_of(file, _SAMPLE_BYTES).decode("utf-8-sig", "ignore")
     rows = [line.partition("#")[0].split(maxsplit=3)[:3] for line in sample.splitlines()]
     telling = [row for row in rows if len(row) > 1 or (row and re.search("[:,;]", row[0]))]
     if not telling:
@@ -58,19 +69,20 @@ def is_libsvm(file: Path, request: Request) -> bool:
     return 2 * len(paired) >= len(telling)
 
 
-def read_sparse(file: Path, request: Request) -> Source:
+def read_sparse(text: Iterator[bytes], request: Request) -> Source:
+    from marginlab.readers.libsvm_chunks import CHUNK_BYTES, parse_blocks
     from marginlab.readers.libsvm_parser import MAX_INDEX
-    from marginlab.readers.libsvm_rows import FormatError, read_libsvm
+    from marginlab.readers.libsvm_rows import Columns, join
+    from marginlab.readers.libsvm_text import parser_blocks
 
     request.refuse_column_options()
     layout = request.layout(SparseLayout)
-    try:
-        if layout is None:
-            data = read_libsvm(file)
-        else:
-            # At full width, so that `encode` is the one place that drops features and says so.
-            data = read_libsvm(file, n_features=MAX_INDEX + 1, index_base=layout.index_base)
-            data.X.resize((data.X.shape[0], int(data.X.indices.max(initial=0)) + 1))
-    except FormatError as error:
-        raise request.error(error.cause, f"line {error.line}" if error.line else None) from None
+    # A later file at full width, so that `encode` is the one place that drops features and says so.
+    width, base = (MAX_INDEX + 1, layout.index_base) if layout else (None, None)
+    columns = Columns(request.path, width, base)
+    data = columns.data(
+        join(columns.watch(parse_blocks(parser_blocks(text, CHUNK_BYTES), request.path, base)))
+    )
+    if layout:
+        data.X.resize((data.X.shape[0], int(data.X.indices.max(initial=0)) + 1))
     return Source(SparseRows(data.X, data.index_base), None if data.y is None else Labels.of(data.y))

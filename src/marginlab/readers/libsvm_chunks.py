@@ -11,6 +11,7 @@ from scipy import sparse
 
 from marginlab.readers.libsvm_parser import ABSENT, MAX_INDEX, NUMBER, OTHER, scan
 from marginlab.readers.libsvm_text import FormatError, StrPath, line_blocks
+from marginlab.readers.request import quote
 
 CHUNK_BYTES = 2**20
 
@@ -33,8 +34,12 @@ def chunks(path: StrPath, index_base: int | None = None, chunk_bytes: int = CHUN
         raise ValueError(f"index_base must be 0, 1 or None, not {index_base!r}.")
     if chunk_bytes < 1:
         raise ValueError(f"chunk_bytes must be at least 1, not {chunk_bytes!r}.")
+    yield from parse_blocks(line_blocks(path, chunk_bytes), path, index_base)
+
+
+def parse_blocks(blocks: Iterator[bytes], path: StrPath, index_base: int | None) -> Iterator[Chunk]:
     reader = BlockReader(path, index_base)
-    for block in line_blocks(path, chunk_bytes):
+    for block in blocks:
         if chunk := reader.parse(block):
             yield chunk
     if reader.label_kind is None:
@@ -95,7 +100,7 @@ class BlockReader:
         for row in np.flatnonzero(kinds != self.label_kind)[:1]:
             raise self._error(
                 starts[row],
-                f"this row has {_LABEL_KINDS[kinds[row]]} ({_quote(self._token(starts[row]))}), but the "
+                f"this row has {_LABEL_KINDS[kinds[row]]} ({quote(self._token(starts[row]))}), but the "
                 f"first row has {_LABEL_KINDS[self.label_kind]}. A title or a note must start with #.",
             )
         return {NUMBER: numbers.copy(), OTHER: np.array(words), ABSENT: None}[self.label_kind]
@@ -107,17 +112,13 @@ class BlockReader:
         return FormatError(self.path, self.lines_before + self.block.count(b"\n", 0, offset) + 1, cause)
 
 
-def _quote(token: str) -> str:
-    return repr(token if len(token) <= 40 else token[:40] + "…")
-
-
 def _label_fault(word: str) -> str | None:
-    if "\ufffd" in word or not word.isprintable():
-        return f"the label {_quote(word)} is not UTF-8 text."
+    if not word.isprintable():
+        return f"the label {quote(word)} holds characters that cannot be printed."
     if "," in word or ";" in word:
-        return f"{_quote(word)} is not one label. This looks like CSV or multi-label data, not LIBSVM."
+        return f"{quote(word)} is not one label. This looks like CSV or multi-label data, not LIBSVM."
     if _NOT_FINITE.fullmatch(word) or (_NUMBER.fullmatch(word) and abs(float(word)) >= 2**53):
-        return f"the label {_quote(word)} is not a finite number below 2^53."
+        return f"the label {quote(word)} is not a finite number below 2^53."
     return None
 
 
@@ -125,16 +126,16 @@ def _pair_fault(token: str) -> str:
     index, colon, value = token.partition(":")
     if not colon:
         return (
-            f"expected index:value, found {_quote(token)}. If this is a table such as CSV, it is not LIBSVM; "
+            f"expected index:value, found {quote(token)}. If this is a table such as CSV, it is not LIBSVM; "
             "a title or a note must start with #."
         )
     if not (index.isascii() and index.isdigit()):
-        return f"the index in {_quote(token)} is not a whole number."
+        return f"the index in {quote(token)} is not a whole number."
     if float(index) > MAX_INDEX:
-        return f"the index in {_quote(token)} is above the limit of {MAX_INDEX:,}."
+        return f"the index in {quote(token)} is above the limit of {MAX_INDEX:,}."
     if not value:
         return f"feature {index} has no value."
     if _NUMBER.fullmatch(value):
-        return f"feature {index} is {_quote(value)}, which is too large for float32."
+        return f"feature {index} is {quote(value)}, which is too large for float32."
     hint = " Use a decimal point, and only spaces between pairs." if "," in value or ";" in value else ""
-    return f"feature {index} is {_quote(value)}, which is not a finite number.{hint}"
+    return f"feature {index} is {quote(value)}, which is not a finite number.{hint}"

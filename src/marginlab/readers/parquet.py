@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from marginlab.readers import limits, words
+from marginlab.readers.cells import Declared
 from marginlab.readers.request import Request, numbered_row, quote
 from marginlab.readers.source import Source
 from marginlab.readers.table import check_size, table_source
@@ -37,9 +38,21 @@ def read_parquet(file: Path, request: Request) -> Source:
         kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
         names = [words.tidy(table.column_names[at]) for at in kept]
         arrays = [_numbers_or_text(table.column(at).combine_chunks()) for at in kept]
+        about_pandas = (parquet.schema_arrow.pandas_metadata or {}).get("columns", [])
+        coded_by_pandas = {
+            column["field_name"] for column in about_pandas if column["pandas_type"] == "categorical"
+        }
+        fields = list(parquet.schema_arrow)
+        types = [_declared(fields[at], fields[at].name in coded_by_pandas) for at in kept]
     if not arrays or not len(table):
         raise request.error("there are no rows of data.")
-    return table_source(names, arrays, numbered_row, request)
+    return table_source(names, arrays, numbered_row, request, types=types)
+
+
+def _declared(field: pa.Field, is_categorical: bool) -> Declared:
+    if is_categorical or pa.types.is_dictionary(field.type):
+        return "text"
+    return "string" if field.type in (pa.string(), pa.large_string()) else None
 
 
 def _text_bytes(array: pa.Array) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from marginlab._errors import InputError
+from marginlab.readers import limits
 from marginlab.readers.schema import Layout, Schema
 
 WARNING = "warning: "
@@ -21,17 +22,36 @@ _KINDS = {"table": "a table", "libsvm": "LIBSVM data", "images": "images"}
 
 @dataclass(frozen=True)
 class Request:
+    """`like` makes this a later file. Columns are given by name, or by their number from 1."""
+
     path: Path
     notify: Notify
     like: Schema | None = None
     label: str | None = None
     ignore: tuple[str, ...] = ()
+    group: str | None = None
+    categorical: tuple[str, ...] = ()
+    encoding: str | None = None
+    image_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.image_size is not None and not 1 <= self.image_size <= limits.IMAGE_SIDE:
+            raise InputError(
+                f"the image size must be from 1 to {limits.IMAGE_SIDE:,}, not {self.image_size}."
+            )
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(f"{self.encoding!r} is not an encoding, such as utf-8 or cp1250.") from None
 
     def say(self, message: str) -> None:
         self.notify(f"{self.path}: {message}")
 
     def warn(self, message: str) -> None:
         self.notify(f"{WARNING}{self.path}: {message}")
+
+    def tell(self, message: str, is_warning: bool) -> None:
+        (self.warn if is_warning else self.say)(message)
 
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.path}{f', {place}' if place else ''}: {cause}")
@@ -47,8 +67,8 @@ class Request:
         return self.like.layout
 
     def refuse_column_options(self) -> None:
-        if self.label is not None or self.ignore:
-            raise self.error("this is not a table, so no column can be named as the label or left out.")
+        if self.label is not None or self.ignore or self.categorical or self.group is not None:
+            raise self.error("this is not a table, so it has no column to name.")
 
     @contextmanager
     def decoding(self, what: str, place: str | None = None) -> Iterator[None]:
@@ -75,7 +95,3 @@ def listing(texts: Iterable[str], most: int = 8) -> str:
     texts = list(texts)
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quote, texts[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -13,8 +13,8 @@ from marginlab.readers.schema import Layout
 class Features(Protocol):
     def __len__(self) -> int: ...
 
-    def learn(self, rows: np.ndarray, request: Request) -> Layout:
-        """The layout that suits these training rows."""
+    def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> Layout:
+        """The layout that suits these training rows. `y` has the class index of every row in the file."""
 
     def encode(self, layout: Any, request: Request) -> Any:
         """Every row as float32 features or as a uint8 image."""
@@ -28,3 +28,4 @@ class Source:
     labels: Labels | None
     test: "Source | None" = None
     names: list[str] | None = None
+    groups: Labels | None = None

@@ -1,99 +1,133 @@
-"""A table's columns as features: numbers as they are, text one-hot, and gaps filled."""
+"""A table's columns as features: numbers as they are, text one-hot, and gaps filled or marked."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from marginlab.readers import columns, limits, words
-from marginlab.readers.cells import Cells, only
+from marginlab._words import count_of
+from marginlab.readers import categories, columns, leaks, limits, measures
+from marginlab.readers.cells import Cells, Declared, only
 from marginlab.readers.labels import Labels
-from marginlab.readers.numbers import Mark
-from marginlab.readers.request import Place, Request, counted, listing, numbered_row, quote
-from marginlab.readers.schema import Column, TableLayout
+from marginlab.readers.notation import MARKS
+from marginlab.readers.request import Place, Request, listing, numbered_row, quote
+from marginlab.readers.schema import Column, Mark, TableLayout
 from marginlab.readers.source import Source
 
-MOST_CATEGORIES = 100
-# With fewer values than this, a column in which few of them recur may still be a category or a measurement.
-_FEWEST_IDS = 20
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|#|unnamed: 0|column 1)|.*[a-z](Id|ID)")
-_EMPTY, _UNKNOWN = -1, -2
+_TILE_ROWS = 2048
 
 
 @dataclass(frozen=True)
 class Table:
-    """`cells` leaves the label out, and has None for a column that is not to be used.
+    """`cells` leaves the label out, and has None for a column that a later file need not have.
 
-    `separator` hints at the decimal mark.
+    `excluded` has the reason for each column that the user left out. `separator` hints at the decimal mark.
     """
 
-    names: list[str]
     cells: list[Cells | None]
+    excluded: dict[int, str]
     count: int
     named: bool
     label: str | None = None
     label_position: int | None = None
     separator: str | None = None
+    forced: frozenset[int] = frozenset()
 
     def __len__(self) -> int:
         return self.count
 
-    def learn(self, rows: np.ndarray, request: Request) -> TableLayout:
-        learned, reasons = [], dict[str, list[str]]()
-        for name, cells in zip(self.names, self.cells, strict=True):
-            outcome = "as asked" if cells is None else self._learn(cells, rows, request)
+    def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> TableLayout:
+        learned, reasons, suspects = [], dict[str, list[str]](), leaks.Suspects(y)
+        for at, cells in enumerate(self.cells):
+            assert cells is not None
+            outcome = self.excluded.get(at) or self._learn(at, cells, rows, y, suspects, request)
             if isinstance(outcome, str):
-                reasons.setdefault(outcome, []).append(name)
-            learned.append(Column(name, "unused") if isinstance(outcome, str) else outcome)
+                reasons.setdefault(outcome, []).append(cells.name)
+                outcome = Column(cells.name, "unused")
+            if at in self.excluded:
+                suspects.examine(cells.name, cells.distinct[1], ordered=False, used=False)
+            learned.append(outcome)
         for reason, names in reasons.items():
             request.say(f"left out {listing(names)}, {reason}.")
-        for kind, form in (("text", "one feature for each value"), ("date", "days since 1970")):
-            if names := [column.name for column in learned if column.kind == kind]:
-                request.say(f"the {kind} in {listing(names)} is encoded as {form}.")
+        for form, chosen in (
+            ("the text in {} is encoded as one feature for each value.", lambda c: c.categories),
+            ("the date in {} is encoded as days since 1970.", lambda c: c.kind == "date"),
+            ("{} is measured from its median, since float32 would blur its values.", lambda c: c.offset),
+            ("whether a cell in {} is empty is a feature of its own.", lambda c: c.marks_gaps),
+        ):
+            if names := [column.name for column in learned if chosen(column)]:
+                request.say(form.format(listing(names)))
         if all(column.kind == "unused" for column in learned):
             raise request.error("there is no column to learn from, besides the label.")
+        suspects.warn(request)
         return TableLayout(tuple(learned), self.named, self.label, self.label_position, only(self._marks))
+
+    def relearn(self, scored: TableLayout) -> TableLayout:
+        """Medians and categories from all rows, for just the columns that `scored` uses."""
+        learned = []
+        for column, cells in zip(scored.columns, self.cells, strict=True):
+            if cells and column.categories:
+                column = replace(column, categories=categories.most_frequent(cells, slice(None)))
+            elif cells and column.kind in ("number", "date"):
+                again = measures.learn(cells.name, column.kind, self._values(cells, column.kind))
+                column = replace(column, median=again.median, span=again.span)
+            learned.append(column)
+        return replace(scored, columns=tuple(learned))
 
     def encode(self, layout: TableLayout, request: Request) -> np.ndarray:
         width = len(layout.feature_names())
         check_size(self.count, width, request)
-        X, at = np.zeros((self.count, width), np.float32, order="F"), 0
-        mark, gaps = layout.decimal_mark, {}
+        X, at = np.zeros((self.count, width), np.float32), 0
+        measured, coded, filled = dict[int, np.ndarray](), dict[int, np.ndarray](), dict[str, int]()
         for column, cells in zip(layout.columns, self.cells, strict=True):
             if column.kind == "unused" or cells is None:
                 continue
             if column.kind == "text":
-                codes = _category_codes(cells, column, request)
-                empty = codes == _EMPTY
-                codes[empty] = 0
-                X[np.flatnonzero(codes >= 0), at + codes[codes >= 0]] = 1
+                codes, empty = categories.codes(cells, column, request)
+                coded[at] = codes
                 at += len(column.categories)
             else:
-                values = (
-                    cells.as_days(column.day_first) if column.kind == "date" else self._numbers(cells, mark)
-                )
-                empty = np.isnan(values)
-                X[:, at] = np.where(empty, column.median, values)
+                values = cells.as_truth() if column.span == (0, 1) else None
+                if values is None:
+                    values = self._values(cells, column.kind, column.day_first, layout.decimal_mark)
+                measured[at], empty = measures.encode(values, column, request)
                 at += 1
-            if empty.any():
-                gaps[column.name] = int(empty.sum())
-        if gaps:
+            if column.marks_gaps:
+                measured[at] = empty
+                at += 1
+            if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
+                filled[column.name] = gaps
+        # Filling whole columns would fetch every row from memory again and again.
+        for start in range(0, self.count, _TILE_ROWS):
+            tile = X[start : start + _TILE_ROWS]
+            for at, values in measured.items():
+                tile[:, at] = values[start : start + _TILE_ROWS]
+            for at, codes in coded.items():
+                rows = np.flatnonzero(codes[start : start + _TILE_ROWS] >= 0)
+                tile[rows, at + codes[start + rows].astype(np.int64)] = 1
+        if void := [name for name, gaps in filled.items() if gaps == self.count > 1]:
+            request.warn(f"every cell in {listing(void)} is empty, which was not so in training.")
+        if filled:
             request.say(
-                f"filled {counted(sum(gaps.values()), 'empty cell')} in {listing(gaps)} "
+                f"filled {count_of(sum(filled.values()), 'empty cell')} in {listing(filled)} "
                 "with the training rows' median or most frequent text."
             )
-        return np.ascontiguousarray(X)
+        return X
 
     @cached_property
     def _marks(self) -> set[Mark]:
-        return {mark for cells in self.cells if cells for mark in cells.decimal_marks}
+        used = [cells for at, cells in enumerate(self.cells) if cells and at not in self.excluded]
+        return {mark for mark in MARKS if any(cells.proves(mark) for cells in used)}
 
-    def _numbers(self, cells: Cells, mark_in_training: Mark | None = None) -> np.ndarray:
+    def _values(
+        self, cells: Cells, kind: str, day_first: bool | None = None, mark_in_training: Mark | None = None
+    ) -> np.ndarray:
         """Cells such as `1.234` and `1,234` follow the other columns, the separator or the training file."""
         mark: Mark | None
+        if kind == "date":
+            return cells.as_days(day_first)
         if self._marks:
             mark = only(self._marks)
         elif self.separator == ",":
@@ -105,20 +139,32 @@ class Table:
             mark = None if doubtful else "."
         return cells.as_numbers(mark)
 
-    def _learn(self, cells: Cells, rows: np.ndarray, request: Request) -> Column | str:
+    def _learn(
+        self,
+        at: int,
+        cells: Cells,
+        rows: np.ndarray | slice,
+        y: np.ndarray | None,
+        suspects: leaks.Suspects,
+        request: Request,
+    ) -> Column | str:
         """How to encode the column, or the reason to leave it out."""
+        labels = None if y is None else y[rows]
         if cells.kind == "text":
-            return _learn_categories(cells, rows, request)
-        values = (cells.as_days(None) if cells.kind == "date" else self._numbers(cells))[rows]
-        values = values[~np.isnan(values)]
-        if not len(values):
-            return "for having no values"
-        # In a file sorted by class, a row's number would give its class away.
-        named_like_id = self.named and _ID_NAME.fullmatch(cells.name)
-        if named_like_id and not (values % 1).any() and len(np.unique(values)) == len(rows) >= _FEWEST_IDS:
+            outcome = categories.learn(cells, rows, labels, at in self.forced, request)
+            used = isinstance(outcome, Column) and bool(outcome.categories)
+            suspects.examine(cells.name, cells.distinct[1], ordered=False, used=used)
+            return outcome
+        values = self._values(cells, cells.kind)
+        if cells.kind == "number" and leaks.numbers_the_rows(values, cells.name if self.named else ""):
             return "for numbering the rows"
-        day_first = only(cells.day_orders) if cells.kind == "date" else None
-        return Column(cells.name, cells.kind, float(np.median(values)), day_first=day_first)
+        column = measures.learn(cells.name, cells.kind, values[rows], labels)
+        if column.span is None:
+            return "for having no values"
+        if cells.kind == "number":
+            measures.warn_of_sentinels(cells.name, values, request)
+        suspects.examine(cells.name, values, ordered=True, used=True)
+        return replace(column, day_first=cells.day_first) if cells.kind == "date" else column
 
 
 def check_size(rows: int, width: int, request: Request) -> None:
@@ -131,76 +177,56 @@ def check_size(rows: int, width: int, request: Request) -> None:
 
 def table_source(
     header: Sequence[str] | None,
-    arrays: Sequence[pa.Array],
+    arrays: list[pa.Array],
     place: Place,
     request: Request,
     separator: str | None = None,
+    types: Sequence[Declared] = (),
+    pointed: Collection[int] = (),
+    labelled: bool = True,
 ) -> Source:
-    """Sort the columns into features and the label: anew, or as in the training set."""
-    named = header is not None
-    names = [name or columns.unnamed(at) for at, name in enumerate(header or [""] * len(arrays))]
-    cells = [Cells(name, array, place, request) for name, array in zip(names, arrays, strict=True)]
-    label: int | None
+    """Sort the columns into features, label and groups: anew, or as in the training set. Empties `arrays`."""
+    named, count = header is not None, len(arrays[0])
+    names = columns.all_names(header, len(arrays))
+    cells = [
+        Cells(name, array, place, request, at in pointed)
+        for at, (name, array) in enumerate(zip(names, arrays, strict=True))
+    ]
+    arrays.clear()
+    roles = columns.Roles(names, named, request, labelled)
+    positions, label = roles.features, roles.label
     if layout := request.layout(TableLayout):
-        positions, label = columns.match(names, named, layout, request)
-        feature_names = [column.name for column in layout.columns]
-    else:
-        finder, label = columns.Finder(names, request), columns.choose_label(names, named, request)
-        ignored = set(map(finder.require, request.ignore))
-        positions = [None if at in ignored else at for at in range(len(names)) if at != label]
-        feature_names = names[:label] + names[label + 1 :]
-        for at in (label, *positions):
+        for at, column in zip(positions, layout.columns, strict=True):
             if at is not None:
-                finder.find(names[at])  # refuses a name that two columns share
-        request.say(f"the label is {f'the column {quote(names[label])}' if named else names[label]}.")
-    features = [None if at is None else cells[at] for at in positions]
-    label_name = None if label is None else names[label]
-    table = Table(feature_names, features, len(arrays[0]), named, label_name, label, separator)
-    return Source(table, None if label is None else Labels(*cells[label].distinct, place))
+                cells[at].declared = column.kind
+    else:
+        for at, column_cells in enumerate(cells):
+            column_cells.declared = "text" if at in roles.coded else types[at] if types else None
+        if label is not None:
+            request.say(f"the label is {f'the column {quote(names[label])}' if named else names[label]}.")
+    table = Table(
+        [None if at is None else cells[at] for at in positions],
+        {index: roles.excluded[at] for index, at in enumerate(positions) if at in roles.excluded},
+        count,
+        named,
+        None if label is None else names[label],
+        label,
+        separator,
+        frozenset(index for index, at in enumerate(positions) if at in roles.coded),
+    )
+    labels, groups = (
+        None if at is None else Labels(*cells[at].distinct, place) for at in (label, roles.group)
+    )
+    return Source(table, labels, groups=groups)
 
 
-def table_of_matrix(X: np.ndarray, request: Request) -> Table:
+def matrix_source(X: np.ndarray, request: Request) -> Source:
     check_size(len(X), X.shape[1], request)
     layout = request.layout(TableLayout)
     if layout and X.shape[1] != len(layout.columns):
         raise request.error(
             f"there are {X.shape[1]:,} columns, but the training set has {len(layout.columns):,}."
         )
-    names = list(map(columns.unnamed, range(X.shape[1])))
-    ignored = set(map(columns.Finder(names, request).require, request.ignore))
     with np.errstate(over="ignore", invalid="ignore"):
-        by_column = np.ascontiguousarray(
-            X.T, np.float32 if X.itemsize <= 2 or X.dtype == "f4" else np.float64
-        )
-    cells = [
-        None if at in ignored else Cells(name, pa.array(values), numbered_row, request)
-        for at, (name, values) in enumerate(zip(names, by_column, strict=True))
-    ]
-    return Table(names, cells, len(X), named=False)
-
-
-def _learn_categories(cells: Cells, rows: np.ndarray, request: Request) -> Column | str:
-    texts, codes = cells.distinct
-    groups = words.group_spellings(texts, np.bincount(codes[rows], minlength=len(texts))).values()
-    if not groups:
-        return "for having no values"
-    if len(groups) >= _FEWEST_IDS and 2 * len(groups) > sum(group.total() for group in groups):
-        return "for holding names or free text, in which few values recur"
-    if merged := next((group for group in groups if len(group) > 1), None):
-        request.say(
-            f"spellings such as {listing(sorted(merged))} in {quote(cells.name)} are taken as one value."
-        )
-    ranked = sorted(groups, key=lambda group: (-group.total(), words.value_key(next(iter(group)))))
-    return Column(cells.name, "text", categories=tuple(map(words.usual_spelling, ranked[:MOST_CATEGORIES])))
-
-
-def _category_codes(cells: Cells, column: Column, request: Request) -> np.ndarray:
-    texts, codes = cells.distinct
-    known = {"": _EMPTY} | {words.value_key(name): code for code, name in enumerate(column.categories)}
-    recoded = np.array([known.get(words.value_key(text), _UNKNOWN) for text in texts], np.int64)
-    if unknown := [texts[at] for at in np.flatnonzero(recoded == _UNKNOWN)]:
-        request.warn(
-            f"{listing(unknown, 3)} in {quote(column.name)} is not among the {len(column.categories)} values "
-            "learned from the training rows, and counts as none of them."
-        )
-    return recoded[codes]
+        by_column = np.ascontiguousarray(X.T, "f4" if X.itemsize <= 2 or X.dtype == "f4" else "f8")
+    return table_source(None, list(map(pa.array, by_column)), numbered_row, request, labelled=False)

@@ -1,89 +1,120 @@
-"""Text in any encoding as UTF-8."""
+"""The one place where a user's bytes become text."""
 
 import codecs
+import os
 import re
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO, TypeAlias
 
-from marginlab.readers.request import Request, quote
-from marginlab.readers.unpacking import BLOCK_BYTES, head_of
+import numpy as np
 
-# UTF-32's little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_CODE_PAGES = ["cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp936", "cp949", "cp950"]
-_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_FIELD = re.compile(rb"[^\t\r\n,;\"]+")
+from marginlab._errors import InputError
+from marginlab.readers import limits
 
+StrPath: TypeAlias = str | os.PathLike[str]
+# Takes a notice, and whether it is a warning.
+Tell: TypeAlias = Callable[[str, bool], None]
 
-def is_text(head: bytes) -> bool:
-    return _wide_encoding(head) is not None or len(_CONTROL_BYTES.findall(head)) <= 1 + len(head) // 25
+PIECE_BYTES = 2**14
+# Offered cp1250 too, chardet takes half of all small Western tables for it.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
+    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
+)
 
 
-def as_utf8(file: Path, request: Request, scratch: Path) -> Path:
-    encoding = _wide_encoding(head_of(file)) or _narrow_encoding(file, request)
-    if encoding == "utf-8":
-        return file
-    target, decoder, line = scratch / "utf-8", codecs.getincrementaldecoder(encoding)(), 1
-    with file.open("rb") as stream, target.open("wb") as copy:
+class FormatError(InputError):
+    """A file that cannot be read without guessing. `line` is None when the fault has no one place."""
+
+    def __init__(self, path: StrPath, line: int | None, cause: str) -> None:
+        super().__init__(os.fspath(path), line, cause)
+        self.path, self.line, self.cause = os.fspath(path), line, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}{f', line {self.line}' if self.line else ''}: {self.cause}"
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as stream:
+        return b"".join(utf8_lines(stream, path)).decode()
+
+
+def utf8_lines(
+    stream: IO[bytes],
+    path: StrPath,
+    encoding: str | None = None,
+    tell: Tell | None = None,
+    size: int = PIECE_BYTES,
+) -> Iterator[bytes]:
+    """Whole lines, about `size` bytes at a time. Each ends in a line feed, whatever ended it in the file."""
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    line, unfinished = 1, bytearray()
+    while True:
+        text = piece = stream.read(size) + stream.readline(PIECE_BYTES)
+        # Plain ASCII is no evidence, and a large table's first accent may come late.
+        if decoder is None and (not piece.isascii() or b"\0" in piece):
+            decoder = codecs.getincrementaldecoder(encoding := _encoding_of(piece, path, tell))()
         try:
-            while block := stream.read(BLOCK_BYTES):
-                text = decoder.decode(block)
-                line += text.count("\n")
-                copy.write(text.encode())
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            line += error.object[: error.start].decode(encoding, "replace").count("\n")
-            cause = f"this is not valid {encoding} text. Save the file as UTF-8."
-            raise request.error(cause, f"line {line}") from None
-    return target
+            if decoder:
+                # Joined files have byte-order marks in the middle.
+                text = decoder.decode(piece, final=not piece).replace("\ufeff", "").encode()
+        except UnicodeError:
+            line += piece.decode(str(encoding), "replace").partition("\ufffd")[0].count("\n")
+            raise FormatError(path, line, f"this is not valid {encoding} text. Save it as UTF-8.") from None
+        # A last carriage return waits for the line feed that may follow it.
+        end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
+        if end or (unfinished and not piece):
+            yield (
+                lines := _with_line_feeds(
+                    b"".join([unfinished, text[:end] or b"\n"]) if unfinished else text[:end]
+                )
+            )
+            line, unfinished = line + count_lines(lines), bytearray()
+        unfinished += text[end:]
+        if len(unfinished) > limits.LINE_BYTES:
+            raise FormatError(
+                path, line, f"the line is longer than the limit of {limits.LINE_BYTES:,} bytes."
+            )
+        if not piece:
+            return
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for encoding, low, high in (("utf-16-le", head[::2], head[1::2]), ("utf-16-be", head[1::2], head[::2])):
-        if high.count(0) > len(high) / 2 and len(_CONTROL_BYTES.findall(low)) <= len(low) // 25:
-            return encoding
-    return None
+def take(blocks: Iterator[bytes], size: int) -> bytes:
+    """The next blocks as one, of at least `size` bytes unless the text ends."""
+    taken = []
+    while size > 0 and (block := next(blocks, b"")):
+        taken.append(block)
+        size -= len(block)
+    return b"".join(taken)
 
 
-def _narrow_encoding(file: Path, request: Request) -> str:
-    decoder, line, foreign = codecs.getincrementaldecoder("utf-8")("surrogateescape"), 1, 0
-    with file.open("rb") as stream:
-        while True:
-            block = stream.read(BLOCK_BYTES)
-            text = decoder.decode(block, final=not block)
-            if not text.isascii():
-                invalid = list(re.finditer("[\udc80-\udcff]", text))
-                foreign += len(text) - len(text.encode("ascii", "ignore")) - len(invalid)
-                if invalid and foreign < len(invalid):
-                    return _code_page(text.encode(errors="surrogateescape"), request)
-                if invalid:
-                    line += text.count("\n", 0, invalid[0].start())
-                    cause = "this line is not UTF-8, as the rest is. Save the whole file as UTF-8."
-                    raise request.error(cause, f"line {line}")
-            if not block:
-                return "utf-8"
-            line += text.count("\n")
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
-def _code_page(sample: bytes, request: Request) -> str:
-    """No byte says which Windows code page was meant, so the guess is shown with an example."""
-    fields = list(dict.fromkeys(field for field in _FIELD.findall(sample) if not field.isascii()))[:500]
-    encoding: str | None = "cp1252"
-    # Western words have an accent here and there. Other scripts have little else.
-    if re.search(rb"[\x80-\xff]{4}|([\x81-\x9f][\x40-\x7e]){3}", b" ".join(fields)):
-        from charset_normalizer import from_bytes
+def _with_line_feeds(lines: bytes) -> bytes:
+    if b"\r" in lines:
+        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # DOS ended a file with Ctrl-Z.
+    return lines.replace(b"\x1a", b"") if b"\x1a" in lines else lines
 
-        best = from_bytes(b" ".join(fields), cp_isolation=_CODE_PAGES).best()
-        encoding = best.encoding if best else None
+
+def _encoding_of(sample: bytes, path: StrPath, tell: Tell | None) -> str:
+    import chardet
+
+    encoding = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
     if encoding is None:
-        raise request.error("the text is not UTF-8, and its encoding is unclear. Save the file as UTF-8.")
-    example = quote(fields[0].decode(encoding, "replace").strip())
-    request.warn(f"read as Windows text ({encoding}). If {example} looks wrong, save the file as UTF-8.")
+        raise FormatError(path, None, f"this is not text: it holds {sample[:8]!r}.")
+    if encoding.startswith(("utf-16", "utf-32")) and tell:
+        tell(f"read as {encoding} text.", False)
+    elif not encoding.startswith(("utf", "ascii")):
+        cells = re.split(r'[\t\r\n,;"]', sample.decode(encoding, "replace"))
+        example = next((cell.strip()[:40] for cell in cells if not cell.isascii()), "")
+        notice = f"read as {encoding} text. If {example!r} looks wrong, save the file as UTF-8"
+        if tell:
+            tell(f"{notice}, or name its encoding with --encoding.", True)
+        else:
+            warnings.warn(f"{path}: {notice}.", stacklevel=1)
     return encoding

@@ -11,14 +11,15 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from marginlab._errors import InputError
+from marginlab._words import count_of
 from marginlab.readers import limits
 from marginlab.readers.files import is_hidden
-from marginlab.readers.request import Request, counted
+from marginlab.readers.request import Request
 
 ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 BLOCK_BYTES = 2**20
 
-_DECOMPRESSORS: dict[bytes, tuple[str, Callable[..., Any]]] = {
+DECOMPRESSORS: dict[bytes, tuple[str, Callable[..., Any]]] = {
     rb"\x1f\x8b": ("gzip file", gzip.open),
     rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bzip2 file", bz2.open),
     rb"\xfd7zXZ\x00": ("xz file", lzma.open),
@@ -60,7 +61,7 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 def _unpack_once(file: Path, target: Path, most: int, request: Request) -> bool:
     head = head_of(file)
-    for signature, (kind, decompressor) in _DECOMPRESSORS.items():
+    for signature, (kind, decompressor) in DECOMPRESSORS.items():
         if re.match(signature, head):
             with request.decoding(kind), decompressor(file) as stream:
                 _copy(stream, target, most, request)
@@ -79,7 +80,7 @@ def _unpack_once(file: Path, target: Path, most: int, request: Request) -> bool:
         if "mimetype" in names:
             raise request.error("this is an OpenDocument file. Save it as xlsx or CSV.")
         if len(names) != 1:
-            raise request.error(f"this zip archive holds {counted(len(names), 'file')}. Unpack it first.")
+            raise request.error(f"this zip archive holds {count_of(len(names), 'file')}. Unpack it first.")
         with archive.open(names[0]) as stream:
             _copy(stream, target, most, request)
     return True

@@ -7,50 +7,50 @@ from collections.abc import Sequence
 
 import numpy as np
 
+UNKNOWN = -1
 PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+MISSING = {"", "-", "--", "–", "—", ".", "?", "\\n"}
+MISSING |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "none", "null"}
+TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
+
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(?:\.0*|,00?)?", re.ASCII)
+_CODE = re.compile(r"0\d+|\d+\.\d*[1-9]0+", re.ASCII)
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _LAST_POINT = re.compile(r"(?<=[^\W\d])\.$")
 # Not NFKC, which would also turn 10² into 102.
 _USUAL_FORMS = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_MISSING = {
-    "",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-    "?",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "-nan",
-    "none",
-    "null",
-    "\\n",
-}
+# Accents, quotes, and what joins two words. A sign at either end, as in A-, has a meaning.
+_ORNAMENTS = re.compile("[\u0300-\u036f'\"’]|(?<=[^\\W\\d])[ _-]+(?=\\w)")
 
 
 def tidy(text: str) -> str:
     """Without stray spaces or invisible characters, and on one line."""
+    if text.isascii() and text.isprintable() and "  " not in text:
+        return text.strip()
     return unicodedata.normalize("NFC", _BLANKS.sub(" ", _INVISIBLE.sub("", text)).strip())
 
 
 def plain(text: str) -> str:
     """With full-width letters, digits and the typographic minus as their usual forms."""
-    return tidy(text).translate(_USUAL_FORMS)
+    return tidy(text if text.isascii() else text.translate(_USUAL_FORMS))
 
 
 def is_missing(text: str) -> bool:
-    return tidy(text).casefold() in _MISSING
+    return tidy(text).casefold() in MISSING
+
+
+def is_code(text: str) -> bool:
+    """Whether it has zeros that a number would lose, as `007` and `1.10` do."""
+    return bool(_CODE.fullmatch(text))
+
+
+def is_truth_word(text: str) -> bool:
+    return text.isalpha() and text.casefold() in TRUTH
 
 
 def name_key(name: str) -> str:
-    return plain(name).casefold().replace("_", " ")
+    return plain(name).casefold().replace("_", " ").strip("'")
 
 
 def number_key(text: str) -> str | None:
@@ -66,6 +66,8 @@ def number_key(text: str) -> str | None:
 def value_key(text: str) -> str:
     """Letter case counts only in symbols made of one letter, such as `a` and `A`, or `AA` and `Aa`."""
     bare = _LAST_POINT.sub("", plain(text))
+    if is_code(bare):
+        return bare
     return number_key(text) or (bare.casefold() if len(set(bare.casefold())) > 1 else bare)
 
 
@@ -74,11 +76,38 @@ def group_spellings(spellings: Sequence[str], counts: np.ndarray) -> dict[str, C
     groups: dict[str, Counter[str]] = {}
     for spelling, count in zip(spellings, counts.tolist(), strict=True):
         if count and (text := tidy(spelling)):
-            padded = re.fullmatch(r"0\d+", text)  # a code such as 007 keeps its zeros
-            shown = text if padded else number_key(text) or text
+            shown = text if is_code(text) else number_key(text) or text
             groups.setdefault(value_key(text), Counter())[shown] += count
     return groups
 
 
 def usual_spelling(group: Counter[str]) -> str:
     return min(group, key=lambda text: (-group[text], text))
+
+
+def positions(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """Each text's index among the known values, or UNKNOWN."""
+    index = {value_key(name): at for at, name in enumerate(known)}
+    return np.array([index.get(value_key(text), UNKNOWN) for text in texts], np.int64)
+
+
+def respellings(texts: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """The texts of a later file that spell just one of the known values in another way, with that value."""
+    truths = [
+        [TRUTH.get(_likeness(text)) for text in side if not is_missing(text)] for side in (known, texts)
+    ]
+    is_flag = truths[0] in ([0, 1], [1, 0]) and None not in truths[1]
+
+    def key(text: str) -> object:
+        return TRUTH.get(_likeness(text), text) if is_flag else _likeness(text)
+
+    alike: dict[object, list[str]] = {}
+    for name in known:
+        alike.setdefault(key(name), []).append(name)
+    unknown = (texts[at] for at in np.flatnonzero(positions(texts, known) == UNKNOWN) if tidy(texts[at]))
+    return {text: names[0] for text in unknown if len(names := alike.get(key(text), [])) == 1}
+
+
+def _likeness(text: str) -> str:
+    bare = _ORNAMENTS.sub("", unicodedata.normalize("NFD", value_key(text).casefold()))
+    return number_key(re.sub(r",(?!\d{3}$)", ".", bare)) or bare

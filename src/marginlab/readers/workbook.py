@@ -1,5 +1,6 @@
 """Excel's xlsx files."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -12,7 +13,7 @@ from openpyxl import load_workbook
 
 from marginlab.readers import limits
 from marginlab.readers.columns import telling_names
-from marginlab.readers.grid import Row, read_grid
+from marginlab.readers.grid import Grid, Row
 from marginlab.readers.header import MOST_TITLE_ROWS
 from marginlab.readers.request import Request, listing, quote
 from marginlab.readers.source import Source
@@ -37,7 +38,9 @@ def read_workbook(file: Path, request: Request) -> Source:
             chosen = next((sheet for sheet in sheets if _has_header(rows_of(sheet), request)), sheets[0])
             if others := [sheet.title for sheet in sheets if sheet is not chosen]:
                 request.warn(f"read the sheet {quote(chosen.title)}, and not {listing(others)}.")
-            return read_grid(rows_of(chosen), request, None)
+            grid = Grid(rows := rows_of(chosen), request, None)
+            grid.add_rows(rows)
+            return grid.source()
 
 
 def _has_header(rows: Iterable[Row], request: Request) -> bool:
@@ -50,10 +53,10 @@ def _rows(sheet: Any, most: int, request: Request) -> Iterator[Row]:
     with request.decoding("workbook"):
         # Some programs declare a size that is too small, and the other cells would be lost.
         sheet.reset_dimensions()
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        for number, row in enumerate(sheet.iter_rows(), 1):
             if number > _EXCEL_ROWS:
                 raise request.error(f"the sheet has more rows than Excel's limit of {_EXCEL_ROWS:,}.")
-            cells = list(map(_text, values))
+            cells = list(map(_text, row))
             # A text is stored once, however many cells hold it.
             size += len(cells) + sum(map(len, cells))
             if size > most:
@@ -63,7 +66,10 @@ def _rows(sheet: Any, most: int, request: Request) -> Iterator[Row]:
             yield number, cells
 
 
-def _text(value: Any) -> str:
-    text = "" if value is None else str(value)
-    # A fourth decimal keeps the number 1.234 from being read as text that might mean 1234.
-    return text + "0" if isinstance(value, float) and text[-4:-3] == "." and "e" not in text else text
+def _text(cell: Any) -> str:
+    text = "" if cell.value is None else str(cell.value)
+    # The format 00000 declares a code, such as a postcode.
+    if type(cell.value) is int and cell.has_style and re.fullmatch("00+", cell.number_format):
+        return text.zfill(len(cell.number_format))
+    # An exponent keeps the number 1.234 from being read as text that might mean 1234.
+    return text + "e0" if isinstance(cell.value, float) and text[-4:-3] == "." and "e" not in text else text

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab._words import count_of
 from marginlab.cli.fitting import model_file
 from marginlab.cli.fitting.accuracy import describe_accuracy
 from marginlab.cli.fitting.model import Model, select_features, used_features
 from marginlab.cli.fitting.terminal import Terminal
 from marginlab.methods.work import Fit, Options, Tuning, Work
 from marginlab.readers.dataset import Part
-from marginlab.readers.holdout import Labelled, stratified_split
-from marginlab.readers.request import Request, counted, listing
+from marginlab.readers.holdout import Labelled
+from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema
 
 _DEFAULT_FOR_IMAGES, _DEFAULT_FOR_ROWS = "ce+lm", "gamm-tuned"
@@ -53,7 +54,7 @@ def fit_model(
         report(f"Held-out accuracy: {describe_accuracy(scores.argmax(axis=1), test.y)}.")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
-        model = _train(method, tuning, *labelled.encode(), options, terminal)
+        model = _train(method, tuning, *labelled.encode(scored=schema), options, terminal)
     model_file.save(model, destination)
     described = method.describe(settings, tuning.chosen)
     report(f"Wrote {destination}: {described}, trained on all {len(labelled.y):,} rows.")
@@ -62,7 +63,7 @@ def fit_model(
 def _can_score(labelled: Labelled, test_path: Path | None, test_share: float) -> bool:
     if test_path or labelled.source.test:
         return True
-    if test_share and not len(stratified_split(labelled.y, test_share, seed=0)[1]):
+    if test_share and not labelled.can_hold_out(test_share):
         labelled.request.warn(f"{len(labelled.y):,} rows are too few to hold any out, so there is no score.")
         return False
     return test_share > 0
@@ -91,6 +92,6 @@ def _work(part: Part, options: Options, terminal: Terminal, task: str) -> Iterat
 
 def _size(rows: int, part: Part) -> str:
     if part.X.ndim == 2:
-        return f"{rows:,} rows of {counted(part.X.shape[1], 'feature')}"
+        return f"{rows:,} rows of {count_of(part.X.shape[1], 'feature')}"
     channels, height, width = part.X.shape[1:]
     return f"{rows:,} {'grey' if channels == 1 else 'colour'} images of {width}x{height} pixels"

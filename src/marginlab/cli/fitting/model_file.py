@@ -17,7 +17,7 @@ from marginlab.cli.fitting.model import Model
 from marginlab.readers.limits import most_unpacked_bytes
 from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
 
-FORMAT, VERSION = "marginlab model", 1
+FORMAT, VERSION = "marginlab model", 2
 
 _DESCRIPTION, _CLASSIFIER, _FEATURES = "model.json", "classifier.npz", "features.int32"
 

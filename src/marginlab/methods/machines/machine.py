@@ -185,7 +185,7 @@ def load_kernels(part: Part) -> None:
 
 
 def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    from marginlab.readers.holdout import stratified_split
+    from marginlab.readers.splitting import stratified_split
 
     count = min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * len(part.y))))
     return [stratified_split(part.y, _VALIDATION_SHARE, seed + number) for number in range(count)]

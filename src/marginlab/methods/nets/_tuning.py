@@ -43,7 +43,7 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
 def _held_out(name: str, fit: Fit, y: np.ndarray) -> list[np.ndarray]:
     if "holdout" not in fit.settings:
         return equal_folds(y, usable_folds(name, fit.settings["folds"], y), fit.seed)
-    from marginlab.readers.holdout import stratified_split
+    from marginlab.readers.splitting import stratified_split
 
     held = stratified_split(y, fit.settings["holdout"], fit.seed)[1]
     return [held] if len(held) else []

@@ -1,6 +1,5 @@
 """Read `params.yaml`, and say in the user's terms what is wrong with it."""
 
-import codecs
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError
 
 from marginlab._errors import InputError
 from marginlab.methods.schema import unknown
+from marginlab.readers.text import read_text
 from marginlab.study.settings.schema import Settings
 
 _MOST_PROBLEMS = 10
@@ -21,7 +21,9 @@ _MOST_PROBLEMS = 10
 
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
     """`overrides` (Snakemake's `--config`) win over `MARGINLAB_DATA`, which wins over the file."""
-    text = _decode(path)
+    if not path.exists():
+        raise InputError(f"there is no {path} in {Path.cwd()}. Run this in the study's folder.")
+    text = read_text(path)
     _refuse_pasted_spaces(text, path)
     document = _parse(text, path)
     given = document
@@ -35,19 +37,6 @@ def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Set
         located = YAML().load(text)
         problems = [_describe(problem, path, located, overrides or {}) for problem in error.errors()]
         raise InputError("\n".join(problems[:_MOST_PROBLEMS])) from None
-
-
-def _decode(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        raise InputError(f"there is no {path} in {Path.cwd()}. Run this in the study's folder.") from None
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
 
 
 def _refuse_pasted_spaces(text: str, path: Path) -> None:

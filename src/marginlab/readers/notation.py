@@ -1,0 +1,82 @@
+"""Numbers and dates as people write them. Arrow and pandas convert them once the decoration is off.
+
+A text may have two readings, such as `1,234` or `01/02/2024`. So each function returns two rows of values,
+with NaN where the text cannot be read that way.
+"""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from marginlab.readers.schema import Mark
+from marginlab.readers.words import plain
+
+CURRENCY = "[$€£¥₹]"
+MARKS: tuple[Mark, Mark] = (".", ",")
+DAY_FIRST = (True, False)
+
+
+def _number(mark: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+([{mark}]\d*)?"
+    digits = rf"{grouped}|(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+    return rf"^(([+-]?({CURRENCY} ?)?|{CURRENCY} ?-)({digits})( ?({CURRENCY}|%))?|[+-]?(?i:inf(inity)?))$"
+
+
+_NUMBERS = (_number(".", ","), _number(",", "."))
+_TIME = r"([ T]\d\d?:\d\d.{0,22})?$"
+_MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}"
+_NAMED = rf"(\d\d?[- ]{_MONTH_NAME}[- ]|{_MONTH_NAME} \d\d?,? )\d{{4}}"
+_DATE = rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_NAMED}){_TIME}"
+# Given a thirteenth month, pandas would swap it with the day.
+_CLEAR_DATE = rf"^(\d{{4}}[-/.](0?[1-9]|1[0-2])[-/.]\d\d?|{_NAMED}){_TIME}"
+_VALUE = re.compile("|".join([*_NUMBERS, _DATE]), re.ASCII)
+
+
+def is_value(text: str) -> bool:
+    return len(text) < 400 and bool(_VALUE.match(plain(text)))
+
+
+def numbers(texts: Sequence[str]) -> np.ndarray:
+    """The values under each of MARKS as the decimal mark."""
+    array, readings = pa.array(texts, pa.large_string()), np.full((2, len(texts)), np.nan)
+    for values, mark, pattern in zip(readings, MARKS, _NUMBERS, strict=True):
+        if len(at := _matching(array, pattern)):
+            bare = pc.replace_substring_regex(array.take(at), rf"[^\w+\-{mark}]", "")
+            values[at] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
+    readings[:, [text.endswith("%") for text in texts]] /= 100
+    return readings
+
+
+def days(texts: Sequence[str]) -> np.ndarray:
+    """Days since 1970, under each of DAY_FIRST."""
+    array, readings = pa.array(texts, pa.large_string()), np.full((2, len(texts)), np.nan)
+    if len(at := _matching(array, _DATE)):
+        # Nobody writes the month first with points. Nanoseconds would narrow pandas' range of years.
+        dated = pc.replace_substring_regex(array.take(at), r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1")
+        dated = pc.replace_substring_regex(dated, r"(:\d\d[.,]\d{6})\d+", r"\1")
+        day_first, month_first = (
+            pc.replace_substring_regex(dated, r"^(\d\d?)[-/](\d\d?)[-/](\d{4})", order)
+            for order in (r"\3-\2-\1", r"\3-\1-\2")
+        )
+        readings[:, at] = _days_of(day_first)
+        if not month_first.equals(day_first):
+            readings[1, at] = _days_of(month_first)
+    return readings
+
+
+def _matching(array: pa.Array, pattern: str) -> np.ndarray:
+    return pc.indices_nonzero(pc.match_substring_regex(array, pattern)).to_numpy()
+
+
+def _days_of(array: pa.Array) -> np.ndarray:
+    import pandas as pd
+
+    clear = pc.if_else(pc.match_substring_regex(array, _CLEAR_DATE), array, None).to_pylist()
+    # pandas warns of time zones that it does not know. Such a cell is no date, and is refused later.
+    with warnings.catch_warnings(action="ignore"):
+        moments = pd.to_datetime(clear, format="mixed", errors="coerce", utc=True, cache=False)
+    return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")

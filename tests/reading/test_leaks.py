@@ -1,0 +1,112 @@
+"""Columns that would make a score look better than the model is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+
+from tests.reading.samples import npz, read_quietly
+
+ROWS = 200
+SORTED = np.arange(ROWS) // 100
+
+
+def drawn(seed=0):
+    return np.random.default_rng(seed)
+
+
+@pytest.fixture
+def read_with(write):
+    def read_with(values, name="c", labels=SORTED, header=True, **options):
+        frame = pd.DataFrame({name: values, "a": drawn(9).normal(size=len(values)), "label": labels})
+        return read_quietly(write(frame.to_csv(index=False, header=header)), label=3, **options)
+
+    return read_with
+
+
+def warnings_of(data):
+    return " ".join(note for note in data.notes if note.startswith("warning"))
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.arange(ROWS),
+        np.arange(ROWS, 0, -1.0),
+        1000 + 10 * np.arange(ROWS),
+        drawn().permutation(ROWS),
+        np.sort(drawn().choice(1000, ROWS, replace=False)),
+        np.r_[np.arange(ROWS - 3), 5, 6, 7],
+        np.r_[np.arange(120), np.arange(80)],
+        np.r_[np.nan, np.arange(ROWS - 1)],
+        [f"{row:05}" for row in range(ROWS)],
+        [f"case {row}" for row in range(ROWS)],
+    ],
+    ids=["up", "down", "tens", "shuffled", "filtered", "repeats", "joined", "a gap", "padded", "words"],
+)
+def test_columns_that_count_or_identify_rows_are_left_out(read_with, values, header):
+    data = read_with(values, header=header)
+    assert data.X.shape == (ROWS, 1) and any("left out" in note for note in data.notes)
+
+
+def test_so_are_those_of_an_array(write):
+    assert read_quietly(write(npz(X=np.c_[np.arange(ROWS), drawn().random(ROWS)], y=SORTED))).X.shape[1] == 1
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        drawn().integers(0, 10**6, ROWS),
+        np.sort(drawn().integers(0, 300, ROWS)),
+        drawn().integers(18, 90, ROWS),
+        np.arange(ROWS) % 24,
+        np.linspace(0, 1, ROWS),
+        1_700_000_000 + np.arange(ROWS),
+    ],
+    ids=["incomes", "sorted counts", "ages", "hours", "a grid", "times"],
+)
+def test_measurements_are_kept_without_alarm(read_with, values):
+    data = read_with(values, labels=drawn(1).integers(0, 2, ROWS))
+    assert data.feature_names == ["c", "a"] and not warnings_of(data)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        SORTED + drawn().random(ROWS) / 2,
+        np.where(SORTED, "paid", "open"),
+        np.r_[1, 1, SORTED[2:]],
+        np.datetime64("2020-01-01") + np.arange(ROWS),
+    ],
+    ids=["a number", "a word", "nearly a copy", "the order of the rows"],
+)
+def test_a_column_that_gives_the_label_away_is_named(read_with, values):
+    assert "'c' alone gives the label away" in warnings_of(read_with(values))
+    assert not warnings_of(read_with(values, ignore="c"))
+
+
+@pytest.mark.parametrize(
+    ("name", "spell", "labels"),
+    [
+        ("c", "P{}".format, drawn().integers(0, 2, 40).repeat(5)),
+        ("c", int, drawn().integers(0, 2, 40).repeat(5)),
+        ("Subject", int, drawn().integers(0, 2, ROWS)),
+    ],
+    ids=["words", "numbers", "by name"],
+)
+def test_rows_that_belong_together_are_named(read_with, name, spell, labels):
+    values = [spell(row // 5) for row in range(ROWS)]
+    assert f"--group {name}" in warnings_of(read_with(values, name, labels))
+    # The other columns still tell the groups apart.
+    assert f"--group {name}" in warnings_of(read_with(values, name, labels, ignore=name))
+    grouped = read_with(values, name, labels, group=name)
+    assert grouped.feature_names == ["a"] and not warnings_of(grouped)
+    assert grouped.groups.tolist() == [row // 5 for row in range(ROWS)]
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "digits"])
+def test_tables_sorted_by_class_draw_no_false_alarm(write, name):
+    frame = getattr(datasets, f"load_{name}")(as_frame=True).frame.sort_values("target")
+    data = read_quietly(write(frame.to_csv(index=False)))
+    assert np.array_equal(data.X, frame.drop(columns="target").to_numpy(np.float32)) and not warnings_of(data)
