@@ -35,7 +35,7 @@ def learn(
         )
     kept = _ranked(groups)
     warn_of_twin_codes(kept, f"values in {quote(cells.name)}", request)
-    return Column(cells.name, "text", categories=kept, marks_gaps=bool(empty.any()))
+    return Column(cells.name, "text", categories=kept, marks_gaps=bool(empty.any()), insists=True)
 
 
 def most_frequent(cells: Cells, rows: np.ndarray | slice) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ def codes(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray, n
     if known and (unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty)]):
         # Of a column with more values than were kept, a short file may well hold only rare ones.
         may_be_rare = len(known) == MOST_CATEGORIES and len(rows) < leaks.FEWEST_IDS
-        if found.max() == words.UNKNOWN and not may_be_rare:
+        if column.insists and found.max() == words.UNKNOWN and not may_be_rare:
             raise request.error(
                 f"no value in {name} is known: found {listing(unknown, 3)}, but the training set has "
                 f"{listing(known, 3)}. Spell them alike, or train without the column."

@@ -93,7 +93,7 @@ def read(
             warnings.warn(note.removeprefix(WARNING), stacklevel=2)
     names = schema.layout.feature_names() if isinstance(schema.layout, TableLayout) else None
     y = None if indices is None else class_array(classes)[indices]
-    groups = source.groups and group_indices(source.groups, request)
+    groups = group_indices(source.groups, request)
     return Data(X, y, class_array(schema.classes), names, notes, schema, groups)
 
 

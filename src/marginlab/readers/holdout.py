@@ -44,7 +44,7 @@ class Labelled:
                 f"{len(y):,} rows have {len(classes):,} different labels, such as {listing(classes[:3])}. "
                 "Labels must be classes, not measurements or ids."
             )
-        return cls(source, classes, y, request, source.groups and group_indices(source.groups, request))
+        return cls(source, classes, y, request, group_indices(source.groups, request))
 
     def encode(
         self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None

@@ -68,7 +68,9 @@ def warn_of_twin_codes(names: Sequence[str], what: str, request: Request) -> Non
         )
 
 
-def group_indices(groups: Labels, request: Request) -> np.ndarray:
+def group_indices(groups: Labels | None, request: Request) -> np.ndarray | None:
+    if groups is None:
+        return None
     keys = {text: None if words.is_missing(text) else words.value_key(text) for text in groups.spellings}
     index = {key: at for at, key in enumerate(dict.fromkeys(keys.values()))}
     indices = np.array([index[keys[text]] for text in groups.spellings], np.int64)[groups.codes]

@@ -44,7 +44,7 @@ def numbers_the_rows(values: np.ndarray, name: str) -> bool:
     # Measurements in so narrow a range would often coincide.
     places = (filled[-1] - filled[0]) / np.gcd.reduce(steps.astype(np.int64)) + 1
     expected = count * (count - 1) / (2 * places)
-    return expected >= _FEWEST_EXPECTED and repeats <= min(expected / _FEWEST_EXPECTED, 0.1 * count)
+    return bool(expected >= _FEWEST_EXPECTED and repeats <= min(expected / _FEWEST_EXPECTED, 0.1 * count))
 
 
 def gaps_tell_the_class(empty: np.ndarray, y: np.ndarray | None) -> bool:

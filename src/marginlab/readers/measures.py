@@ -56,7 +56,7 @@ def warn_of_sentinels(name: str, values: np.ndarray, request: Request, known: Se
     high = np.fmax.reduce(rest, initial=max(known, default=-np.inf))
     for value in suspects:
         if low < high and max(low - value, value - high) > _FAR_FOR_NINES * (high - low):
-            cells = count_of(np.count_nonzero(values == value), "cell")
+            cells = count_of(int(np.sum(values == value)), "cell")
             request.warn(
                 f"{value:.15g} stands in {cells} of {quote(name)}, whose other values lie from {low:g} to "
                 f"{high:g}. If it means unknown, empty those cells."

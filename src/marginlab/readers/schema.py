@@ -22,6 +22,7 @@ class Column:
     offset: float = 0.0  # subtracted before the values are rounded to float32
     marks_gaps: bool = False  # a last feature is 1 where the cell is empty
     span: tuple[float, float] | None = None  # of the training values
+    insists: bool = False  # a later file must hold one of the categories
 
     def feature_names(self) -> list[str]:
         names = (

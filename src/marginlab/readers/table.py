@@ -98,7 +98,7 @@ class Table:
                 measured[at] = empty
                 at += 1
             if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
-                filled[column.name] = gaps
+                filled[column.name] = int(gaps)
         # Filling whole columns would fetch every row from memory again and again.
         for start in range(0, self.count, _TILE_ROWS):
             tile = X[start : start + _TILE_ROWS]

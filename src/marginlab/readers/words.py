@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -104,7 +105,7 @@ def respellings(texts: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     alike: dict[object, list[str]] = {}
     for name in known:
         alike.setdefault(key(name), []).append(name)
-    unknown = (texts[at] for at in np.flatnonzero(positions(texts, known) == UNKNOWN) if tidy(texts[at]))
+    unknown = filter(tidy, compress(texts, positions(texts, known) == UNKNOWN))
     return {text: names[0] for text in unknown if len(names := alike.get(key(text), [])) == 1}
 
 
