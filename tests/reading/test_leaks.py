@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from tests.reading.samples import npz, read_quietly
+from tests.reading.samples import npz, read_quietly, refusal
 
 ROWS = 200
 SORTED = np.arange(ROWS) // 100
@@ -50,7 +50,14 @@ def test_columns_that_count_or_identify_rows_are_left_out(read_with, values, hea
     assert data.X.shape == (ROWS, 1) and any("left out" in note for note in data.notes)
 
 
-def test_so_are_those_of_an_array(write):
+def test_a_lone_counter_is_kept_with_a_warning(write):
+    rows = "".join(f"{row},{row % 2}\n" for row in range(40))
+    data = read_quietly(write("year,label\n" + rows))
+    assert data.X.shape == (40, 1) and "'year' seems to number the rows" in warnings_of(data)
+    assert "no column to learn from" in refusal(write("id,label\n" + rows))
+
+
+def test_an_arrays_row_numbers_are_left_out(write):
     assert read_quietly(write(npz(X=np.c_[np.arange(ROWS), drawn().random(ROWS)], y=SORTED))).X.shape[1] == 1
 
 

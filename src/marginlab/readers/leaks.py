@@ -22,7 +22,11 @@ _FEWEST_EXPECTED = 9
 _SAMPLE_ROWS = 5_000
 
 
-def numbers_the_rows(values: np.ndarray, name: str) -> bool:
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
     """Whether the values count or identify the rows. In a file sorted by class, they would give it away."""
     first = values[:FEWEST_IDS]
     if len(first) < FEWEST_IDS or not are_whole(values) or len(np.unique(first)) < FEWEST_IDS // 2:
@@ -34,7 +38,7 @@ def numbers_the_rows(values: np.ndarray, name: str) -> bool:
     repeats = np.count_nonzero(steps == 0)
     if count < 0.9 * len(values) or 4 * (count - repeats) < count:
         return False
-    if _ID_NAME.fullmatch(name) and repeats <= 0.1 * count:
+    if has_id_name and repeats <= 0.1 * count:
         return True
     if max(-filled[0], filled[-1]) > _LARGEST_ROW_NUMBER:
         return False
@@ -80,7 +84,7 @@ class Suspects:
         order = sample.argsort()
         y = self._y[order]
         changes, expected = y[1:] != y[:-1], self._chance * len(y)
-        is_named = _ID_NAME.fullmatch(name) or _GROUP_NAME.fullmatch(name)
+        is_named = is_id_name(name) or _GROUP_NAME.fullmatch(name)
         if (
             ordered
             and not is_named

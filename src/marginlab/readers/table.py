@@ -17,6 +17,7 @@ from marginlab.readers.schema import Column, Mark, TableLayout
 from marginlab.readers.source import Source
 
 _TILE_ROWS = 2048
+_NUMBERING = "for numbering the rows"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Table:
     label_position: int | None = None
     separator: str | None = None
     forced: frozenset[int] = frozenset()
+    keeps_counters: bool = False
 
     def __len__(self) -> int:
         return self.count
@@ -49,6 +51,13 @@ class Table:
             if at in self.excluded:
                 suspects.examine(cells.name, cells.distinct[1], ordered=False, used=False)
             learned.append(outcome)
+        is_empty = all(column.kind == "unused" for column in learned)
+        if is_empty and not self.keeps_counters and _NUMBERING in reasons:
+            layout = replace(self, keeps_counters=True).learn(rows, y, request)
+            request.warn(
+                f"{listing(layout.feature_names())} seems to number the rows, but there is nothing else."
+            )
+            return layout
         for reason, names in reasons.items():
             request.say(f"left out {listing(names)}, {reason}.")
         for form, chosen in (
@@ -59,7 +68,7 @@ class Table:
         ):
             if names := [column.name for column in learned if chosen(column)]:
                 request.say(form.format(listing(names)))
-        if all(column.kind == "unused" for column in learned):
+        if is_empty:
             raise request.error("there is no column to learn from, besides the label.")
         suspects.warn(request)
         return TableLayout(tuple(learned), self.named, self.label, self.label_position, only(self._marks))
@@ -156,8 +165,10 @@ class Table:
             suspects.examine(cells.name, cells.distinct[1], ordered=False, used=used)
             return outcome
         values = self._values(cells, cells.kind)
-        if cells.kind == "number" and leaks.numbers_the_rows(values, cells.name if self.named else ""):
-            return "for numbering the rows"
+        has_id_name = self.named and leaks.is_id_name(cells.name)
+        may_number = cells.kind == "number" and (has_id_name or not self.keeps_counters)
+        if may_number and leaks.numbers_the_rows(values, has_id_name):
+            return _NUMBERING
         column = measures.learn(cells.name, cells.kind, values[rows], labels)
         if column.span is None:
             return "for having no values"
