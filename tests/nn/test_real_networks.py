@@ -103,3 +103,14 @@ def test_the_validation_curve_comes_from_training_rows_that_are_not_trained_on(t
         log_loss(y[held], scores.softmax(1)), 1e-5
     )
     assert train_stack(*arguments, **options)[0].curves == result.curves
+
+
+def test_a_balanced_epoch_draws_each_class_equally_often():
+    X, _, X_test, y_test = images(train=61)
+    y = np.repeat([0, 1, 2], [50, 8, 3])
+    X[:] = np.arange(61)[:, None, None, None]
+    seen = batches_seen((X, y, X_test, y_test), member=Member(0, balanced=True), mean=0, std=1 / 255)
+    rows = torch.cat(seen)[:, 0, 0, 0].round().long().numpy()
+    assert sorted(np.bincount(y[rows])) == [20, 20, 21]
+    times = np.bincount(rows)
+    assert (set(times[:50]), set(times[50:58])) == ({0, 1}, {2, 3})

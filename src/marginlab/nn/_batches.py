@@ -88,10 +88,10 @@ class TrainingSet:
             yield from zip(inputs, *(tensor.split(self._batch_size, dim=1) for tensor in chunk), strict=True)
 
     def _shuffle(self, epoch: int) -> Tensor:
-        orders = [
-            generator(member.seed, Stream.ORDER, epoch).permutation(own)
-            for member, own in zip(self._members, self.rows, strict=True)
-        ]
+        orders = []
+        for member, own in zip(self._members, self.rows, strict=True):
+            rng = generator(member.seed, Stream.ORDER, epoch)
+            orders.append(rng.permutation(_balanced(own, self.y[own], rng) if member.balanced else own))
         return to_tensor(np.stack(orders), self._device)
 
     def _draw_augmentation(self, epoch: int) -> Tensor | None:
@@ -122,6 +122,17 @@ class TrainingSet:
         for index, fill in droppers.items():
             fill(masks[index])
         return list(masks.mT.split(list(widths), dim=2))
+
+
+def _balanced(rows: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As many rows, equally many of each class. A row repeats only once all of its class are drawn.
+
+    Drawing, unlike weighting, also balances a user's loss, which gives one number for the whole batch.
+    """
+    classes = rng.permutation(np.unique(y))
+    counts = (len(rows) + np.arange(len(classes))) // len(classes)
+    drawn = (np.resize(rng.permutation(rows[y == c]), n) for c, n in zip(classes, counts, strict=True))
+    return np.concatenate(list(drawn))
 
 
 def _dropper(seed: int, keep: float, device: torch.device) -> Callable[[Tensor], None]:

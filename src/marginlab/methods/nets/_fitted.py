@@ -17,11 +17,7 @@ _DENSE_VALUES_AT_ONCE = 2**24
 @dataclass(frozen=True)
 class FittedNet:
     network: TrainedNetwork
-    loss: str
-
-    @property
-    def kind(self) -> ScoreKind:
-        return "logits" if self.loss == "ce" else "margins"
+    kind: ScoreKind
 
     @property
     def n_inputs(self) -> int:

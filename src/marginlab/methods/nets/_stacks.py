@@ -12,11 +12,12 @@ import torch
 from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab.methods.work import Fit, Work, dense
-from marginlab.nn import Member, Recipe, Result, train_stack
+from marginlab.nn import Member, Recipe, Result, check_stack, train_stack
+from marginlab.nn.catalogue import default_decay_every, default_epochs
 from marginlab.readers.dataset import Part
 
-_FEWEST_EPOCHS, _MOST_EPOCHS, _ROWS_TO_SEE = 10, 200, 100_000
-_SHARE_AT_FULL_RATE = 0.75
+# The keys that reach a user's code.
+_OWN_CODE = ("network", "network_args", "loss", "loss_args", "penalty", "penalty_args")
 _MOST_DENSE_CELLS = 500_000_000
 
 
@@ -61,12 +62,25 @@ def train_nets(
         yield from ((index, result, seconds) for index, result in zip(stack, results, strict=True))
 
 
+def check_nets(nets: Sequence[Fit], work: Work) -> None:
+    """One step for each way in which these nets, and their candidates, would call a user's code."""
+    trials = {}
+    for net in nets:
+        for candidate in net.settings.get("candidates") or [{}]:
+            settings = net.settings | candidate
+            trials[json_digest([settings[key] for key in _OWN_CODE])] = _with_schedule(Fit(settings, 0), 1)
+    classes = 1 + max(int(part.y.max()) for part in (work.train, work.test or work.train))
+    for trial in trials.values():
+        recipe, member = Recipe(**_arguments_of(Recipe, trial)), Member(0, **_arguments_of(Member, trial))
+        check_stack(recipe, [member], work.train.X.shape[1:], classes)
+
+
 def _with_schedule(net: Fit, rows: int) -> Fit:
     """`epochs` and `decay_every` of None follow the number of rows."""
-    epochs = net.settings["epochs"] or min(max(_ROWS_TO_SEE // rows, _FEWEST_EPOCHS), _MOST_EPOCHS)
+    epochs = net.settings["epochs"] or default_epochs(rows)
     settings = net.settings | {"epochs": epochs}
     if settings.get("decay_every", 1) is None:
-        settings["decay_every"] = math.ceil(_SHARE_AT_FULL_RATE * epochs)
+        settings["decay_every"] = default_decay_every(epochs)
     return replace(net, settings=settings)
 
 

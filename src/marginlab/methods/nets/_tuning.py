@@ -7,6 +7,7 @@ import numpy as np
 from marginlab.methods.folds import usable_folds
 from marginlab.methods.nets._stacks import train_nets
 from marginlab.methods.work import Fit, Tuning, Work
+from marginlab.nn.catalogue import network_facts
 
 _SMALL_NETS_TOGETHER = 10
 
@@ -21,13 +22,13 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         rows = np.arange(len(work.train.y)) if fit.rows is None else fit.rows
         for held in _held_out(name, fit, work.train.y[rows]):
             for number, candidate in enumerate(candidates):
-                settings = fit.settings | candidate | {"eval_every": 0}
+                settings = fit.settings | candidate | {"eval_every": 0, "validation_share": 0.0}
                 nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
                 places.append((position, number))
     scores: list[list[list[float | None]]] = [[[] for _ in candidates] for _ in fits]
     seconds = [0.0] * len(fits)
     # The job's memory was planned for its own stack, but a small net takes next to none.
-    width = max(len(fits), _SMALL_NETS_TOGETHER if fits[0].settings["network"] in ("lenet", "mlp") else 1)
+    width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
     for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
         position, number = places[index]
         scores[position][number].append(result.metrics["accuracy"])

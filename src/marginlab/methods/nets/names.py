@@ -5,9 +5,13 @@ import re
 from dataclasses import dataclass
 from itertools import product
 
+from marginlab.nn.catalogue import LOSSES
+
 _NUMBER = r"\d*\.?\d+(?:e-?\d+)?"
 _MARGIN_TERM = re.compile(rf"lm(?:-({_NUMBER})(?:/({_NUMBER}))?)?")
-EXAMPLE_NAMES = tuple(map("".join, product(("ce", "mh"), ("", "+aug"), ("", "+lm"), ("", "+do"))))
+# In place of a loss, this word leaves the loss to the `nets` settings.
+ANY_LOSS = "net"
+EXAMPLE_NAMES = tuple(map("".join, product(("ce", ANY_LOSS, "mh"), ("", "+aug"), ("", "+lm"), ("", "+do"))))
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,11 @@ class NetName:
 
 
 def parse_net_name(name: str) -> NetName | None:
-    """Read `ce` or `mh`, followed in any order by `+aug`, `+do` and `+lm`, `+lm-α` or `+lm-α/β`."""
+    """Read `ce`, `mh` or `net`, followed in any order by `+aug`, `+do` and `+lm`, `+lm-α` or `+lm-α/β`."""
     loss, *options = name.split("+")
     terms = [match for option in options if (match := _MARGIN_TERM.fullmatch(option))]
     switches = {"aug", "do"} & set(options)
-    if loss not in ("ce", "mh") or len(terms) > 1 or len(terms) + len(switches) != len(options):
+    if loss not in (*LOSSES, ANY_LOSS) or len(terms) > 1 or len(terms) + len(switches) != len(options):
         return None
     alpha = float(terms[0][1]) if terms and terms[0][1] else None
     beta = float(terms[0][2]) if terms and terms[0][2] else alpha

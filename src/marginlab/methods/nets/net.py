@@ -1,31 +1,35 @@
 """Every net: a loss, with any of augmentation, the margin term and dropout."""
 
-import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
+from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Method, Resolved, changed_from
-from marginlab.methods.nets.names import EXAMPLE_NAMES, parse_net_name, spell_net_name
-from marginlab.methods.nets.settings import NEUTRAL, NetCandidates, NetSettings
+from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
+from marginlab.methods.nets.settings import ARGUMENTS, NEUTRAL, NetCandidates, NetSettings
 from marginlab.methods.registry import register
-from marginlab.methods.work import Classifier, Fit, Options, Settings, Trained, Tuning, Work
+from marginlab.methods.work import Classifier, Fit, Options, ScoreKind, Settings, Trained, Tuning, Work
+from marginlab.nn.catalogue import LOSSES, default_network, network_facts
 from marginlab.readers.dataset import Part
 
 _MOST_CANDIDATES = 1_000
 # The settings that may differ between the nets of one stack.
-_PER_NET = ("loss", "alpha", "beta", "dropout", "augment", "label_smoothing", "logit_penalty", "save_weights")
+_PER_NET = (
+    *("loss", "loss_args", "logits", "penalty", "penalty_args", "alpha", "beta"),
+    *("dropout", "augment", "label_smoothing", "logit_penalty", "save_weights"),
+)
 # Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
 _SEEDS_IN_A_BLOCK = 5
-# Seconds for a row, megabytes in training (weights, gradients, moments and a checkpoint), and once saved.
-_COSTS = {"lenet": (1.1e-4, 20, 1), "vgg19": (5e-2, 1_400, 160), "mlp": (1e-5, 20, 1)}
-_OWN_NETWORK_COSTS = (1e-2, 1_000, 1)
+# A user's function is called for each net in turn. The networks' costs are for images of this side.
+_OWN_TERM_SECONDS_PER_ROW, _USUAL_SIDE = 1e-5, 32
 _FREE_IN_THE_PAPER = ("loss", "augment", "alpha", "beta", "eval_every", "precision", "save_weights")
 _PAPER = {
     "mnist": {"network": "lenet", "learning_rate": 1e-3, "mean": 0.1307, "std": 0.3081},
@@ -60,70 +64,89 @@ class Net(Method):
     def examples(cls) -> Sequence[str]:
         return EXAMPLE_NAMES
 
+    def refusal(self, key: str) -> str | None:
+        if key in ("loss", "loss_args", "logits") and self.parts.loss != ANY_LOSS:
+            other = self.name.replace(self.parts.loss, ANY_LOSS, 1)
+            return f"'{self.name}' has its loss in its name. For another loss, use the method '{other}'."
+        return None
+
     def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
         """A setting that is tuned is None, and `candidates` lists its values."""
         settings = dict(given)
-        stack, folds = settings.pop("stack"), settings.pop("folds")
-        grid = settings.pop("tune").model_dump(exclude_none=True)
+        stack, folds, tune = settings.pop("stack"), settings.pop("folds"), settings.pop("tune")
         if swept_alpha:
-            grid["alpha"] = [swept_alpha]
-        if (count := math.prod(map(len, grid.values()))) > _MOST_CANDIDATES:
+            tune = tune.model_copy(update={"alpha": [swept_alpha]})
+        if (count := tune.count()) > _MOST_CANDIDATES:
             raise InputError(
                 f"tune has {count:,} combinations for '{self.name}'; the limit is {_MOST_CANDIDATES:,}."
             )
-        candidates: list[Settings] = []
+        grid, candidates = tune.grid(), []
         for values in product(*grid.values()):
+            choice = dict(zip(grid, values, strict=True))
+            choice |= {key: settings[key] | choice[key] for key in ARGUMENTS if key in choice}
             # Candidates for a key that this method does not read come out the same.
-            if (
-                candidate := self._one_net(settings | dict(zip(grid, values, strict=True)))
-            ) not in candidates:
+            if (candidate := self._one_net(settings | choice)) not in candidates:
                 candidates.append(candidate)
         first = candidates[0]
         tuned = [key for key in first if any(candidate[key] != first[key] for candidate in candidates)]
         used = first | dict.fromkeys(tuned)
         if tuned:
             used |= {"candidates": [{key: each[key] for key in tuned} for each in candidates], "folds": folds}
-        spelt = spell_net_name(self.parts, used["alpha"], used["beta"])
-        title = spell_net_name(self.parts, None, None) if swept_alpha and self.parts.alpha is None else spelt
+        # `net` with a built-in loss is that loss's method, and shares its runs.
+        parts = replace(self.parts, loss=used["loss"]) if used["loss"] in LOSSES else self.parts
+        spelt = spell_net_name(parts, used["alpha"], used["beta"])
+        title = self._title(used | {"alpha": None} if swept_alpha and parts.alpha is None else used)
         return Resolved(spelt, title + " (tuned)" * bool(tuned), used, stack, wants_gpu=True)
 
     def own_code(self, settings: Settings) -> list[str]:
-        return [settings["network"]] if ":" in settings["network"] else []
+        return [settings[key] for key in ("network", "loss", "penalty") if is_import_path(settings.get(key))]
 
     def check_data(self, settings: Settings, shape: Shape) -> None:
-        if settings["network"] in ("lenet", "vgg19") and not shape.images:
+        if shape.images:
+            return
+        if network_facts(settings["network"]).needs_images:
             raise InputError(f"{settings['network']} needs images. For a table, set network: mlp.")
-        if settings["augment"] and not shape.images:
+        if settings["augment"]:
             raise InputError(f"'{self.name}' augments images, and this data set is a table.")
+        if settings["image_size"]:
+            raise InputError("image_size scales images, and this data set is a table.")
 
     def job_key(self, settings: Settings, seed: int) -> Hashable:
+        """A user's function has jobs of its own, so that editing it leaves the other nets' jobs alone."""
         shared = {key: value for key, value in settings.items() if key not in _PER_NET}
-        return seed // _SEEDS_IN_A_BLOCK, json_digest(shared)
+        return seed // _SEEDS_IN_A_BLOCK, json_digest([shared, self.own_code(settings)])
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        per_row, megabytes, saved = _COSTS.get(settings["network"], _OWN_NETWORK_COSTS)
-        fit = settings["epochs"] * rows * per_row
+        facts = network_facts(settings["network"])
+        per_row = facts.seconds_per_row * ((settings["image_size"] or _USUAL_SIDE) / _USUAL_SIDE) ** 2
+        fit = settings["epochs"] * rows * (per_row + _OWN_TERM_SECONDS_PER_ROW * len(self.own_code(settings)))
         # Each fold trains on all the others, so a candidate costs folds - 1 whole trainings.
         trials = len(settings.get("candidates", ())) * (settings.get("folds", 1) - 1)
-        return Cost(trials * fit, fit, megabytes, saved if settings["save_weights"] else 0)
+        saved = facts.weights_megabytes if settings["save_weights"] else 0
+        return Cost(trials * fit, fit, facts.megabytes, saved)
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         """LeNet for images and a perceptron for rows, with more epochs for fewer rows."""
+        images = part.X.ndim == 4
         if options.alpha is not None and (self.parts.alpha is not None or not self.parts.margin):
             raise InputError(f"--alpha sets the strength of a bare +lm, which {self.name} does not have.")
-        if self.parts.augment and part.X.ndim != 4:
+        if self.parts.augment and not images:
             raise InputError("+aug rotates and shifts images, and this data holds none. Leave it out.")
         tune = NetCandidates(alpha=_FIT_ALPHAS if options.alpha is None else [options.alpha])
-        given = NetSettings(network="lenet" if part.X.ndim == 4 else "mlp", tune=tune)
-        by_rows = {"epochs": options.epochs, "decay_every": None, "holdout": _VALIDATION_SHARE}
-        return self.resolve(dict(given), None).settings | by_rows
+        given = NetSettings(network=default_network(images=images), tune=tune)
+        settings = self.resolve(dict(given) | self._checked(options.settings), None).settings
+        return settings | {"epochs": options.epochs, "decay_every": None, "holdout": _VALIDATION_SHARE}
 
     def describe(self, settings: Settings, chosen: Settings) -> str:
-        used = settings | chosen
-        return spell_net_name(self.parts, used["alpha"], used["beta"])
+        return self._title(settings | chosen)
 
     def import_libraries(self) -> None:
         import torch  # noqa: F401
+
+    def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:
+        from marginlab.methods.nets._stacks import check_nets
+
+        check_nets(fits, work)
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         from marginlab.methods.nets._tuning import tune
@@ -153,7 +176,7 @@ class Net(Method):
                 "accuracy": accuracy,
                 "error": None if accuracy is None else 100 - accuracy,
             }
-            classifier = None if result.diverged else FittedNet(result.model, nets[index].settings["loss"])
+            classifier = None if result.diverged else FittedNet(result.model, _kind(nets[index].settings))
             yield Trained(classifier, seconds, metrics, result.curves, result.details)
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
@@ -170,29 +193,58 @@ class Net(Method):
         from marginlab.nn import load_network
 
         network = load_network(path, trust=settings["network"]) if settings else load_network(path)
-        return FittedNet(network, self.parts.loss)
+        return FittedNet(network, _kind(settings or {"loss": self.parts.loss}))
 
     def departures(self, settings: Settings, source: str) -> list[str]:
         if settings.get("candidates"):
             return ["tuned settings"]
         fixed = {key: value for key, value in NEUTRAL.items() if key not in _FREE_IN_THE_PAPER}
-        fixed |= {"dropout": 0.5 if settings["dropout"] else 0, "balanced": False}
+        fixed |= {"dropout": 0.5 if settings["dropout"] else 0}
+        if settings["loss"] not in LOSSES:
+            return [f"loss: {settings['loss']}"]
         return changed_from(fixed | _PAPER.get(source, {}), settings)
+
+    def _checked(self, asked: Settings) -> Settings:
+        """The settings from the command line of `fit`, where no argument may go unread."""
+        for refusal in filter(None, map(self.refusal, asked)):
+            raise InputError(refusal)
+        if asked.get("loss_args") and not is_import_path(asked.get("loss")):
+            raise InputError("only a loss of your own takes arguments.")
+        if asked.get("penalty_args") and not asked.get("penalty"):
+            raise InputError("there are arguments for a penalty, but no penalty.")
+        try:
+            return NetSettings.model_validate(asked).given()
+        except ValidationError as error:
+            raise InputError(error.errors()[0]["msg"]) from None
+
+    def _title(self, used: Settings) -> str:
+        """A user's loss and any penalty appear under their functions' names, as in `hinge+do+spread`."""
+        loss, penalty = (name and name.rpartition(":")[2] for name in (used["loss"], used["penalty"]))
+        spelt = spell_net_name(replace(self.parts, loss=loss), used["alpha"], used["beta"])
+        return f"{spelt}+{penalty}" if penalty else spelt
 
     def _one_net(self, settings: Settings) -> Settings:
         parts, alpha, beta = self.parts, 0.0, 0.0
         if parts.margin:
             alpha = next(value for value in (parts.alpha, settings["alpha"]) if value is not None)
             beta = next(value for value in (parts.beta, settings["beta"], alpha) if value is not None)
-        used = settings | {
-            "loss": parts.loss,
-            "augment": parts.augment,
-            "alpha": alpha,
-            "beta": beta,
-            "dropout": settings["dropout"] if parts.dropout else 0.0,
-            "elastic": settings["elastic"] if parts.augment else 0.0,
-            "label_smoothing": settings["label_smoothing"] if parts.loss == "ce" else 0.0,
+        loss = settings["loss"] if parts.loss == ANY_LOSS else parts.loss
+        used = settings | {"loss": loss, "augment": parts.augment, "alpha": alpha, "beta": beta}
+        is_read = {
+            "dropout": parts.dropout,
+            "augmentation": parts.augment,
+            "elastic": parts.augment and settings["augmentation"] == "affine",
+            "label_smoothing": loss == "ce",
+            "loss_args": loss not in LOSSES,
+            "logits": loss not in LOSSES,
+            "penalty_args": settings["penalty"] is not None,
+            "momentum": settings["optimizer"] == "sgd",
         }
+        used |= {key: NEUTRAL[key] for key, read in is_read.items() if not read}
         if used["schedule"] == "cosine":
             del used["decay_every"], used["decay_factor"]
         return used
+
+
+def _kind(settings: Settings) -> ScoreKind:
+    return "logits" if settings["loss"] == "ce" or settings.get("logits") else "margins"

@@ -1,10 +1,21 @@
 """The `nets` section of `params.yaml`."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+import math
+from collections.abc import Collection
+from itertools import product
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
+from marginlab._user_code import is_import_path
 from marginlab.methods.schema import (
     NUMBER,
     SEVERAL,
@@ -19,8 +30,9 @@ from marginlab.methods.schema import (
     refuse,
     unknown,
 )
+from marginlab.nn.catalogue import LOSSES, NETWORKS, PENALTIES
 
-NETWORKS = ("lenet", "vgg19", "mlp")
+ARGUMENTS = ("loss_args", "penalty_args")
 # A run's id holds the settings that differ from these. Never change one. A new option gets the value that
 # keeps the old behaviour.
 NEUTRAL: dict[str, Any] = {
@@ -48,7 +60,38 @@ NEUTRAL: dict[str, Any] = {
     "folds": 3,
     "precision": "full",
     "save_weights": False,
+    "loss_args": {},
+    "logits": False,
+    "penalty": None,
+    "penalty_args": {},
+    "optimizer": "adamw",
+    "momentum": 0.9,
+    "augmentation": "affine",
+    "image_size": None,
+    "validation_share": 0.0,
+    "balanced": False,
 }
+
+
+def _built_in_or_own(what: str, names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names and not is_import_path(name):
+            raise refuse(f"{unknown(what, name, names)} Name your own as module:function.")
+        return name
+
+    return AfterValidator(check)
+
+
+def _one_error(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """A number or a list of them. Pydantic would name each alternative as if it were a key."""
+    try:
+        return check(value)
+    except ValidationError as error:
+        cause = error.errors()[-1 if isinstance(value, list) else 0]["msg"].replace("Input should", "must")
+        raise refuse(f"{cause.rstrip('.')}, not {value!r}.") from None
+
+
+_ONE_ERROR = WrapValidator(_one_error)
 
 
 class NetCandidates(Section):
@@ -68,21 +111,65 @@ class NetCandidates(Section):
     """For any net."""
     weight_decay: Annotated[list[NonNegative], *SEVERAL] | None = None
     """For any net."""
+    momentum: Annotated[list[ShareBelowOne], *SEVERAL] | None = None
+    """For `optimizer: sgd`."""
+    loss_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    """For your own loss, such as `{margin: [1, 2]}`."""
+    penalty_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    """For a net with a `penalty`, such as `{strength: [0.01, 0.1]}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nest_arguments(cls, given: Any) -> Any:
+        """`loss_args.margin`, as a sweep spells it, is `loss_args: {margin: ...}`."""
+        if not isinstance(given, dict):
+            return given
+        nested = dict(given)
+        for key in given:
+            owner, _, argument = str(key).partition(".")
+            if owner in ARGUMENTS and argument and isinstance(others := nested.get(owner, {}), dict):
+                nested[owner] = others | {argument: nested.pop(key)}
+        return nested
+
+    def grid(self) -> dict[str, list[Any]]:
+        """Each key's candidates. Those of a function's arguments are all their combinations."""
+        grid = self.model_dump(exclude_none=True)
+        for key in grid.keys() & ARGUMENTS:
+            grid[key] = [dict(zip(grid[key], values, strict=True)) for values in product(*grid[key].values())]
+        return grid
+
+    def count(self) -> int:
+        """How many combinations there are, without listing them."""
+        lists = self.model_dump(exclude_none=True)
+        arguments = [values for key in ARGUMENTS for values in lists.pop(key, {}).values()]
+        return math.prod(map(len, [*lists.values(), *arguments]))
 
 
 class NetSettings(Section):
-    network: str = "lenet"
-    """`lenet`, `vgg19`, `mlp`, or your own as `module:factory`."""
+    network: Annotated[str, _built_in_or_own("network", NETWORKS)] = "lenet"
+    """A built-in network, such as `lenet`, `vgg19` or `mlp`, or your own as `module:factory`."""
     network_args: dict[str, JsonValue] = {}
     """Arguments of the network, such as `{hidden: [50]}` for `mlp`."""
+    loss: Annotated[str, _built_in_or_own("loss", LOSSES)] = "ce"
+    """The loss of the method `net`: `ce`, `mh`, or your own as `module:function`."""
+    loss_args: dict[str, JsonValue] = {}
+    """Arguments of your own loss, after the scores and the targets."""
+    logits: bool = False
+    """Your own loss trains the scores as logits, so that metrics may take their softmax as probabilities."""
+    penalty: Annotated[str, _built_in_or_own("penalty", PENALTIES)] | None = None
+    """A term added to any net's loss: a built-in penalty, or your own as `module:function`."""
+    penalty_args: dict[str, JsonValue] = {}
+    """Arguments of the penalty, such as `{strength: 0.1}`."""
     alpha: NonNegative = 0.001
     """Weight α of ‖w‖² in `lm`."""
     beta: NonNegative | None = None
     """Weight β of Σ‖z‖² in `lm`. Without it, α."""
     dropout: ShareBelowOne = 0.5
     """Rate in `do`."""
+    augmentation: Literal["affine", "flip-crop"] = "affine"
+    """What `aug` does. `affine` rotates, shifts and scales digits, and `flip-crop` suits photos."""
     elastic: Share = 0.0
-    """`aug` also bends each image, by about this share of its side."""
+    """`affine` also bends each image, by about this share of its side."""
     label_smoothing: ShareBelowOne = 0.0
     """`ce`: share of each target that is spread over all classes."""
     logit_penalty: NonNegative = 0.0
@@ -91,35 +178,37 @@ class NetSettings(Section):
     """Passes over the training rows."""
     batch_size: Count = 32
     """Rows in a step."""
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    """AdamW, or SGD with momentum."""
+    momentum: ShareBelowOne = 0.9
+    """Momentum of `sgd`."""
     learning_rate: Positive = 0.001
-    """AdamW's starting rate."""
+    """The optimiser's starting rate."""
     weight_decay: NonNegative = 0.1
-    """AdamW's weight decay."""
+    """The optimiser's weight decay. `sgd` wants a far smaller one, such as 0.0005."""
     schedule: Literal["steps", "cosine"] = "steps"
     """`steps` cuts the learning rate by the next two keys. `cosine` lowers it smoothly toward 0."""
     decay_every: Count = 50
     """Epochs between cuts of the learning rate."""
     decay_factor: Positive = 0.1
     """Factor of each cut."""
-    mean: Real | None = None
-    """Mean for normalising inputs. Without it, the training rows' own."""
-    std: Positive | None = None
-    """Standard deviation for normalising inputs. Without it, the training rows' own."""
+    mean: Annotated[Real | Annotated[list[Real], Field(min_length=1)] | None, _ONE_ERROR] = None
+    """Mean for normalising inputs, or a list with one for each channel. Without it, the training rows'."""
+    std: Annotated[Positive | Annotated[list[Positive], Field(min_length=1)] | None, _ONE_ERROR] = None
+    """Standard deviation for normalising inputs, given in the same way."""
+    image_size: Count | None = None
+    """The network sees each image scaled to this many pixels a side."""
+    validation_share: ShareBelowOne = 0.0
+    """Share of the training rows that each net holds out for a validation curve."""
     eval_every: Natural = 0
     """Epochs between test scores in the learning curve; 0 scores the last epoch only."""
     tune: NetCandidates = NetCandidates()
     """Candidates for some of these keys. Each run cross-validates every combination on its training rows."""
     folds: Annotated[int, Field(ge=2), NUMBER] = 3
     """Folds of that cross-validation."""
-    precision: Literal["full", "tf32"] = "full"
-    """`tf32` is faster on recent GPUs and changes the results."""
+    precision: Literal["full", "tf32", "bf16"] = "full"
+    """`tf32` and `bf16` are faster on recent GPUs and change the results."""
     save_weights: bool = False
     """Keep each net as `weights.npz` beside its record."""
     stack: Count = 5
     """Most nets trained together in one job; on a CPU at most 10. Not part of a run's id."""
-
-    @model_validator(mode="after")
-    def _known_network(self) -> Self:
-        if self.network not in NETWORKS and not re.fullmatch(r"\w+(\.\w+)*:[\w.]+", self.network):
-            raise refuse(unknown("network", self.network, NETWORKS), "network")
-        return self
