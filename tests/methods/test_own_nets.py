@@ -168,6 +168,16 @@ def test_fit_trains_with_own_terms_and_its_model_opens_without_them(here):
     assert np.mean(method.load(here / "model").decide(X_test)[1] == y_test) > 0.8
 
 
+def test_what_is_set_for_fit_wins_over_its_own_choices():
+    method, part = methods.get("ce+lm"), Part(*table()[:2])
+    chosen = method.fit_settings(Options(), part)
+    assert (chosen["alpha"], chosen["epochs"], chosen["decay_every"]) == (None, None, None)
+    asked = {"alpha": 0.5, "epochs": 7, "decay_every": 3}
+    assert method.fit_settings(Options(settings=asked), part).items() >= asked.items()
+    tuned = method.fit_settings(Options(settings={"tune": {"weight_decay": [0, 1]}, "folds": 2}), part)
+    assert (len(tuned["candidates"]), tuned["folds"], "holdout" in tuned) == (6, 2, False)
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab._files import PARTIAL_SUFFIX, replacing
+from marginlab._files import PARTIAL_SUFFIX, writing
 
 _HEADER = "__header__"
 # What zipfile and NumPy raise, depending on which bytes are wrong.
@@ -29,7 +29,7 @@ _DAMAGE = (
 
 def write(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     text = json.dumps({"format": kind, "version": version, **header})
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with writing(path) as file:
         np.savez(file, **{_HEADER: np.array(text), **arrays})
 
 

@@ -14,7 +14,7 @@ from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Method, Resolved, changed_from
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
-from marginlab.methods.nets.settings import ARGUMENTS, NEUTRAL, NetCandidates, NetSettings
+from marginlab.methods.nets.settings import ARGUMENTS, NEUTRAL, NetSettings
 from marginlab.methods.registry import register
 from marginlab.methods.work import Classifier, Fit, Options, ScoreKind, Settings, Trained, Tuning, Work
 from marginlab.nn.catalogue import LOSSES, default_network, network_facts
@@ -132,13 +132,22 @@ class Net(Method):
             raise InputError(f"--alpha sets the strength of a bare +lm, which {self.name} does not have.")
         if self.parts.augment and not images:
             raise InputError("+aug rotates and shifts images, and this data holds none. Leave it out.")
-        tune = NetCandidates(alpha=_FIT_ALPHAS if options.alpha is None else [options.alpha])
-        given = NetSettings(network=default_network(images=images), tune=tune)
-        settings = self.resolve(dict(given) | self._checked(options.settings), None).settings
-        return settings | {"epochs": options.epochs, "decay_every": None, "holdout": _VALIDATION_SHARE}
+        asked = self._checked(options.settings)
+        asked |= {key: value for key in ("alpha", "epochs") if (value := getattr(options, key)) is not None}
+        given = dict(NetSettings(network=default_network(images=images))) | asked
+        if "alpha" not in asked and given["tune"].alpha is None:
+            given["tune"] = given["tune"].model_copy(update={"alpha": _FIT_ALPHAS})
+        by_rows = {key: None for key in ("epochs", "decay_every") if key not in asked}
+        holdout = {} if "folds" in asked else {"holdout": _VALIDATION_SHARE}
+        return self.resolve(given, None).settings | by_rows | holdout
 
     def describe(self, settings: Settings, chosen: Settings) -> str:
-        return self._title(settings | chosen)
+        others = [f"{key} = {value}" for key, value in chosen.items() if key not in ("alpha", "beta")]
+        return " with ".join(filter(None, (self._title(settings | chosen), ", ".join(others))))
+
+    def code_to_load(self, settings: Settings) -> dict[str, str]:
+        """A loss or a penalty has no part in predicting."""
+        return {"network": settings["network"]} if is_import_path(settings["network"]) else {}
 
     def import_libraries(self) -> None:
         import torch  # noqa: F401
@@ -193,7 +202,7 @@ class Net(Method):
         from marginlab.nn import load_network
 
         network = load_network(path, trust=settings["network"]) if settings else load_network(path)
-        return FittedNet(network, _kind(settings or {"loss": self.parts.loss}))
+        return FittedNet(network, _kind({"loss": self.parts.loss} | (settings or {})))
 
     def departures(self, settings: Settings, source: str) -> list[str]:
         if settings.get("candidates"):
