@@ -1,14 +1,16 @@
 from collections import defaultdict
 
-from marginlab.report.rendering.charts import charts
+from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.sections import sections_of
 from tests.support import NETS, settings_with
 
 
-def pictures(results):
+def pictures(results, **curves):
     for record in results.records.values():
         record["metrics"] |= dict.fromkeys(("capacity", "vc_error_bound", "loo_error_bound"), 1.0)
-        record["curves"] = {"loss": [2.0, 1.0]}
-    return list(charts(next(results.grids())))
+        record["curves"] = {"loss": [2.0 + record["seed"], 1.0]} | curves
+        record["details"] = {"tolerance": 0.01, "eta": 0.05}
+    return [picture for section in sections_of(results, Page()) for picture in section.pictures]
 
 
 def legend(picture):
@@ -40,3 +42,13 @@ def test_a_rival_is_not_shown_as_the_papers_net(results_with):
     assert legend(dots) == ["Ours", "Published", "Published, with other settings or data"]
     assert legend(bounds) == ["ce", "smoothed"]
     assert "n = 2 or 3 runs" in curves.caption
+
+
+def test_a_learning_curve_is_the_mean_in_a_band_that_spans_the_runs(results_with):
+    results = results_with(settings_with(e=NETS | {"methods": ["ce"], "repeats": 3}), {"ce": [7, 8, 9]})
+    *_, loss, validation = pictures(results, validation_accuracy=[50, 60], accuracy=[None, 93])
+    (axes,) = loss.figure.axes
+    assert axes.lines[0].get_xydata().tolist() == [[1, 3], [2, 1]]
+    assert {y for x, y in axes.collections[0].get_paths()[0].vertices if x == 1} == {2, 4}
+    assert validation.name == "e.validation"
+    assert validation.figure.axes[0].lines[0].get_ydata().tolist() == [50, 60]

@@ -1,11 +1,13 @@
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from marginlab.report.analysis import claims
-from marginlab.report.analysis.comparison import compare, verdict
+from marginlab.report.analysis.claims import judge
+from marginlab.report.analysis.comparison import compare, verdict, welch_tests
 from marginlab.report.analysis.statistics import (
     Spread,
     holm,
@@ -14,11 +16,16 @@ from marginlab.report.analysis.statistics import (
     rank_correlation,
     spread,
     t_interval,
+    welch,
 )
+from marginlab.report.rendering.agreement import published_tables
+from marginlab.report.rendering.claims import claims_section
 from marginlab.report.rendering.contrasts import contrast_tables
 from marginlab.report.rendering.correlations import bounds_section
-from marginlab.report.rendering.findings import answers, judge, opening
-from tests.support import MACHINES, NETS, settings_with
+from marginlab.report.rendering.findings import answers, opening
+from marginlab.report.rendering.summary import write_summary
+from marginlab.study.settings.output import METRICS
+from tests.support import MACHINES, NETS, read_csv, settings_with
 
 PAPER_4X4 = {"datasets": ["checkerboard"], "methods": ["amm", "gamm"], "repeats": 3}
 
@@ -188,7 +195,7 @@ def test_a_net_with_a_setting_that_the_paper_lacks_is_not_comparable(results_wit
 def test_a_tuned_lm_is_paired_with_the_plain_net(results_with):
     experiment = NETS | {"nets": NETS["nets"] | {"tune": {"alpha": [1, 2]}}}
     results = results_with(settings_with(e=experiment), {"ce": [5, 7], "ce+lm (tuned)": [4, 4]})
-    assert claims.gains(results.cells) == {"lm over no lm": {0: 1, 1: 3}}
+    assert claims.gains(results.cells, METRICS["error"]) == {"lm over no lm": {0: 1, 1: 3}}
 
 
 @pytest.mark.parametrize(("alphas", "judged"), [([1], True), ([1, 2], False)])
@@ -210,3 +217,70 @@ def test_answers_name_their_experiment_where_two_share_a_data_set(results_with):
         "One (board",
         "Two (board",
     ]
+
+
+def test_welchs_test_is_scipys():
+    first, second = np.random.default_rng(0).normal(size=5), np.random.default_rng(1).normal(1, 3, size=10)
+    ours = welch(spread(first.tolist()), spread(second.tolist()))
+    theirs = stats.ttest_ind(first, second, equal_var=False)
+    assert (ours.p, ours.low, ours.high) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
+    assert welch(Spread(1, None, 1), Spread(2, 1, 5)) is None
+    assert welch(Spread(1, 0, 3), Spread(2, 1, 5)).p == pytest.approx(2 * stats.t.sf(5**0.5, 4))
+
+
+def test_welchs_test_on_the_first_releases_results():
+    rows = read_csv(Path(__file__).with_name("judged-cells.csv"))
+    cells = [
+        (
+            Spread(float(row["mean"]), float(row["std"]), int(row["n"])),
+            Spread(
+                float(row["published_mean"]),
+                float(row["published_std"]),
+                5 if row["dataset"] == "mnist" else 10,
+            ),
+            row["metric"],
+        )
+        for row in rows
+    ]
+    outcomes = [test.outcome for test in welch_tests(cells)]
+    assert (len(outcomes), outcomes.count("better"), outcomes.count("worse")) == (55, 7, 1)
+    assert [rows[outcomes.index("worse")][key] for key in ("method", "setting")] == ["amm", "2x5"]
+
+
+def test_welchs_test_reaches_the_summary_the_table_and_the_opening(results_with):
+    errors = {"amm": [30, 35, 40], "gamm": [4.3, 4.4, 4.5]}
+    results = results_with(settings_with(e=PAPER_4X4), errors)
+    write_summary(results)
+    amm, gamm = read_csv("reports/s/summary.csv")
+    assert list(gamm)[10:] == [
+        *("verdict", "difference", "difference_low", "difference_high", "p_value", "p_holm", "welch")
+    ]
+    p = stats.ttest_ind_from_stats(4.4, 0.1, 3, 7.38, 1.53, 10, equal_var=False).pvalue
+    assert (gamm["verdict"], gamm["welch"], amm["welch"]) == ("agrees", "better", "no difference")
+    numbers = [float(gamm[key]) for key in ("difference", "p_value", "p_holm")]
+    assert numbers == pytest.approx([-2.98, p, 2 * p], rel=1e-4)
+    (table,) = published_tables(next(results.grids()), results)
+    assert table.rows[1][3:] == ["agrees", "−2.98 (−4.08 to −1.88)", "<0.001"]
+    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "Welch" in paragraph)
+    assert "2 in agreement" in counts and "1 of 2 different: 1 in our favour and 0 against us" in counts
+
+
+def test_a_result_off_the_papers_protocol_is_not_tested(results_with):
+    settings = settings_with(e=PAPER_4X4 | {"svm": {"average": 0.1}})
+    results = results_with(settings, {"amm": [1, 2, 3], "gamm": [1, 2, 3]})
+    assert [comparison.test for comparison in results.comparisons.values()] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "study", "shown"),
+    [
+        ("paper", {"title": "My paper"}, False),
+        ("s", {"report": {"claims": True}}, True),
+        ("quick", {"title": "Large-margin learning, a quick study"}, True),
+        ("quick", {"title": "Large-margin learning, a quick study", "report": {"claims": False}}, False),
+    ],
+)
+def test_the_claims_are_tested_on_request_or_in_a_released_study(results_with, name, study, shown):
+    settings = {"study": name, "studies": {name: study | {"experiments": {"e": PAPER_4X4}}}}
+    results = results_with(settings, {"amm": [10, 20, 30], "gamm": [1, 2, 3]})
+    assert bool(list(claims_section(results))) == shown

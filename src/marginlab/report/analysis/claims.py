@@ -8,9 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from marginlab._files import json_digest
-from marginlab.report.analysis.labels import method_label
-from marginlab.report.analysis.results import Grid, Result, Results
-from marginlab.report.analysis.statistics import BySeed, differences, mean_by_seed
+from marginlab.report.analysis.cells import Result, lead, paired
+from marginlab.report.analysis.grids import Grid
+from marginlab.report.analysis.results import Results
+from marginlab.report.analysis.statistics import (
+    LEVEL,
+    BySeed,
+    Interval,
+    differences,
+    holm,
+    mean_by_seed,
+    seed_interval,
+)
+from marginlab.study.settings.output import Metric
 
 # The papers give no numbers for "near", "little" and "about", so these limits are ours.
 NEAR_FACTOR = 3
@@ -30,6 +40,14 @@ CLAIMS = {
     "gamm-cost": "GAMM costs about what a linear SVM does",
 }
 
+# Copies of the first release's params.yaml have no `claims` key, and their studies keep the section.
+_SHIPPED_STUDIES = {
+    "quick": "Large-margin learning, a quick study",
+    "paper": "Margin-bound nets and growing multi-hyperplane machines",
+    "paper-cpu": "Margin-bound nets and GAMM, reproduced on two cores",
+    "beyond": "Beyond the papers",
+}
+
 Pair = tuple[Result, Result]
 
 
@@ -45,44 +63,48 @@ class Test:
     is_ratio: bool = False
 
 
+def claims_are_wanted(results: Results) -> bool:
+    asked = results.output.claims
+    return _SHIPPED_STUDIES.get(results.plan.study) == results.plan.title if asked is None else asked
+
+
+def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
+    """Each test with its interval, its p-value after Holm's correction over all of them, and its verdict."""
+    measured = [(test, found) for test in tests if (found := seed_interval(test.values, test.limit))]
+    judged = []
+    for (test, found), p in zip(measured, holm([found.p for _, found in measured]), strict=True):
+        as_claimed = (found.mean > test.limit) == test.above
+        judged.append((test, found, p, "undecided" if p >= LEVEL else "holds" if as_claimed else "fails"))
+    return judged
+
+
 def tests_of(results: Results) -> list[Test]:
     nets = defaultdict(list)
     for result in results.cells:
         # The papers claim nothing for strengths of lm that were swept past the useful ones.
-        if result.is_net and not result.gap and result.experiment.axis != "alpha":
+        swept = {key.rpartition(".")[2] for key in result.experiment.axes}
+        if result.is_net and not result.gap and not swept & {"alpha", "beta"}:
             nets[result.cell.dataset].append(result)
     tests = [test for dataset, found in nets.items() for test in _net_tests(dataset, found)]
-    tests += [test for grid in results.grids() for test in _gamm_tests(grid)]
+    tests += [test for grid in results.grids() if not grid.row_keys for test in _gamm_tests(grid)]
     return sorted(
         (test for test in tests if len(test.values) > 1), key=lambda test: list(CLAIMS).index(test.claim)
     )
 
 
-def paired(first: Result, second: Result, metric: str) -> BySeed:
-    """`first` minus `second`. One run of a method that draws no random numbers stands for all its seeds."""
-    ours, theirs = first.by_seed(metric), second.by_seed(metric)
-    if _stands_for_all(first) and ours:
-        ours = dict.fromkeys(theirs, ours[0])
-    if _stands_for_all(second) and theirs:
-        theirs = dict.fromkeys(ours, theirs[0])
-    return differences(ours, theirs)
-
-
-def gains(results: list[Result]) -> dict[str, BySeed]:
-    """What lm and GAMM add to the accuracy, among results on the same training rows."""
-    complete = [result for result in results if not result.gap and not result.is_head]
+def gains(results: list[Result], metric: Metric) -> dict[str, BySeed]:
+    """What lm adds, and each method over those that it builds on, among results on the same training rows."""
+    complete = [result for result in results if result.spread(metric.name) and not result.is_head]
     pairs = _with_and_without([result for result in complete if result.is_net], ("alpha", "beta"))
-    found = {"lm over no lm": _mean_difference(pairs, _accuracy)}
-    machines = {result.runs[0].method: result for result in reversed(complete)}
-    for ours, rival in (("gamm", "linear-svm"), ("gamm", "amm"), ("gamm-tuned", "gamm")):
-        if {ours, rival} <= machines.keys():
-            name = f"{method_label(ours)} over {method_label(rival)}"
-            found[name] = paired(machines[ours], machines[rival], "accuracy")
+    found = {"lm over no lm": mean_by_seed([lead(*pair, metric) for pair in pairs])}
+    firsts: dict[str, Result] = {}
+    for result in complete:
+        firsts.setdefault(result.runs[0].method, result)
+    for ours in firsts.values():
+        for rival in ours.method.builds_on if ours.method else ():
+            if rival in firsts:
+                found[f"{ours.label} over {firsts[rival].label}"] = lead(ours, firsts[rival], metric)
     return {name: values for name, values in found.items() if len(values) > 1}
-
-
-def _stands_for_all(result: Result) -> bool:
-    return len(result.runs) == 1 and result.runs[0].method == "rbf-svm" and not result.experiment.resampled
 
 
 def _mean_difference(pairs: Iterable[Pair], measure: Callable[[Result], BySeed]) -> BySeed:
@@ -173,24 +195,23 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
 
 def _gamm_tests(grid: Grid) -> Iterator[Test]:
     by_method: dict[str, dict[str, Result]] = defaultdict(dict)
+    roles: dict[str | None, dict[str, Result]] = defaultdict(dict)
     for (_, column), result in grid.cells.items():
-        if not (result.gap or result.is_net or result.is_head or result.runs[0].method == "gamm-tuned"):
+        method = result.method
+        if method and method.follows_paper and not (result.gap or result.is_net or result.is_head):
             by_method[result.runs[0].method].setdefault(column, result)
-    gamm = by_method.pop("gamm", {})
+            roles[method.role] = by_method[result.runs[0].method]
+    gamm, amm, linear = roles["proposal"], roles["predecessor"], roles["yardstick"]
 
-    def lead(rival: str, columns: Iterable[str]) -> BySeed:
-        theirs = by_method.get(rival, {})
+    def lead_over(rival: dict[str, Result], columns: Iterable[str]) -> BySeed:
         return mean_by_seed(
-            [paired(theirs[column], gamm[column], "error") for column in columns if column in theirs]
+            [paired(rival[column], gamm[column], "error") for column in columns if column in rival]
         )
 
-    axis = grid.experiment.axis
-    if axis == "noise":
+    if grid.axis == "noise":
         noisy = [column for column in gamm if 0 < float(column) <= MOST_NOISE]
         yield Test(
-            "gamm-noise",
-            f"Lead over AMM, with up to {MOST_NOISE:.0%} random labels",
-            lead("amm", noisy),
+            "gamm-noise", f"Lead over AMM, with up to {MOST_NOISE:.0%} random labels", lead_over(amm, noisy)
         )
         if noisy and "0" in gamm:
             rise = mean_by_seed([paired(gamm[column], gamm["0"], "error") for column in noisy])
@@ -198,18 +219,16 @@ def _gamm_tests(grid: Grid) -> Iterator[Test]:
             quantity = "Rise in error there, against the share of wrong labels"
             yield Test("gamm-noise", quantity, rise, above=False, limit=wrong)
         return
-    for columns in filter(None, [list(gamm)] if axis else [[column] for column in gamm]):
+    for columns in filter(None, [list(gamm)] if grid.axis else [[column] for column in gamm]):
         first = gamm[columns[0]]
-        source, place = first.data.source if first.data else "", first.cell.dataset
-        for rival in by_method:
-            quantity = f"{place}: lead over {method_label(rival)}"
-            if source == "weights" or rival == "amm":
+        on_weights, place = bool(first.data and first.data.source == "weights"), first.cell.dataset
+        for rival in by_method.values():
+            if rival is not gamm and (on_weights or rival is amm):
+                quantity = f"{place}: lead over {next(iter(rival.values())).label}"
                 yield Test(
-                    "gamm-weights" if source == "weights" else "gamm-beats-amm",
-                    quantity,
-                    lead(rival, columns),
+                    "gamm-weights" if on_weights else "gamm-beats-amm", quantity, lead_over(rival, columns)
                 )
-        if not axis and columns[0] in by_method.get("linear-svm", {}):
-            ratio = _mean_difference([(first, by_method["linear-svm"][columns[0]])], _logarithm("seconds"))
+        if not grid.axis and columns[0] in linear:
+            ratio = _mean_difference([(first, linear[columns[0]])], _logarithm("seconds"))
             quantity = f"{place}: ratio of training times"
             yield Test("gamm-cost", quantity, ratio, above=False, limit=math.log(ABOUT_FACTOR), is_ratio=True)

@@ -2,86 +2,117 @@
 
 import csv
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.analysis.results import Result
-from marginlab.report.analysis.statistics import Spread
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.statistics import LEVEL, Interval, Spread, holm, welch
+from marginlab.study.settings.output import METRICS
 
 WIDE_SPREAD = 3
 
 _SAMPLE_OF = {"mnist-5k": "mnist", "cifar10-sample": "cifar10"}
-_ADAMW = {"epochs": 201, "batch_size": 32, "weight_decay": 0.1, "decay_every": 50, "decay_factor": 0.1}
-_NOT_IN_THE_PAPER = {"schedule": "steps", "elastic": 0, "label_smoothing": 0, "logit_penalty": 0}
-_NETS = {
-    "mnist": {"network": "lenet", "learning_rate": 1e-3, "mean": 0.1307, "std": 0.3081},
-    "cifar10": {"network": "vgg19", "learning_rate": 1e-4, "mean": 0.5, "std": 0.5},
-}
-_MACHINES = {
-    "alpha": [1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7],
-    "average": 0,
-    "scale": False,
-    "max_planes": 500,
-    "prune_every": 10_000,
-    "clone_prob": 0.2,
-    "clone_decay": 0.99,
-    "assignment": "online",
-}
-_EPOCHS = {"rcv1": 5, "mnist8m": 1}
-_PRUNE_STRENGTH = {"amm": 10, "gamm": 50}
+_SIZED = ("mnist", "cifar10")
+
+NO_DIFFERENCE = "no difference"
+NO_SPREAD = "neither figure has a spread"
+
+
+@dataclass(frozen=True)
+class WelchTest:
+    """Ours minus the published mean. `adjusted_p` has Holm's correction over all of a report's tests."""
+
+    difference: Interval
+    adjusted_p: float
+    outcome: str
 
 
 @dataclass(frozen=True)
 class Comparison:
     """`differences` lists where our protocol departs from the paper's. `wide`: our spread is far larger."""
 
+    ours: Spread | None
     published: Spread
     verdict: str
     differences: list[str]
     wide: bool
+    test: WelchTest | None = None
+
+    @property
+    def judged(self) -> bool:
+        return self.ours is not None and not self.differences
+
+
+def compare_all(results: Iterable[Result]) -> dict[Result, Comparison]:
+    found = {result: comparison for result in results if (comparison := compare(result))}
+    judged = {
+        result: (each.ours, each.published, result.experiment.metric)
+        for result, each in found.items()
+        if each.ours and each.judged
+    }
+    for result, test in zip(judged, welch_tests(list(judged.values())), strict=True):
+        found[result] = replace(found[result], test=test)
+    return found
+
+
+def welch_tests(cells: list[tuple[Spread, Spread, str]]) -> list[WelchTest | None]:
+    """For each of ours, the published figure and their metric. None where either has no spread."""
+    tested = {
+        index: found for index, (ours, published, _) in enumerate(cells) if (found := welch(ours, published))
+    }
+    tests: list[WelchTest | None] = [None] * len(cells)
+    for (index, found), p in zip(tested.items(), holm([found.p for found in tested.values()]), strict=True):
+        outcome = _direction(found.mean, cells[index][2]) if p < LEVEL else NO_DIFFERENCE
+        tests[index] = WelchTest(found, p, outcome)
+    return tests
 
 
 def compare(result: Result) -> Comparison | None:
-    """None where the papers give no figure."""
+    """One cell alone, and so without Welch's test. None where the papers give no figure."""
     published = _published().get(_key(result))
     if published is None or result.is_head:
         return None
-    ours, differences = result.spread(), _differences(result)
+    metric = result.experiment.metric
+    ours, differences = result.spread(metric), _differences(result)
     if ours is None:
-        return Comparison(published, result.gap or "incomplete", differences, False)
+        return Comparison(None, published, result.gap or "incomplete", differences, False)
     if ours.std is None and published.std is None:
-        differences.append("neither figure has a spread")
+        differences.append(NO_SPREAD)
     wide = bool(ours.std and published.std and ours.std > WIDE_SPREAD * published.std)
-    if differences:
-        return Comparison(published, "not comparable", differences, wide)
-    return Comparison(published, verdict(ours, published, result.experiment.metric), [], wide)
+    outcome = "not comparable" if differences else verdict(ours, published, metric)
+    return Comparison(ours, published, outcome, differences, wide)
 
 
 def verdict(ours: Spread, published: Spread, metric: str) -> str:
     if abs(ours.mean - published.mean) <= 2 * math.hypot(ours.std or 0, published.std or 0):
         return "agrees"
-    return "better" if (ours.mean > published.mean) == (metric == "accuracy") else "worse"
+    return _direction(ours.mean - published.mean, metric)
+
+
+def _direction(difference: float, metric: str) -> str:
+    return "better" if (difference > 0) == METRICS[metric].higher_is_better else "worse"
 
 
 def _key(result: Result) -> tuple[str, ...]:
-    if result.data is None:
+    if result.data is None or result.method is None:
         return result.experiment.metric, result.cell.dataset, result.cell.method, ""
     source, setting = _SAMPLE_OF.get(result.data.source, result.data.source), ""
-    if result.is_net and source in _NETS:
+    if result.is_net and source in _SIZED:
         setting = f"{100 * result.cell.rows / SOURCES[source].shape.rows[0]:g}"
     elif (
-        source == "checkerboard" and result.experiment.axis != "noise" and not result.data.parameters["noise"]
+        source == "checkerboard"
+        and "noise" not in result.experiment.axes
+        and not result.data.parameters["noise"]
     ):
         setting = result.data.parameters["pattern"]
-    method = result.runs[0].method
-    return result.experiment.metric, source, "gamm" if method == "gamm-tuned" else method, setting
+    return result.experiment.metric, source, result.method.published_as(result.runs[0].method), setting
 
 
 def _differences(result: Result) -> list[str]:
-    if result.data is None:
+    if result.data is None or result.method is None:
         return []
     source, split = result.data.source, result.split
     settings, found = result.runs[0].settings, []
@@ -97,21 +128,7 @@ def _differences(result: Result) -> list[str]:
         found.append("a stratified subset, not the first rows")
     if split and not result.is_net:
         found.append("a part of the training rows")
-    if result.candidates or result.runs[0].method == "gamm-tuned":
-        return [*found, "tuned settings"]
-    changed = [key for key, value in _protocol(result, source).items() if settings.get(key, value) != value]
-    return found + [
-        f"{key}: {'from the data' if settings[key] is None else settings[key]}" for key in changed
-    ]
-
-
-def _protocol(result: Result, source: str) -> dict[str, Any]:
-    run = result.runs[0]
-    if result.is_net:
-        dropout = 0.5 if run.settings["dropout"] else 0
-        shared = _ADAMW | _NOT_IN_THE_PAPER | {"dropout": dropout, "network_args": {}}
-        return shared | _NETS[_SAMPLE_OF.get(source, source)]
-    return _MACHINES | {"epochs": _EPOCHS.get(source, 15), "prune_strength": _PRUNE_STRENGTH.get(run.method)}
+    return found + result.method.departures(settings, _SAMPLE_OF.get(source, source))
 
 
 @cache

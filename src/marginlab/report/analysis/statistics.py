@@ -51,14 +51,26 @@ def mean_by_seed(series: Sequence[BySeed]) -> dict[int, float]:
 
 def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None:
     """Student's t. None for fewer than two values."""
-    from scipy.special import stdtr, stdtrit
-
     n = len(values)
     if n < 2:
         return None
-    mean, error = statistics.fmean(values), statistics.stdev(values) / math.sqrt(n)
-    half = float(stdtrit(n - 1, 1 - LEVEL / 2)) * error
-    p = 2 * float(stdtr(n - 1, -abs(mean - against) / error)) if error else float(mean == against)
+    return _interval(statistics.fmean(values), statistics.stdev(values) / math.sqrt(n), n - 1, n, against)
+
+
+def welch(first: Spread, second: Spread) -> Interval | None:
+    """`first` minus `second`, for independent runs whose spreads may differ. None without both spreads."""
+    if first.std is None or second.std is None or not (first.std or second.std):
+        return None
+    a, b = first.std**2 / first.n, second.std**2 / second.n
+    freedom = (a + b) ** 2 / (a**2 / (first.n - 1) + b**2 / (second.n - 1))
+    return _interval(first.mean - second.mean, math.sqrt(a + b), freedom, first.n + second.n)
+
+
+def _interval(mean: float, error: float, freedom: float, n: int, against: float = 0.0) -> Interval:
+    from scipy.special import stdtr, stdtrit
+
+    half = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
+    p = 2 * float(stdtr(freedom, -abs(mean - against) / error)) if error else float(mean == against)
     return Interval(mean, mean - half, mean + half, p, n)
 
 

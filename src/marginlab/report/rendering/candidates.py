@@ -1,27 +1,29 @@
 """What the tuned nets tried, and what they chose."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from marginlab.report.analysis.labels import method_label
-from marginlab.report.analysis.results import Grid
+from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.statistics import spread
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.wording import column_label, plus_minus
+from marginlab.report.rendering.wording import percent_decimals, plus_minus
 
 
 def candidate_tables(grid: Grid) -> Iterator[Table]:
     rows = []
-    for (method, column), result in grid.cells.items():
+    for (row, column), result in grid.cells.items():
         if result.gap:
             continue
-        place = [column_label(grid.experiment.axis, column)] * (len(grid.columns) > 1)
-        for index, candidate in sorted(enumerate(result.candidates), key=lambda pair: list(pair[1].values())):
+        place = [grid.column_label(column)] * (len(grid.columns) > 1)
+        for index, candidate in sorted(enumerate(result.candidates), key=lambda pair: _order(pair[1])):
             accuracies = [record["details"]["validation"][index] for record in result.records]
             rows.append(
                 [
-                    ", ".join([method_label(method), *place]),
-                    ", ".join(f"{key} {value:g}" for key, value in candidate.items()),
-                    "diverged" if None in accuracies else plus_minus(spread(accuracies)),
+                    ", ".join([grid.label(row), *place]),
+                    _described(candidate),
+                    "diverged"
+                    if None in accuracies
+                    else plus_minus(spread(accuracies), percent_decimals(grid)),
                     str(sum(record["chosen"] == candidate for record in result.records)),
                 ]
             )
@@ -33,3 +35,21 @@ def candidate_tables(grid: Grid) -> Iterator[Table]:
         yield Table(
             f"{grid.name}.tuning", caption, "llrr", ["Method", "Candidate", "Accuracy", "Chosen"], rows
         )
+
+
+def _pairs(candidate: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The arguments of a user's function stand beside the other settings."""
+    for key, value in candidate.items():
+        yield from _pairs(value) if isinstance(value, dict) else [(key, value)]
+
+
+def _order(candidate: dict[str, Any]) -> list[tuple[float, str]]:
+    return [
+        (value, "") if isinstance(value, int | float) else (0, str(value)) for _, value in _pairs(candidate)
+    ]
+
+
+def _described(candidate: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key} {format(value, 'g' * isinstance(value, float))}" for key, value in _pairs(candidate)
+    )

@@ -1,20 +1,32 @@
-"""Figures of an experiment's numbers."""
+"""Figures of an experiment's means, and of its nets' bounds."""
 
+import itertools
 import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter
-
-from marginlab.report.analysis.comparison import compare
-from marginlab.report.analysis.labels import method_label
-from marginlab.report.analysis.results import Grid, Result
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.comparison import NO_DIFFERENCE, NO_SPREAD
+from marginlab.report.analysis.grids import SIZES, Grid, Place
+from marginlab.report.analysis.labels import key_title
+from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Picture
-from marginlab.report.rendering.style import COLOURS, literal, looks, new_figure
-from marginlab.report.rendering.wording import AXES, column_label, listed, repeats_note, run_counts
+from marginlab.report.rendering.lines import LineFigure, look
+from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.style import (
+    COLOURS,
+    add_legend,
+    inches_of,
+    literal,
+    log_scale,
+    make_taller,
+    new_figure,
+    panel_figure,
+    widest,
+)
+from marginlab.report.rendering.wording import axis_title, fixed, listed, repeats_note
 
 _BOUNDS = {
     "capacity": "Capacity D²‖w‖²",
@@ -22,106 +34,135 @@ _BOUNDS = {
     "loo_error_bound": "Leave-one-out bound",
 }
 _COLLAPSE_FACTOR = 5
+_WIDEST_LINEAR_RANGE = 25
+_FEWEST_POINTS = 10
 
 
-def charts(grid: Grid) -> Iterator[Picture]:
-    complete = [result for result in grid.cells.values() if not result.gap]
-    if not complete:
+def charts(grid: Grid, results: Results, page: Page) -> Iterator[Picture]:
+    if grid.rankings():
+        swept = grid.axis and len(grid.columns) > 1
+        yield _sweep(grid, page, results.method_names) if swept else _dots(grid, results, page)
+    if any(result.is_net and not result.gap for result in grid.results):
+        yield _bounds(grid, page)
+
+
+def agreement_chart(results: Results, page: Page) -> Iterator[Picture]:
+    """Every comparable result against its published figure, as errors."""
+    points = defaultdict(list)
+    for result, found in results.comparisons.items():
+        if found.ours and found.judged:
+            means = (found.published.mean, found.ours.mean)
+            differs = bool(found.test and found.test.outcome != NO_DIFFERENCE)
+            points[differs].append(
+                [mean if result.experiment.metric == "error" else 100 - mean for mean in means]
+            )
+    if sum(map(len, points.values())) < _FEWEST_POINTS:
         return
-    yield _sweep(grid) if grid.experiment.axis and len(grid.columns) > 1 else _dots(grid)
-    if any(result.is_net for result in complete):
-        yield _bounds(grid)
-        yield _learning_curves(grid)
+    width = min(page.column, 3.6)
+    figure, (axes,) = new_figure(width, 0.9 * width)
+    styles = {
+        False: ("No difference found", {"color": COLOURS[0], "marker": "o", "mfc": "none"}),
+        True: ("Different", {"color": COLOURS[1], "marker": "s"}),
+    }
+    handles = {
+        label: axes.plot(*zip(*points[differs], strict=True), ls="", **style)[0]
+        for differs, (label, style) in styles.items()
+        if differs in points
+    }
+    errors = [error for each in points.values() for point in each for error in point if error > 0]
+    ends = (0.8 * min(errors), 1.25 * max(errors))
+    axes.plot(ends, ends, color=COLOURS[-1], linewidth=0.6, zorder=1)
+    axes.set(xlim=ends, ylim=ends, xlabel="Published test error, %", ylabel="Our test error, %")
+    for side in "xy":
+        log_scale(axes, side, most_ticks=8)
+    make_taller(figure, add_legend(figure, handles, page, width))
+    caption = (
+        "Each comparable result against the published one, marked by Welch's test. "
+        "Below the line, ours is better."
+    )
+    yield Picture("_agreement", caption, figure)
 
 
-def _panels(grid: Grid) -> dict[str, list[str]]:
-    """Sixteen lines cannot be told apart, so many nets get a panel for each loss and augmentation."""
-    first = {method: grid.cells[method, grid.columns[0]] for method in grid.methods}
-    if len(first) <= len(COLOURS) or not all(result.is_net for result in first.values()):
-        return {"": grid.methods}
-    panels = defaultdict(list)
-    for method, result in first.items():
-        settings = result.runs[0].settings
-        panels[settings["loss"] + "+aug" * settings["augment"]].append(method)
-    return panels
-
-
-def _collapsed(grid: Grid) -> dict[tuple[str, str], float]:
+def _collapsed(grid: Grid) -> dict[Place, float]:
     """The means of the cells where α was swept so far that learning stops. They would flatten the rest."""
     errors = {key: found.mean for key, result in grid.cells.items() if (found := result.spread("error"))}
     limit = _COLLAPSE_FACTOR * max(statistics.median(errors.values()), 1)
     return {key: found.mean for key in errors if errors[key] > limit and (found := grid.cells[key].spread())}
 
 
-def _panel_figure(grid: Grid) -> tuple[Any, list[tuple[Any, list[str]]]]:
-    panels = _panels(grid)
-    columns = min(2, len(panels))
-    rows = math.ceil(len(panels) / columns)
-    figure, axes = new_figure(rows, columns, 0.6 + 2.1 * rows, sharex=True, sharey=True)
-    for unused in axes[len(panels) :]:
-        unused.set_visible(False)
-    return figure, list(zip(axes, panels.values(), strict=False))
-
-
-def _finish(figure: Any, panels: list[tuple[Any, list[str]]], x_label: str, y_label: str) -> None:
-    for axes, _ in panels:
-        axes.set(xlabel=x_label, ylabel=y_label)
-        axes.label_outer()
-        if len(panels) > 1 and axes.has_data():
-            axes.legend(fontsize=6.5, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
-    if len(panels) == 1:
-        figure.legend(loc="outside right center")
-
-
-def _sweep(grid: Grid) -> Picture:
-    axis, metric = grid.experiment.axis or "", grid.experiment.metric
-    x = list(range(len(grid.columns))) if axis == "pattern" else [float(column) for column in grid.columns]
+def _sweep(grid: Grid, page: Page, order: list[str]) -> Picture:
+    metric = grid.metric
+    x = grid.numbers or {column: index for index, column in enumerate(grid.columns)}
     # The paper's noise figure has ±2σ bars.
-    sigmas = 2 if axis == "noise" else 1
-    collapsed = _collapsed(grid) if axis == "alpha" else {}
-    figure, panels = _panel_figure(grid)
-    for axes, methods in panels:
-        for method in methods:
-            spreads = [
-                (at, grid.cells[method, column].spread())
-                for at, column in zip(x, grid.columns, strict=True)
-                if (method, column) not in collapsed
-            ]
-            points = sorted((at, found.mean, sigmas * (found.std or 0)) for at, found in spreads if found)
-            if points:
-                label = literal(method_label(method))
-                axes.errorbar(
-                    *zip(*points, strict=True),
-                    label=label,
-                    capsize=2,
-                    ls="" if axis == "pattern" else "-",
-                    **looks(methods)[method],
-                )
-        if axis in ("percent", "count", "alpha"):
-            axes.set_xscale("log")
-            axes.minorticks_off()
-        if axis in ("percent", "count", "pattern") or len(x) <= 10:
-            axes.set_xticks(
-                x, [column_label("pattern" if axis == "pattern" else None, c) for c in grid.columns]
-            )
-    _finish(figure, panels, AXES[axis] + ", %" * (axis == "percent"), f"Test {metric}, %")
+    sigmas = 2 if grid.axis == "noise" else 1
+    collapsed = _collapsed(grid) if grid.axis == "alpha" else {}
+    points = defaultdict(list)
+    for (row, column), result in grid.cells.items():
+        if (row, column) not in collapsed and (found := result.spread()):
+            points[row].append((x[column], found.mean, sigmas * (found.std or 0)))
+    lines = LineFigure(grid, [row for row in grid.rows if row in points], page, order)
+    for axes, looks in lines.panels:
+        for row, style in looks.items():
+            style = style if grid.numbers else style | {"linestyle": ""}
+            lines.handles[row] = axes.errorbar(*zip(*sorted(points[row]), strict=True), capsize=2, **style)
+    _mark_settings([axes for axes, _ in lines.panels], grid, x, page)
+    lines.finish(key_title(grid.axis) + ", %" * (grid.axis == "percent"), axis_title(metric))
     notes = " The bars span two standard deviations each way." * (sigmas == 2)
     if collapsed:
-        names = (f"{method_label(method)} at {at} ({mean:.2f}%)" for (method, at), mean in collapsed.items())
+        names = (
+            f"{grid.label(row)} at {at} ({fixed(mean, metric.decimals)}{'%' * metric.in_percent})"
+            for (row, at), mean in collapsed.items()
+        )
         notes += f" Off the scale: {listed(names)}."
-    return Picture(grid.name, f"{grid.title}: test {metric}. {repeats_note(grid)}{notes}", figure)
+    return Picture(grid.name, f"{grid.title}: test {metric.label}. {repeats_note(grid)}{notes}", lines.figure)
 
 
-def _dots(grid: Grid) -> Picture:
-    across = min(3, len(grid.columns))
-    down = math.ceil(len(grid.columns) / across)
-    figure, all_axes = new_figure(down, across, down * (0.9 + 0.2 * len(grid.methods)), sharey=True)
+def _mark_settings(panels: list[Any], grid: Grid, x: dict[str, Any], page: Page) -> None:
+    """A tick at each swept value that there is room to name. The panels share their ticks."""
+    axes = panels[0]
+    inches = axes.figure.get_figwidth() / axes.get_gridspec().ncols - 0.7
+    low, high = min(x.values()), max(x.values())
+    is_log = bool(grid.numbers) and low > 0
+    is_log = is_log and (grid.axis in (*SIZES, "alpha") or high > _WIDEST_LINEAR_RANGE * low)
+    if is_log:
+        log_scale(axes, "x")
+    if not grid.numbers:
+        labels = [literal(grid.column_label(column), page, 1.2) for column in x]
+        crowded = (widest(labels) + inches_of(1, page)) * len(labels) > inches
+        axes.set_xticks(list(x.values()), labels)
+        for panel in panels:
+            panel.tick_params(axis="x", labelrotation=90 * crowded)
+        axes.set_xlim(low - 0.5, high + 0.5)
+    elif is_log or len(x) <= 10:
+        scale = math.log if is_log else float
+        at = {
+            column: 0.9 * inches * (scale(x[column]) - scale(low)) / (scale(high) - scale(low) or 1)
+            for column in x
+        }
+        first, *others = sorted(x, key=at.__getitem__, reverse=True)
+        named = [first]
+        for column in others:
+            if at[named[-1]] - at[column] >= inches_of((len(column) + len(named[-1])) / 2 + 1, page):
+                named.append(column)
+        axes.set_xticks([x[column] for column in named], named)
+
+
+def _dots(grid: Grid, results: Results, page: Page) -> Picture:
+    columns = [
+        column for column in grid.columns if any(grid.cells[row, column].spread() for row in grid.rows)
+    ]
+    labels = [literal(grid.label(row), page, 0.45 * page.column) for row in grid.rows]
+    margin = 0.2 + widest(labels)
+    height = 0.55 + len(labels) * (0.08 + 0.12 * max(label.count("\n") + 1 for label in labels))
+    figure, all_axes = panel_figure(page, len(columns), 1.5, height, margin=margin, sharey=True)
+    # The papers give only accuracy and error.
+    comparisons = results.comparisons if grid.metric.name == grid.experiment.metric else {}
     handles = {}
-    for axes, column in zip(all_axes, grid.columns, strict=False):
-        for row, method in enumerate(grid.methods):
-            result = grid.cells[method, column]
-            comparison = compare(result)
-            alike = not (comparison and comparison.differences)
+    for axes, column in zip(all_axes, columns, strict=True):
+        for position, row in enumerate(grid.rows):
+            result = grid.cells[row, column]
+            comparison = comparisons.get(result)
+            alike = not (comparison and set(comparison.differences) - {NO_SPREAD})
             series = (
                 ("Ours", result.spread(), -0.15 if comparison else 0, {"color": COLOURS[0], "marker": "o"}),
                 (
@@ -131,20 +172,19 @@ def _dots(grid: Grid) -> Picture:
                     {"color": COLOURS[1 if alike else -1], "marker": "s", "mfc": "white"},
                 ),
             )
-            for label, found, offset, look in series:
+            for label, found, offset, style in series:
                 if found:
                     handles[label] = axes.errorbar(
-                        found.mean, row + offset, xerr=found.std or 0, capsize=2, ls="", **look
+                        found.mean, position + offset, xerr=found.std or 0, capsize=2, ls="", **style
                     )
-        axes.set_yticks(range(len(grid.methods)), [literal(method_label(method)) for method in grid.methods])
-        axes.set(xlabel=f"Test {grid.experiment.metric}, %", ylim=(len(grid.methods) - 0.4, -0.6))
-        if not grid.experiment.axis:
-            axes.set_title(literal(column))
-    for unused in all_axes[len(grid.columns) :]:
-        unused.set_visible(False)
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set(xlabel=literal(axis_title(grid.metric), page, 1.7), ylim=(len(labels) - 0.4, -0.6))
+        axes.locator_params(axis="x", nbins=4)
+        if not grid.axis:
+            axes.set_title(literal(column, page, 1.5))
     if len(handles) > 1:
-        figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=3)
-    return Picture(grid.name, f"{grid.title}: test {grid.experiment.metric}. {repeats_note(grid)}", figure)
+        make_taller(figure, add_legend(figure, handles, page, figure.get_figwidth()))
+    return Picture(grid.name, f"{grid.title}: test {grid.metric.label}. {repeats_note(grid)}", figure)
 
 
 def _loss_and_margin(net: Result) -> str:
@@ -153,66 +193,34 @@ def _loss_and_margin(net: Result) -> str:
     return settings["loss"] + "+lm" * (settings["alpha"] != 0 or settings["beta"] != 0)
 
 
-def _bounds(grid: Grid) -> Picture:
+def _bounds(grid: Grid, page: Page) -> Picture:
     nets = [result for result in grid.cells.values() if result.is_net]
     by_method = len({net.cell.method for net in nets}) <= len(COLOURS)
     groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for net in nets:
-        name = literal(net.cell.method) if by_method else _loss_and_margin(net)
-        groups[name] += [record["metrics"] for record in net.records]
-    figure, all_axes = new_figure(1, len(_BOUNDS), 2.4, sharey=True)
+        groups[net.label if by_method else _loss_and_margin(net)] += [
+            record["metrics"] for record in net.records
+        ]
+    figure, all_axes = panel_figure(page, len(_BOUNDS), 1.5, 1.7, sharey=True)
     handles = {}
     for axes, (bound, label) in zip(all_axes, _BOUNDS.items(), strict=True):
-        for name, look in looks(list(groups)).items():
-            if points := [(run[bound], run["error"]) for run in groups[name] if run[bound]]:
+        for name, style in zip(groups, map(look, itertools.count()), strict=False):
+            if points := [(run[bound], run["error"]) for run in groups[name] if run.get(bound)]:
                 (handles[name],) = axes.plot(
-                    *zip(*points, strict=True), ls="", alpha=0.75, markersize=3, **look
+                    *zip(*points, strict=True), ls="", alpha=0.75, markersize=3, **style
                 )
         if not axes.has_data():
             axes.text(0.5, 0.5, "vacuous in every run", ha="center", transform=axes.transAxes)
             axes.set_xticks([])
         elif axes.dataLim.x1 > 10 * axes.dataLim.x0:
-            axes.set_xscale("log")
-            axes.xaxis.set(major_locator=LogLocator(numticks=5), minor_formatter=NullFormatter())
+            log_scale(axes, "x", most_ticks=4)
         else:
             axes.locator_params(axis="x", nbins=3)
-        axes.set_xlabel(label)
-    all_axes[0].set_ylabel("Test error, %")
-    figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=4)
+        axes.set(xlabel=label, ylabel="Test error, %" * axes.get_subplotspec().is_first_col())
+    make_taller(figure, add_legend(figure, handles, page, figure.get_figwidth()))
     caption = (
         f"{grid.title}: bounds against test error, a point for each run, "
         f"by {'method' if by_method else 'loss and margin term'}. "
         "A bound above 1 on the error rate is vacuous."
     )
     return Picture(f"{grid.name}.bounds", caption, figure)
-
-
-def _learning_curves(grid: Grid) -> Picture:
-    nets = {key: result for key, result in grid.cells.items() if result.is_net and not result.gap}
-    column = next(iter(nets))[1]
-    scored = all(result.runs[0].settings["eval_every"] for result in nets.values())
-    curve, label = ("accuracy", "Test accuracy, %") if scored else ("loss", "Training loss")
-    figure, panels = _panel_figure(grid)
-    for axes, methods in panels:
-        for method in methods:
-            if result := nets.get((method, column)):
-                mean = np.array([record["curves"][curve] for record in result.records], dtype=float).mean(
-                    axis=0
-                )
-                known = np.flatnonzero(np.isfinite(mean))
-                name = literal(method_label(method))
-                axes.plot(
-                    known + 1,
-                    mean[known],
-                    label=name,
-                    markevery=max(1, len(known) // 8),
-                    **looks(methods)[method],
-                )
-        if not scored:
-            axes.set_yscale("log", nonpositive="mask")
-    _finish(figure, panels, "Epoch", label)
-    shown = [result for (_, at), result in nets.items() if at == column]
-    where = f"on {shown[0].rows:,} examples" + f" at α = {column}" * (grid.experiment.axis == "alpha")
-    what = "test accuracy" if scored else "training loss, margin terms included,"
-    caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}."
-    return Picture(f"{grid.name}.curves", caption, figure)

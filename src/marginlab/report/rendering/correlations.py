@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from marginlab.report.analysis.results import Result, Results
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.labels import value_label
+from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import jackknife, rank_correlation
 from marginlab.report.rendering.document import Section, Table
-from marginlab.report.rendering.wording import NOTHING, column_label, with_interval
+from marginlab.report.rendering.wording import NOTHING, with_interval
 from marginlab.study.store.records import Record
 
 _FEWEST_SEEDS, _FEWEST_CELLS = 5, 3
@@ -31,12 +33,13 @@ def bounds_section(results: Results) -> Iterator[Section]:
     for result in results.cells:
         if result.gap or result.is_head or len(result.records) < _FEWEST_SEEDS:
             continue
-        cell, axis = result.cell, result.experiment.axis
-        place = f"{result.experiment.name}, {cell.dataset}"
-        place += f" {column_label(axis, cell.setting)}" * (axis == "pattern")
+        cell, axes = result.cell, set(result.experiment.axes)
+        place = ", ".join(dict.fromkeys([result.experiment.name, cell.dataset]))
+        if "pattern" in axes:
+            place += f" {value_label('pattern', cell.values['pattern'])}"
         if result.is_net:
             nets[place].append(result)
-        elif "bounds" in result.records[0]["details"] and axis not in ("noise", "features", "weights"):
+        elif "bounds" in result.records[0]["details"] and not axes & {"noise", "features", "weights"}:
             machines[place].append(result)
     tables = [
         *_table("nets", nets, _NETS, lambda record: record["metrics"]),
@@ -86,6 +89,6 @@ def _correlations(points: np.ndarray) -> list[str]:
 
     def text(groups: np.ndarray) -> str:
         found = jackknife(lambda rows: rank_correlation(bound[rows], error[rows], groups[rows]), seeds)
-        return with_interval(found and replace(found, low=max(found.low, -1), high=min(found.high, 1)))
+        return with_interval(found and replace(found, low=max(found.low, -1), high=min(found.high, 1)), 2)
 
     return [text(np.zeros_like(cells)), text(cells)]

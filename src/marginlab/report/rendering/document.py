@@ -10,13 +10,17 @@ class Bold(str):
 
 @dataclass(frozen=True)
 class Table:
-    """`align` has a letter for each column: `l`, `r`, or `p` for prose that may wrap."""
+    """`align` has a letter for each column: `l`, `r`, or `p` for prose that may wrap.
+
+    A table that is not `shown` gets its files, but stays out of the report's own pages.
+    """
 
     name: str
     caption: str
     align: str
     header: list[str]
     rows: list[list[str]]
+    shown: bool = True
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Picture:
     name: str
     caption: str
     figure: Any
+
+    @property
+    def inches(self) -> float:
+        return self.figure.get_figwidth()
 
 
 @dataclass(frozen=True)

@@ -1,179 +1,173 @@
-"""What the results say: the plain answer that opens a report, and the verdicts on the papers' claims."""
+"""What the results say: the plain answer that opens a report."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 
 from marginlab._words import count_of
-from marginlab.report.analysis.claims import CLAIMS, Test, paired, tests_of
-from marginlab.report.analysis.comparison import compare
-from marginlab.report.analysis.labels import method_label
-from marginlab.report.analysis.results import Grid, Results
-from marginlab.report.analysis.statistics import LEVEL, Interval, holm, seed_interval
-from marginlab.report.rendering.document import Bold, Section, Table
-from marginlab.report.rendering.wording import listed, p_value, significant, size_label
+from marginlab.report.analysis.cells import lead
+from marginlab.report.analysis.grids import SIZES, Grid, Place, Ranking
+from marginlab.report.analysis.labels import short_key
+from marginlab.report.analysis.results import Results
+from marginlab.report.analysis.statistics import LEVEL, holm, seed_interval
+from marginlab.report.rendering.agreement import agreement_sentences
+from marginlab.report.rendering.document import Section
+from marginlab.report.rendering.wording import fixed, listed, size_label, unavailable_notes
+from marginlab.study.settings.output import METRICS
 
 # Fewer cannot pass a sign test at 5%, however steady the runs are.
 _LEAST_TEST_ROWS_AHEAD = 6
-
-
-def verdict_counts(results: Results) -> Counter[str]:
-    return Counter(found.verdict for result in results.cells if not result.gap and (found := compare(result)))
 
 
 def opening(results: Results) -> Section:
     paragraphs = []
     if missing := len(results.plan.runs) - len(results.records):
         paragraphs.append(
-            f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} are still "
-            "to be trained, or failed. Their cells are marked as missing."
+            f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} have not "
+            "been trained, or failed. Their cells say “not run”, or how many runs are missing."
         )
     if diverged := sum(record["status"] == "diverged" for record in results.records.values()):
         paragraphs.append(f"{count_of(diverged, 'run')} diverged. A cell with such a run has no mean.")
-    counts = verdict_counts(results)
-    if judged := counts["agrees"] + counts["better"] + counts["worse"]:
-        paragraphs.append(
-            f"Against the papers, over {count_of(judged, 'comparable result')}: "
-            f"{counts['agrees']} in agreement, {counts['better']} better and {counts['worse']} worse."
-        )
+    paragraphs += filter(None, [" ".join(agreement_sentences(results)), *_metric_warnings(results)])
+    grids = list(results.grids())
     points = [
         sentence
-        for grid in results.grids()
+        for grid in grids
         for sentence in (*answers(grid, titled=_shares_data(grid, results)), *enough_labels(grid))
     ]
     if any("paired" in point for point in points):
+        counts_rows = any(map(_counts_rows, grids))
         paragraphs.append(
             f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, "
             "in tests paired by seed with Holm's correction. They cover chance in training, not in the "
-            f"choice of test examples, so a lead of under {_LEAST_TEST_ROWS_AHEAD} of those never counts."
+            "choice of test examples"
+            + (
+                f", so a lead of under {_LEAST_TEST_ROWS_AHEAD} of those never counts."
+                if counts_rows
+                else "."
+            )
+        )
+    if any(_sweeps_methods(grid) and grid.rankings() for grid in grids):
+        paragraphs.append(
+            "The best of a method's swept settings is picked by its test score, which flatters it. "
+            "To choose a setting on the training rows, tune it."
         )
     return Section("In short", paragraphs, points)
 
 
-def _shares_data(grid: Grid, results: Results) -> bool:
-    """Whether the data set's name alone would leave open which experiment is meant."""
-    datasets = {result.cell.dataset for result in grid.cells.values()}
-    return any(r.cell.dataset in datasets and r.experiment is not grid.experiment for r in results.cells)
-
-
 def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
     """The best method at each size, by how much, and how sure."""
-    rankings = [ranked for column in grid.columns if (ranked := grid.ranked(column))]
+    rankings = grid.rankings()
     if not rankings:
         return
-    metric = grid.experiment.metric
-    if grid.experiment.axis not in (None, "percent", "count"):
-        if len(grid.methods) > 1:
-            wins = Counter(method_label(ranked[0].cell.method) for ranked in rankings).most_common()
-            (leader, most), rest = wins[0], [f"{method} at {count}" for method, count in wins[1:]]
-            lead = f"{leader} has the best mean at {most} of {count_of(len(rankings), 'setting')}"
-            gaps = any(result.gap for result in grid.cells.values())
-            yield f"{grid.title}{', among the methods that finished' * gaps}: {listed([lead, *rest])}."
+    if grid.axis in (None, *SIZES) and not set(grid.row_keys) & set(grid.data_keys):
+        yield from (_answer(grid, ranking, titled) for ranking in rankings)
         return
-    for best, *others in rankings:
-        found = best.spread()
-        assert found is not None
-        place, name = f"{best.cell.dataset}, {size_label(best)}", method_label(best.cell.method)
-        if titled:
-            place = f"{grid.title} ({place})"
-        if len(others) + 1 < len(grid.methods):
-            place += ", among the methods that finished"
-        if not others:
-            yield f"{place}: {name} has {found.mean:.2f}% {metric}."
-            continue
-        leads = [seed_interval(paired(best, other, "accuracy")) for other in others]
-        runner_up = others[0].spread()
-        assert runner_up is not None
-        sentence = (
-            f"{place}: {name} is best, with {found.mean:.2f}% {metric}, "
-            f"{abs(found.mean - runner_up.mean):.2f} points ahead of {method_label(others[0].cell.method)}"
-        )
-        if leads[0] is None:
-            yield f"{sentence}. One run cannot say how sure that is."
-            continue
-        least = 100 * _LEAST_TEST_ROWS_AHEAD / best.test_rows
-        adjusted = holm([lead.p if lead and lead.mean >= least else 1.0 for lead in leads])
-        close = [
-            method_label(other.cell.method) for other, p in zip(others, adjusted, strict=True) if p >= LEVEL
-        ]
-        rivals = listed(close if len(close) <= 3 else [f"{len(close)} other methods"]) if close else ""
-        sure = f"The lead over {rivals} could be chance." if close else "The lead is clear."
-        interval = f"{leads[0].low:.2f} to {leads[0].high:.2f}".replace("-", "−")
-        yield f"{sentence} (paired 95% interval {interval}). {sure}"
+    where = grid.title + _among(grid, whole=all(result.spread() for result in grid.results))
+    if len({row.method for row in grid.rows}) > 1:
+        wins = Counter(grid.method_label(places[0][0]) for places, _ in rankings).most_common()
+        (leader, most), rest = wins[0], [f"{method} at {count}" for method, count in wins[1:]]
+        first = f"{leader} has the best mean at {most} of {count_of(len(rankings), 'setting')}"
+        yield f"{where}: {listed([first, *rest])}."
+    if grid.axis and not grid.data_keys:
+        row, column = best = grid.ranked(grid.cells)[0]
+        varies = len({tuple(grid.cells[row, each].cell.runs) for each in grid.columns}) > 1
+        at = f" at {short_key(grid.axis, grid.experiment.axes)} = {column}" * varies
+        yield f"{where}: the best mean of all is {_score(grid, best)}, by {grid.label(row)}{at}."
 
 
 def enough_labels(grid: Grid) -> Iterator[str]:
     """How many examples bring the best method within a point of where all of them bring it."""
-    leaders = sorted(
-        (ranked[0] for column in grid.columns if (ranked := grid.ranked(column))), key=lambda r: r.rows
-    )
-    if grid.experiment.axis not in ("percent", "count") or len(leaders) < 3:
+    metric = grid.metric
+    if grid.axis not in SIZES or len(grid.data_keys) > 1 or not metric.in_percent:
         return
-    means = [found.mean for leader in leaders if (found := leader.spread("accuracy"))]
+    # A size that only some methods finished is no fair yardstick for the others.
+    rankings = grid.rankings()
+    fullest = max((len(places) for places, _ in rankings), default=0)
+    leaders = sorted(
+        (grid.cells[places[0]] for places, _ in rankings if len(places) == fullest), key=lambda r: r.rows
+    )
+    if len(leaders) < 3:
+        return
+    sign = 1 if metric.higher_is_better else -1
+    means = [sign * found.mean for leader in leaders if (found := leader.spread())]
     enough = next(leader for leader, mean in zip(leaders, means, strict=True) if mean >= means[-1] - 1)
     if enough is leaders[-1]:
         yield (
             f"{enough.cell.dataset}: more labels would probably help. The step from "
             f"{leaders[-2].rows:,} to {size_label(enough)} still gained "
-            f"{means[-1] - means[-2]:.2f} points."
+            f"{fixed(means[-1] - means[-2], metric.decimals)} points."
         )
     else:
         most = leaders[-1].rows
         yield f"{enough.cell.dataset}: {size_label(enough)} come within a point of the result with {most:,}."
 
 
-def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
-    """Each test with its interval, its p-value after Holm's correction over all of them, and its verdict."""
-    measured = [(test, found) for test in tests if (found := seed_interval(test.values, test.limit))]
-    judged = []
-    for (test, found), p in zip(measured, holm([found.p for _, found in measured]), strict=True):
-        as_claimed = (found.mean > test.limit) == test.above
-        judged.append((test, found, p, "undecided" if p >= LEVEL else "holds" if as_claimed else "fails"))
-    return judged
+def _metric_warnings(results: Results) -> Iterator[str]:
+    names = dict.fromkeys(name for experiment in results.plan.experiments for name in experiment.metrics)
+    yield from unavailable_notes(results.cells, list(map(results.output.metric, names)))
+    for name in names:
+        given = results.output.metrics.get(name)
+        if name not in METRICS and not (given and given.better):
+            yield (
+                f"For {name}, lower is taken to be better. To say which way it is, give the study "
+                f"“report: {{metrics: {{{name}: {{better: lower}}}}}}”, or “higher”."
+            )
 
 
-def claims_section(results: Results) -> Iterator[Section]:
-    judged = judge(tests_of(results))
-    if not judged:
-        return
-    points, tables = [], []
-    for claim, words in CLAIMS.items():
-        verdicts = Counter(verdict for test, *_, verdict in judged if test.claim == claim)
-        tally = [f"{word} in {verdicts[word]}" for word in ("holds", "fails", "undecided") if verdicts[word]]
-        outcome = listed(tally) if tally else ""
-        total = count_of(verdicts.total(), "test")
-        points.append(
-            f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."
-        )
-    for name, paper, is_gamm in (("nets", "margin-bound nets", False), ("gamm", "GAMM", True)):
-        rows: list[list[str]] = []
-        previous = None
-        for test, found, p, verdict in judged:
-            if test.claim.startswith("gamm") != is_gamm:
-                continue
-            if test.claim != previous:
-                rows.append([Bold(CLAIMS[test.claim]), *[""] * 6])
-            previous = test.claim
-            rows.append(_claim_row(test, found, p, verdict))
-        caption = (
-            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that "
-            "bear on it, which gives n values. Differences are in percentage points; × marks a geometric "
-            "mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
-            f"all {len(judged)} tests."
-        )
-        header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
-        if rows:
-            tables.append(Table(f"_claims.{name}", caption, "prrrrrl", header, rows))
-    limits = "The papers put no number on “near”, “little” or “about”, so the limits in the tables are ours."
-    yield Section("The papers' claims", [limits], points, tables)
+def _shares_data(grid: Grid, results: Results) -> bool:
+    """Whether the data set's name alone would leave open which experiment is meant."""
+    datasets = {result.cell.dataset for result in grid.results}
+    return any(r.cell.dataset in datasets and r.experiment is not grid.experiment for r in results.cells)
 
 
-def _claim_row(test: Test, found: Interval, p: float, verdict: str) -> list[str]:
-    def shown(value: float) -> str:
-        return significant(math.exp(min(value, 700))) if test.is_ratio else f"{value:.2f}".replace("-", "−")
+def _sweeps_methods(grid: Grid) -> bool:
+    return len(grid.data_keys) < len(grid.experiment.axes)
 
-    times = "×" * test.is_ratio
-    value = math.exp(test.limit) if test.is_ratio else test.limit
-    limit = f"{'>' if test.above else '<'}\u00a0{value:.4g}{times}"
-    interval = f"{shown(found.low)} to {shown(found.high)}"
-    return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_value(p), verdict]
+
+def _counts_rows(grid: Grid) -> bool:
+    return grid.metric.reads in ("record", "predictions")
+
+
+def _among(grid: Grid, whole: bool) -> str:
+    if whole:
+        return ""
+    lacking = any(result.unavailable(grid.metric.name) for result in grid.results)
+    return f", among the methods that {'have this metric' if lacking else 'finished'}"
+
+
+def _mean(grid: Grid, place: Place) -> float:
+    found = grid.cells[place].spread()
+    assert found is not None
+    return found.mean
+
+
+def _score(grid: Grid, place: Place) -> str:
+    metric, value = grid.metric, fixed(_mean(grid, place), grid.metric.decimals)
+    return f"{value}% {metric.label}" if metric.in_percent else f"{metric.label} {value}"
+
+
+def _answer(grid: Grid, ranking: Ranking, titled: bool) -> str:
+    first, *rest = ranking.places
+    best, name, metric = grid.cells[first], grid.label(first[0]), grid.metric
+    # Each rival stands at its own best setting, and the leader's other settings are no rivals.
+    rivals = {row.method: (row, column) for row, column in reversed(rest) if row.method != first[0].method}
+    others = [place for place in rest if place in rivals.values()]
+    place = f"{best.cell.dataset}, {size_label(best)}"
+    place = (f"{grid.title} ({place})" if titled else place) + _among(grid, ranking.whole)
+    if not others:
+        return f"{place}: {name} {'is best, with' if rest else 'has'} {_score(grid, first)}."
+    margin = fixed(abs(_mean(grid, first) - _mean(grid, others[0])), metric.decimals)
+    sentence = (
+        f"{place}: {name} is best, with {_score(grid, first)}, "
+        f"{margin}{' points' * metric.in_percent} ahead of {grid.label(others[0][0])}"
+    )
+    leads = [seed_interval(lead(best, grid.cells[other], metric)) for other in others]
+    if leads[0] is None:
+        return f"{sentence}. One run cannot say how sure that is."
+    least = 100 * _LEAST_TEST_ROWS_AHEAD / best.test_rows if _counts_rows(grid) else 0
+    adjusted = holm([each.p if each and each.mean >= least else 1.0 for each in leads])
+    close = [grid.method_label(row) for (row, _), p in zip(others, adjusted, strict=True) if p >= LEVEL]
+    unsure = listed(close if len(close) <= 3 else [f"{len(close)} other methods"]) if close else ""
+    sure = f"The lead over {unsure} could be chance." if close else "The lead is clear."
+    interval = f"{fixed(leads[0].low, metric.decimals)} to {fixed(leads[0].high, metric.decimals)}"
+    return f"{sentence} (paired 95% interval {interval}). {sure}"

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from marginlab.report.analysis.labels import plain, text_and_latex
+
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma"
 _GREEK += " tau upsilon phi chi psi omega"
 _TEX = {
@@ -52,13 +54,22 @@ _LATIN = re.compile(r"(?![ĦħĸĿŀŉŦŧſ×÷])[À-ž]")
 
 
 def tex(text: str) -> str:
+    """Only a method's explicit LaTeX label passes unescaped."""
+    return "".join(_escaped(words) + (latex and f"{{{latex}}}") for words, latex in text_and_latex(text))
+
+
+def has_glyph(character: str) -> bool:
+    return character in _TEX or " " <= character <= "~" or bool(_LATIN.fullmatch(character))
+
+
+def _escaped(text: str) -> str:
     """What pdflatex has no glyph for appears as its code point, rather than stopping the build."""
     text = re.sub(r"[\t\r\n]+", " ", unicodedata.normalize("NFC", text)).replace("n = ", "n\u00a0=\u00a0")
     pieces = []
     for character, following in zip(text, text[1:] + " ", strict=False):
         if character in _TEX:
             pieces.append(_TEX[character])
-        elif " " <= character <= "~" or _LATIN.fullmatch(character):
+        elif has_glyph(character):
             # Doubled, these would join into a dash or a quotation mark.
             pieces.append(character + "{}" * (character == following and character in "-,'"))
         else:
@@ -67,13 +78,13 @@ def tex(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(text.splitlines()))
+    return re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(plain(text).splitlines()))
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [not_a_formula(str(field)) for field in row] for row in rows
+        [not_a_formula(plain(str(field))) for field in row] for row in rows
     )
     return text.getvalue()
 

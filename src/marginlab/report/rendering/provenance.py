@@ -2,16 +2,21 @@
 
 import io
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
+from marginlab.report.analysis.claims import claims_are_wanted
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Section, Table
 from marginlab.report.rendering.wording import listed
+from marginlab.study.planning.plan import DataTask
 
 _STATUS = {
     "packaged": "from a package",
@@ -22,44 +27,108 @@ _STATUS = {
     "resized": "local; not the official size",
     "own": "your own",
 }
+_EVERY_RUNS = ("marginlab", "python", "numpy", "scipy", "scikit-learn", "numba", "torch")
+_FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
 
 
 def provenance(results: Results) -> Section:
-    plan = results.plan
+    plan, files = results.plan, _files(results)
+    points = [*_history(results), *_environment(results), *_data(results, files)]
+    if results.comparisons or claims_are_wanted(results):
+        points.append(
+            "Published figures: Jimeno Yepes, Hyperplane bounds for neural feature mappings, "
+            "arXiv:2201.05799; Djuric, Wang and Vucetic, Growing Adaptive Multi-hyperplane Machines, "
+            "ICML 2020."
+        )
+    paragraph = (
+        f"The study “{plan.study}” has {count_of(len(plan.runs), 'run')}, listed in runs.csv. "
+        "Its settings close this section. Keys that are left out have their defaults."
+    )
+    return Section("Provenance", [paragraph], points, list(_file_table(files)), listing=_settings(results))
+
+
+def _history(results: Results) -> Iterator[str]:
+    """The runs that were not trained in this folder under their present ids."""
+    for file in dict.fromkeys(results.imported.values()):
+        runs = {run_id for run_id, name in results.imported.items() if name == file}
+        yield f"Imported from {Path(file).name}, and not trained here: {_which(runs, results)}."
+    if adopted := {run_id for run_id, record in results.records.items() if record.get("adopted_from")}:
+        yield f"Adopted from an earlier release, without training them again: {_which(adopted, results)}."
+
+
+def _which(runs: set[str], results: Results) -> str:
+    if len(runs) == len(results.records):
+        return f"{'all ' * (len(runs) > 1)}{count_of(len(runs), 'finished run')}"
+    places = {
+        grid.title: {run.id for result in grid.results for run in result.runs} & runs
+        for grid in results.grids()
+    }
+    counts = (f"{len(found):,} in “{title}”" for title, found in places.items() if found)
+    return f"{count_of(len(runs), 'run')} ({listed(counts)}), which runs.csv marks"
+
+
+def _environment(results: Results) -> Iterator[str]:
     contexts = [record["context"] for record in results.records.values()]
     commits = Counter(context["commit"] or "unknown" for context in contexts)
-    versions = Counter(", ".join(map(" ".join, context["versions"].items())) for context in contexts)
+    versions = Counter(_versions(context, own=False) for context in contexts)
     hardware = Counter(
         f"{context['hardware']}, {count_of(context['threads'], 'thread')}" for context in contexts
     )
     facts = (("Commit", commits), ("Software", versions), ("Hardware", hardware))
-    points = [f"{label}: {_tally(counts)}." for label, counts in facts if counts]
-    sources = dict.fromkeys(task.source for task in plan.data.values())
-    points += [f"Data, {name}: {SOURCES[name].credit}." for name in sources if SOURCES[name].credit]
-    files = _files(results)
+    yield from (f"{label}: {_tally(counts)}." for label, counts in facts if counts)
+    libraries: dict[str, dict[str, str]] = defaultdict(dict)
+    for result in results.cells:
+        for record in result.records:
+            if used := _versions(record["context"], own=True):
+                libraries[result.label][record["id"]] = used
+    yield from (
+        f"Libraries of {label}: {_tally(Counter(used.values()))}." for label, used in libraries.items()
+    )
+
+
+def _versions(context: dict[str, Any], *, own: bool) -> str:
+    """Of what every run uses, or of what only the user's `own` classifier brought in."""
+    versions = context["versions"].items()
+    return ", ".join(f"{name} {version}" for name, version in versions if (name not in _EVERY_RUNS) == own)
+
+
+def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[str]:
+    used = [result for result in results.cells if result.records and result.data]
+    sources = dict.fromkeys(results.plan.data[data].source for r in used for data in r.runs[0].datasets)
+    yield from (f"Data, {name}: {SOURCES[name].credit}." for name in sources if SOURCES[name].credit)
     if changed := dict.fromkeys(source for source, *_, status in files if status in ("differs", "resized")):
-        points.append(
+        yield (
             f"Local files of {listed(changed)} differ from the official ones. They were accepted because the "
             "data folder's SHA256SUMS lists them."
         )
-    notices = (
-        f"Data, {r.cell.dataset}: {notice}"
-        for r in results.cells
-        for record in r.records
-        for notice in record["notices"]
+    yield from dict.fromkeys(
+        f"Data, {result.cell.dataset}: {_without_folders(notice, results.plan.data[record['data']])}"
+        for result in used
+        for record in result.records
+        for notice in (*results.plan.data[record["data"]].notices, *record["notices"])
     )
-    points += dict.fromkeys(notices)
     if "mnist8m" in sources:
-        points.append("mnist8m has no test file, so its last 100,000 rows serve as one.")
-    points.append(
-        "Published figures: Jimeno Yepes, Hyperplane bounds for neural feature mappings, arXiv:2201.05799; "
-        "Djuric, Wang and Vucetic, Growing Adaptive Multi-hyperplane Machines, ICML 2020."
+        yield "mnist8m has no test file, so its last 100,000 rows serve as one."
+
+
+def _without_folders(notice: str, data: DataTask) -> str:
+    """A report travels, so it names files without the folders of the machine that made it."""
+    for folder in (Path(file.path).parent for file in data.files):
+        if folder.is_absolute() and folder != folder.parent:
+            notice = notice.replace(f"{folder}/", "")
+    return _FOLDERS.sub("", notice)
+
+
+def _portable(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {key: _portable(value) for key, value in setting.items()}
+    if isinstance(setting, list):
+        return list(map(_portable, setting))
+    return (
+        f".../{Path(setting).name}"
+        if isinstance(setting, str) and setting.startswith(("/", "~/"))
+        else setting
     )
-    paragraph = (
-        f"The study “{plan.study}” has {count_of(len(plan.runs), 'run')}, listed in runs.csv. "
-        "Its settings close this section; keys that are left out have the papers' values."
-    )
-    return Section("Provenance", [paragraph], points, list(_file_table(files)), listing=_settings(results))
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -68,7 +137,7 @@ def _tally(counts: Counter[str]) -> str:
 
 def _files(results: Results) -> list[tuple[str, str, str, str]]:
     found = (
-        (results.plan.data[record["data"]].source, file["file"], file["sha256"], file["status"])
+        (results.plan.data[record["data"]].source, Path(file["file"]).name, file["sha256"], file["status"])
         for record in results.records.values()
         for file in record["origin"]
     )
@@ -86,7 +155,7 @@ def _settings(results: Results) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.width = 90
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    settings = json.loads(json.dumps(results.plan.settings))
+    settings = _portable(json.loads(json.dumps(results.plan.settings)))
     for experiment in settings["experiments"].values():
         experiment["methods"] = [
             entry["method"] if len(entry) == 1 else entry for entry in experiment["methods"]

@@ -1,21 +1,24 @@
-"""The machine-readable results: summary.csv, runs.csv and metrics.json."""
+"""The machine-readable results: summary.csv, runs.csv, curves.csv and metrics.json."""
 
 import json
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from marginlab._files import write_json, write_text
 from marginlab._words import say
-from marginlab.report.analysis.comparison import compare
-from marginlab.report.analysis.results import Result, Results
+from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
+from marginlab.report.analysis.grids import Grid
+from marginlab.report.analysis.labels import key_phrase
+from marginlab.report.analysis.results import Results
+from marginlab.report.analysis.rows import Rows, run_rows, summary_rows, swept_columns
 from marginlab.report.keeping import keep_fuller_report
 from marginlab.report.rendering.markup import to_csv
 from marginlab.study import paths
+from marginlab.study.planning.entries import spell
 
-_PLACE = ("experiment", "dataset", "method", "setting")
-_SUMMARY = (*_PLACE, "metric", "mean", "std", "n", "published_mean", "published_std", "verdict")
-_RUN = (*_PLACE, "seed", "status", "seconds", "tuning_seconds", "chosen", "device", "hardware", "run")
+_MOST_EPOCHS = 100
 
 
 def write_summary(results: Results, folder: Path | None = None) -> None:
@@ -24,66 +27,66 @@ def write_summary(results: Results, folder: Path | None = None) -> None:
     usable = {run_id for run_id, record in results.records.items() if record["status"] != "diverged"}
     if notice := keep_fuller_report(results.plan, usable, folder):
         say(notice)
-    rows = [row for result in results.cells for row in _summary_rows(result)]
-    write_text(folder / "summary.csv", to_csv([_SUMMARY, *rows]))
-    write_text(folder / "runs.csv", to_csv(_run_rows(results)))
+    write_text(folder / "summary.csv", _csv(summary_rows(results), results))
+    write_text(folder / "runs.csv", _csv(run_rows(results), results))
+    lines = (line for grid in results.grids() for line in (*_sweep_lines(grid), *_learning_lines(grid)))
+    write_text(folder / "curves.csv", to_csv([("plot", "series", "x", "y"), *lines]))
     write_json(folder / "metrics.json", _metrics(results))
 
 
-def _place(result: Result) -> list[str]:
-    return [result.experiment.name, result.cell.dataset, result.cell.method, result.cell.setting]
+def _csv(table: Rows, results: Results) -> str:
+    # A swept value keeps all its digits, as in `setting`.
+    swept = set(swept_columns(results))
+    texts = (
+        [
+            spell(row[name]) if name in swept and name in row else _text(row.get(name))
+            for name in table.columns
+        ]
+        for row in table.rows
+    )
+    return to_csv([table.columns, *texts])
 
 
-def _summary_rows(result: Result) -> Iterator[list[Any]]:
-    """No timings, so that the same runs give the same bytes."""
-    main = result.experiment.metric
-    others = dict.fromkeys(name for record in result.records for name in record["metrics"])
-    for metric in (main, *(name for name in others if name not in ("accuracy", "error"))):
-        ours = result.spread(metric)
-        if ours is None and metric != main:
-            continue
-        comparison = compare(result) if metric == main else None
-        published = (comparison.published.mean, comparison.published.std) if comparison else (None, None)
-        measured = (ours.mean, ours.std) if ours else (None, None)
-        verdict = result.gap or (comparison.verdict if comparison else "")
-        finished = len(result.records) - result.diverged
-        yield [*_place(result), metric, *map(_number, measured), finished, *map(_number, published), verdict]
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value) if isinstance(value, dict | list) else f"{value:.6g}"
 
 
-def _run_rows(results: Results) -> Iterator[list[Any]]:
-    metrics = list(dict.fromkeys(name for record in results.records.values() for name in record["metrics"]))
-    yield [*_RUN, *metrics]
-    for result in results.cells:
-        for run in result.runs:
-            record = results.records.get(run.id)
-            if record is None:
-                yield [*_place(result), run.seed, "missing", *[""] * 5, run.id, *[""] * len(metrics)]
-                continue
-            yield [
-                *_place(result),
-                run.seed,
-                record["status"],
-                _number(record["seconds"]),
-                _number(record["tuning_seconds"]),
-                json.dumps(record["chosen"]) if record["chosen"] else "",
-                record["context"]["device"],
-                record["context"]["hardware"],
-                run.id,
-                *(_number(record["metrics"].get(name)) for name in metrics),
-            ]
+def _sweep_lines(grid: Grid) -> Iterator[tuple[str, ...]]:
+    """The first metric against the swept key. Without one, each data set gives a point at its size."""
+    positions = grid.numbers or dict(zip(grid.columns, range(1, len(grid.columns) + 1), strict=True))
+    across = key_phrase(grid.axis or "count")
+    if grid.axis and not grid.numbers:
+        across += f" (1 is {grid.columns[0]}, and {len(grid.columns)} is {grid.columns[-1]})"
+    for (row, column), result in grid.cells.items():
+        if found := result.spread():
+            name, x = (grid.name, positions[column]) if grid.axis else (f"{grid.name}, {column}", result.rows)
+            yield (
+                f"{name}: test {grid.metric.label} against {across}",
+                grid.label(row),
+                _text(x),
+                _text(found.mean),
+            )
+
+
+def _learning_lines(grid: Grid) -> Iterator[tuple[str, ...]]:
+    _, nets = first_nets(grid)
+    for curve, (label, _) in CURVES.items():
+        for row, result in nets.items():
+            for epoch, values in by_epoch(result, curve, _MOST_EPOCHS).items():
+                plot = f"{grid.name}: {label} against epoch, on {result.rows:,} examples"
+                yield plot, grid.label(row), str(epoch), _text(statistics.fmean(values))
 
 
 def _metrics(results: Results) -> dict[str, Any]:
-    """Each cell's mean, nested as dataset, method, setting and metric for `dvc metrics diff`."""
+    """Each cell's means, nested as dataset, method, setting and metric for `dvc metrics diff`."""
     tree: dict[str, Any] = {}
     for result in results.cells:
-        if ours := result.spread():
-            node = tree
-            for key in filter(None, _place(result)[1:]):
-                node = node.setdefault(key, {})
-            node[result.experiment.metric] = round(ours.mean, 4)
+        for metric in (result.experiment.metric, *result.experiment.metrics):
+            if ours := result.spread(metric):
+                node = tree
+                for key in filter(None, (result.cell.dataset, result.cell.method, result.cell.setting)):
+                    node = node.setdefault(key, {})
+                node[metric] = round(ours.mean, 4)
     return tree
-
-
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.6g}"

@@ -1,44 +1,47 @@
-"""How reports write numbers and name things."""
+"""How reports write numbers and describe what they measured."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from marginlab.report.analysis.labels import method_label
-from marginlab.report.analysis.results import Grid, Result
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.grids import Grid
+from marginlab.report.analysis.metrics import CALIBRATION_BINS, HOW_TO_GET_SCORES, Unavailable
 from marginlab.report.analysis.statistics import Interval, Spread
+from marginlab.study.settings.output import METRICS, Metric
 
 NOTHING = "–"
-AXES = {
-    "percent": "Share of the training set",
-    "count": "Training examples",
-    "pattern": "Pattern",
-    "noise": "Share of random labels",
-    "features": "Dimension D",
-    "weights": "Generating planes",
-    "alpha": "Strength α",
+NOT_RUN = "not run"
+_WHY_UNAVAILABLE = {
+    Unavailable.NO_SCORES: "for runs without stored scores. " + HOW_TO_GET_SCORES,
+    Unavailable.NO_PROBABILITIES: "for methods that give margins and no probabilities.",
+    Unavailable.UNDEFINED: "where its value is not a finite number.",
 }
-
-
-def column_label(axis: str | None, value: str) -> str:
-    if axis == "percent":
-        return f"{value}%"
-    return value.replace("x", "×") if axis == "pattern" else value
+_DEFINITIONS = {
+    "roc_auc": "AUC is of each class against the rest, averaged.",
+    "ece": f"Calibration error is of the top class, over {CALIBRATION_BINS} bins.",
+}
 
 
 def size_label(result: Result) -> str:
     return f"{result.rows:,} examples"
 
 
-def plus_minus(found: Spread | None) -> str:
-    if found is None:
-        return NOTHING
-    return f"{found.mean:.2f}" + ("" if found.std is None else f"\u00a0±\u00a0{found.std:.2f}")
+def fixed(value: float, decimals: int) -> str:
+    return f"{value:z.{decimals}f}".replace("-", "−")
 
 
-def with_interval(found: Interval | None) -> str:
+def plus_minus(found: Spread | None, decimals: int) -> str:
     if found is None:
         return NOTHING
-    return f"{found.mean:.2f} ({found.low:.2f} to {found.high:.2f})".replace("-", "−")
+    return fixed(found.mean, decimals) + (
+        "" if found.std is None else f"\u00a0±\u00a0{found.std:.{decimals}f}"
+    )
+
+
+def with_interval(found: Interval | None, decimals: int) -> str:
+    if found is None:
+        return NOTHING
+    return f"{fixed(found.mean, decimals)} ({fixed(found.low, decimals)} to {fixed(found.high, decimals)})"
 
 
 def p_value(p: float) -> str:
@@ -55,24 +58,92 @@ def listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def gap_text(result: Result) -> str | None:
+    if result.gap == "diverged":
+        return f"diverged {result.diverged}/{len(result.runs)}"
+    if result.gap and result.records:
+        return f"missing {len(result.runs) - len(result.records)}/{len(result.runs)}"
+    return result.gap and NOT_RUN
+
+
+def cell_text(result: Result, metric: Metric) -> str:
+    if result.unavailable(metric.name):
+        return "unavailable"
+    return gap_text(result) or plus_minus(result.spread(metric.name), metric.decimals)
+
+
+def percent_decimals(grid: Grid) -> int:
+    """For accuracies and other shares that stand beside the listed metrics."""
+    return grid.output.metric("accuracy").decimals
+
+
+def heading(metric: Metric) -> str:
+    """Such as "Macro-F1, %". The name of a user's function stays as it was typed."""
+    is_path = metric.label == metric.name and metric.name not in METRICS
+    return (
+        metric.label if is_path else metric.label[0].upper() + metric.label[1:]
+    ) + ", %" * metric.in_percent
+
+
+def axis_title(metric: Metric) -> str:
+    return f"Test {metric.label}" + ", %" * metric.in_percent
+
+
+def measured(metric: Metric) -> str:
+    """Such as "test error in percent". Only a user's metric needs its direction spelt out."""
+    direction = f" ({'higher' if metric.higher_is_better else 'lower'} is better)"
+    return (
+        f"test {metric.label}" + " in percent" * metric.in_percent + direction * (metric.name not in METRICS)
+    )
+
+
+def improvement(metric: Metric) -> str:
+    """What a positive paired difference means."""
+    if metric.reads == "record":
+        return "accuracy gained, in points"
+    return (
+        f"{metric.label} {'gained' if metric.higher_is_better else 'saved'}"
+        + ", in points" * metric.in_percent
+    )
+
+
+def unavailable_notes(results: Iterable[Result], metrics: list[Metric]) -> list[str]:
+    lacking: dict[Unavailable, dict[str, None]] = defaultdict(dict)
+    for result in results:
+        for metric in metrics:
+            if reason := result.unavailable(metric.name):
+                lacking[reason][metric.label] = None
+    return [
+        f"The {listed(labels)} {'is' if len(labels) == 1 else 'are'} unavailable {_WHY_UNAVAILABLE[reason]}"
+        for reason, labels in lacking.items()
+    ]
+
+
+def metric_notes(grid: Grid, metrics: list[Metric]) -> str:
+    """Sentences to append to a caption."""
+    definitions = (_DEFINITIONS[metric.name] for metric in metrics if metric.name in _DEFINITIONS)
+    return "".join(f" {note}" for note in (*definitions, *unavailable_notes(grid.results, metrics)))
+
+
 def run_counts(results: Iterable[Result]) -> str:
-    return "n = " + " or ".join(map(str, sorted({len(result.runs) for result in results}))) + " runs"
+    counts = sorted({len(result.runs) for result in results})
+    return f"n = {' or '.join(map(str, counts))} {'run' if counts == [1] else 'runs'}"
 
 
 def repeats_note(grid: Grid) -> str:
     """n, and what the ± varies over."""
     methods: dict[int, dict[str, None]] = defaultdict(dict)
-    for (method, _), result in grid.cells.items():
+    for result in grid.results:
         if result.runs:
-            methods[len(result.runs)][method_label(method)] = None
+            methods[len(result.runs)][result.label] = None
     if not methods:
         return "Nothing was run."
     usual, *others = sorted(methods, reverse=True)
     if usual == 1:
         return "n = 1 run, so there is no spread."
     exceptions = "; ".join(f"n = {n} for {listed(methods[n])}" for n in others)
-    whole = any(r.split and r.data and r.rows == r.data.shape.rows[0] for r in grid.cells.values())
-    whole = whole or (grid.experiment.axis == "percent" and "100" in grid.columns)
+    whole = any(r.split and r.data and r.rows == r.data.shape.rows[0] for r in grid.results)
+    whole = whole or (grid.axis == "percent" and "100" in grid.columns)
     drawn = "and the data drawn" + ", except where all of it is used" * whole
     return (
         f"Mean ± standard deviation of n = {usual} runs{f' ({exceptions})' if others else ''}, "

@@ -1,4 +1,4 @@
-"""The settings that shape a report, and train nothing."""
+"""The settings that shape a report and train nothing: its metrics, and the page that it must fit."""
 
 import re
 from dataclasses import dataclass, replace

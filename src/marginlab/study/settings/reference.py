@@ -12,7 +12,7 @@ from marginlab.methods.baselines.settings import BaselineSettings
 from marginlab.methods.machines.settings import SvmSettings
 from marginlab.methods.nets.settings import NetCandidates, NetSettings
 from marginlab.study.settings import schema
-from marginlab.study.settings.output import ReportSettings
+from marginlab.study.settings.output import MetricSettings, ReportSettings
 from marginlab.study.settings.sweeps import Sweep
 
 MARK = "<!-- Generated from the schema from here on. -->\n"
@@ -21,6 +21,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "A data set": schema.DatasetSettings,
     "A study": schema.StudySettings,
     "`report`": ReportSettings,
+    "An entry of `report.metrics`": MetricSettings,
     "An experiment": schema.ExperimentSettings,
     "An entry of `methods`": schema.MethodSettings,
     "`split`": schema.SplitSettings,

@@ -1,0 +1,134 @@
+"""One number of a table: a method at one setting, with the runs behind it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from marginlab import methods
+from marginlab.datasets.splits import rows_for_percent
+from marginlab.report.analysis.labels import with_latex
+from marginlab.report.analysis.metrics import Unavailable
+from marginlab.report.analysis.statistics import BySeed, Spread, differences, spread
+from marginlab.study.planning.plan import Cell, DataTask, Experiment, Run, SplitTask
+from marginlab.study.settings.output import Metric
+from marginlab.study.store.records import Record
+
+
+def metric_names(experiment: Experiment) -> tuple[str, ...]:
+    """The first heads the tables and the tests."""
+    return experiment.metrics or (experiment.metric,)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`runs` are those planned, and `records` those finished.
+
+    `measured` holds the metrics that come from stored scores, by run id and metric.
+    """
+
+    experiment: Experiment
+    cell: Cell
+    runs: list[Run]
+    records: list[Record]
+    data: DataTask | None
+    split: SplitTask | None
+    measured: Mapping[tuple[str, str], float | Unavailable]
+
+    @cached_property
+    def method(self) -> methods.Method | None:
+        """None where the cell has no runs."""
+        return methods.find(self.runs[0].method) if self.runs else None
+
+    @cached_property
+    def label(self) -> str:
+        name = self.cell.method
+        head, on, net = name.partition(" on ")
+        known = methods.find(head)
+        return with_latex(known.label + on + net if known else name, self.experiment.latex.get(name))
+
+    @property
+    def diverged(self) -> int:
+        return sum(record["status"] == "diverged" for record in self.records)
+
+    @property
+    def gap(self) -> str | None:
+        """Why the cell has no mean. A mean over the runs that happened to survive would flatter it."""
+        if self.cell.not_run:
+            return "not run"
+        if self.diverged:
+            return "diverged"
+        return "incomplete" if len(self.records) < len(self.runs) else None
+
+    @property
+    def is_net(self) -> bool:
+        return bool(self.method and self.method.has_features)
+
+    @property
+    def is_head(self) -> bool:
+        return bool(self.runs and self.runs[0].net)
+
+    @property
+    def candidates(self) -> list[dict[str, Any]]:
+        """What a tuned net chooses among. Empty for any other method."""
+        return self.runs[0].settings.get("candidates", []) if self.is_net else []
+
+    @property
+    def resized(self) -> dict[str, str] | None:
+        """The true counts, where local files turned out not to have the official size."""
+        files = (file for record in self.records for file in record["origin"])
+        return next((file for file in files if file["status"] == "resized"), None)
+
+    @property
+    def rows(self) -> int:
+        if not self.resized or (self.split and self.split.count):
+            return self.cell.rows
+        return rows_for_percent((self.split and self.split.percent) or 100, int(self.resized["rows"]))
+
+    @property
+    def test_rows(self) -> int:
+        if self.resized:
+            return int(self.resized["test_rows"])
+        training, test = self.data.shape.rows if self.data else (self.rows, 0)
+        return test or training - self.rows
+
+    def value(self, record: Record, metric: str) -> float | None:
+        """`seconds` and `tuning_seconds` count as metrics."""
+        if metric in ("seconds", "tuning_seconds"):
+            return record[metric]
+        found = self.measured.get((record["id"], metric), record["metrics"].get(metric))
+        return None if isinstance(found, Unavailable) else found
+
+    def unavailable(self, metric: str) -> Unavailable | None:
+        """Why a cell whose runs are all finished still lacks this metric."""
+        found = (self.measured.get((record["id"], metric)) for record in self.records)
+        return None if self.gap else next((each for each in found if isinstance(each, Unavailable)), None)
+
+    def by_seed(self, metric: str) -> dict[int, float]:
+        """Empty unless every run has a value."""
+        values = {r["seed"]: value for r in self.records if (value := self.value(r, metric)) is not None}
+        return {} if self.gap or len(values) < len(self.records) else values
+
+    def spread(self, metric: str | None = None) -> Spread | None:
+        values = self.by_seed(metric or metric_names(self.experiment)[0])
+        return spread(list(values.values())) if values else None
+
+
+def paired(first: Result, second: Result, metric: str) -> BySeed:
+    """`first` minus `second`. One run of a method that draws no random numbers stands for all its seeds."""
+    ours, theirs = first.by_seed(metric), second.by_seed(metric)
+    if _stands_for_all(first) and ours:
+        ours = dict.fromkeys(theirs, ours[0])
+    if _stands_for_all(second) and theirs:
+        theirs = dict.fromkeys(ours, theirs[0])
+    return differences(ours, theirs)
+
+
+def lead(first: Result, second: Result, metric: Metric) -> BySeed:
+    """By how much `first` is better."""
+    return paired(*((first, second) if metric.higher_is_better else (second, first)), metric.name)
+
+
+def _stands_for_all(result: Result) -> bool:
+    fixed = bool(result.method and result.method.deterministic)
+    return len(result.runs) == 1 and fixed and not result.experiment.resampled

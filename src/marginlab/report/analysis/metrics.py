@@ -1,0 +1,142 @@
+"""Metrics computed from a run's stored test scores."""
+
+import math
+from collections.abc import Callable
+from enum import Enum, auto
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab._user_code import blaming, defined_at, import_callable
+from marginlab.study.planning.own_code import allow_own_code
+from marginlab.study.planning.plan import DataTask, Plan
+from marginlab.study.settings.output import METRICS, Metric
+from marginlab.study.store.scores import Scores
+
+CALIBRATION_BINS = 15
+HOW_TO_GET_SCORES = "To get them, run “marginlab forget --without-scores”, and then run the study again."
+
+
+class Unavailable(Enum):
+    """Why a finished run has no value."""
+
+    NO_SCORES = auto()
+    NO_PROBABILITIES = auto()
+    UNDEFINED = auto()
+
+
+def measure(metric: Metric, stored: Scores | None) -> float | Unavailable:
+    if stored is None:
+        return Unavailable.NO_SCORES
+    scores = probabilities(stored) if metric.reads == "probabilities" else stored.scores
+    if scores is None:
+        return Unavailable.NO_PROBABILITIES
+    if metric.name in METRICS:
+        value = float(_BUILT_IN[metric.name](stored)) * (100 if metric.in_percent else 1)
+    else:
+        value = _call_own(metric.name, stored.y_true, scores)
+    return value if math.isfinite(value) else Unavailable.UNDEFINED
+
+
+def probabilities(stored: Scores) -> np.ndarray | None:
+    """None for margins, which no fixed formula turns into probabilities."""
+    if stored.kind == "logits":
+        from scipy.special import softmax
+
+        return softmax(stored.scores.astype(np.float64), axis=1)
+    return stored.scores if stored.kind == "probabilities" else None
+
+
+def confusion_counts(stored: Scores) -> np.ndarray:
+    """True classes down, and predicted ones across."""
+    classes = stored.scores.shape[1]
+    pairs = stored.y_true.astype(np.int64) * classes + stored.predicted
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+
+
+def class_names(data: DataTask, count: int) -> list[str]:
+    """Of the columns of the scores. Their numbers, where the data set gives no names."""
+    return list(map(str, data.classes if len(data.classes) == count else range(count)))
+
+
+def check_metrics(plan: Plan) -> None:
+    """Call each of the user's own metrics on made-up scores, so that a fault shows before any training."""
+    trials = {
+        (name, plan.runs[cell.runs[0]].data): cell.rows
+        for experiment in plan.experiments
+        for name in experiment.metrics
+        if name not in METRICS
+        for cell in experiment.cells
+        if cell.runs
+    }
+    for (name, data), training_rows in trials.items():
+        shape = plan.data[data].shape
+        rows = max(shape.rows[1] or shape.rows[0] - training_rows, 1)
+        scores = np.random.default_rng(0).dirichlet(np.ones(shape.classes), rows).astype(np.float32)
+        _call_own(name, np.arange(rows) % shape.classes, scores)
+
+
+def _call_own(path: str, y_true: np.ndarray, scores: np.ndarray) -> float:
+    allow_own_code()
+    function = import_callable(path, "metric")
+    with blaming(f"the metric {path} failed", function):
+        # Copies, since the next metric reads the same arrays.
+        value = function(y_true.astype(np.int64), scores.copy())
+    if np.ndim(value) != 0 or not hasattr(value, "__float__"):
+        found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
+        raise InputError(f"the metric {path}{defined_at(function)} must return one number, not {found}")
+    return float(value)
+
+
+def _balanced_accuracy(stored: Scores) -> float:
+    from sklearn.metrics import recall_score
+
+    # As balanced_accuracy_score, without its warning when a predicted class has no test row.
+    return recall_score(stored.y_true, stored.predicted, labels=np.unique(stored.y_true), average="macro")
+
+
+def _f1_macro(stored: Scores) -> float:
+    from sklearn.metrics import f1_score
+
+    return f1_score(stored.y_true, stored.predicted, average="macro", zero_division=0)
+
+
+def _roc_auc(stored: Scores) -> float:
+    """Each class of the test rows against the rest, averaged. It needs only an order, so margins serve."""
+    from sklearn.metrics import roc_auc_score
+
+    present = np.unique(stored.y_true)
+    if len(present) < 2:
+        return math.nan
+    scores = probabilities(stored)
+    # A class that was absent from training may score minus infinity.
+    raw = np.nan_to_num(stored.scores).astype(np.float64)
+    if raw.shape[1] == 2:
+        lead = raw[:, 1] if stored.kind == "probabilities" else raw[:, 1] - raw[:, 0]
+        return roc_auc_score(stored.y_true, lead)
+    ranked = raw if scores is None else scores
+    return float(np.mean([roc_auc_score(stored.y_true == label, ranked[:, label]) for label in present]))
+
+
+def _log_loss(stored: Scores) -> float:
+    from sklearn.metrics import log_loss
+
+    return log_loss(stored.y_true, probabilities(stored), labels=np.arange(stored.scores.shape[1]))
+
+
+def _calibration_error(stored: Scores) -> float:
+    """The gap between the top class's probability and how often it is right, in bins of equal width."""
+    shares = probabilities(stored)
+    assert shares is not None
+    confidence, right = shares.max(axis=1).astype(np.float64), shares.argmax(axis=1) == stored.y_true
+    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], confidence)
+    return np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(confidence)
+
+
+_BUILT_IN: dict[str, Callable[[Scores], float]] = {
+    "balanced_accuracy": _balanced_accuracy,
+    "f1_macro": _f1_macro,
+    "roc_auc": _roc_auc,
+    "log_loss": _log_loss,
+    "ece": _calibration_error,
+}

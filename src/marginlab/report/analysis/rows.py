@@ -1,0 +1,100 @@
+"""The results as flat rows, which the CSV files and the data frames share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.comparison import Comparison
+from marginlab.report.analysis.results import Results
+
+_PLACE = ("experiment", "dataset", "method", "setting")
+# Programs read these files, so a new column goes at the end.
+_SUMMARY = (*_PLACE, "metric", "mean", "std", "n", "published_mean", "published_std", "verdict")
+_WELCH = ("difference", "difference_low", "difference_high", "p_value", "p_holm", "welch")
+_RUN = (*_PLACE, "seed", "status", "seconds", "tuning_seconds", "chosen", "device", "hardware", "run")
+_HISTORY = ("imported_from", "adopted_from")
+_RESERVED = {*_HISTORY, *_SUMMARY, *_WELCH, *_RUN, "id", "epoch", "loss"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A row leaves out the columns that it has no value for."""
+
+    columns: list[str]
+    rows: list[dict[str, Any]]
+
+
+def summary_rows(results: Results) -> Rows:
+    """No timings, so that the same runs give the same rows."""
+    rows = [
+        place(result) | row
+        for result in results.cells
+        for row in _cell_rows(result, results.comparisons.get(result))
+    ]
+    return Rows([*_SUMMARY, *_WELCH, *swept_columns(results)], rows)
+
+
+def run_rows(results: Results) -> Rows:
+    recorded = (name for record in results.records.values() for name in record["metrics"])
+    listed = (name for experiment in results.plan.experiments for name in experiment.metrics)
+    metrics = list(dict.fromkeys([*recorded, *listed]))
+    rows = []
+    for result in results.cells:
+        for run in result.runs:
+            row = place(result) | {"seed": run.seed, "status": "missing", "run": run.id}
+            if record := results.records.get(run.id):
+                row |= {key: record[key] for key in ("status", "seconds", "tuning_seconds")}
+                row |= {key: record["context"][key] for key in ("device", "hardware")}
+                row |= {"chosen": record["chosen"] or None} | {n: result.value(record, n) for n in metrics}
+                row |= {
+                    "imported_from": results.imported.get(run.id),
+                    "adopted_from": record.get("adopted_from"),
+                }
+            rows.append(row)
+    return Rows([*_RUN, *metrics, *swept_columns(results), *_HISTORY], rows)
+
+
+def place(result: Result) -> dict[str, Any]:
+    cell = result.cell
+    names = (result.experiment.name, cell.dataset, cell.method, cell.setting)
+    return dict(zip(_PLACE, names, strict=True)) | {_column(key): value for key, value in cell.values.items()}
+
+
+def swept_columns(results: Results) -> list[str]:
+    return list(dict.fromkeys(_column(key) for each in results.plan.experiments for key in each.axes))
+
+
+def _column(key: str) -> str:
+    return f"sweep.{key}" if key in _RESERVED else key
+
+
+def _cell_rows(result: Result, comparison: Comparison | None) -> Iterator[dict[str, Any]]:
+    main, finished = result.experiment.metric, len(result.records) - result.diverged
+    listed = dict.fromkeys([main, *result.experiment.metrics])
+    recorded = (name for record in result.records for name in record["metrics"])
+    for metric in listed | dict.fromkeys(name for name in recorded if name not in ("accuracy", "error")):
+        ours = result.spread(metric)
+        if ours is None and metric not in listed:
+            continue
+        row: dict[str, Any] = {"metric": metric, "n": finished}
+        if ours:
+            row |= {"mean": ours.mean, "std": ours.std}
+        if comparison and metric == main:
+            row |= _against_published(comparison)
+        if result.gap:
+            row["verdict"] = result.gap
+        elif result.unavailable(metric):
+            having = sum(result.value(record, metric) is not None for record in result.records)
+            row |= {"verdict": "unavailable", "n": having}
+        yield row
+
+
+def _against_published(comparison: Comparison) -> dict[str, Any]:
+    published, test = comparison.published, comparison.test
+    row = {"published_mean": published.mean, "published_std": published.std, "verdict": comparison.verdict}
+    if test is None:
+        return row
+    found = test.difference
+    values = (found.mean, found.low, found.high, found.p, test.adjusted_p, test.outcome)
+    return row | dict(zip(_WELCH, values, strict=True))

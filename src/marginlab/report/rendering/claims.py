@@ -1,0 +1,60 @@
+"""The verdicts on the papers' claims."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from marginlab._words import count_of
+from marginlab.report.analysis.claims import CLAIMS, Test, claims_are_wanted, judge, tests_of
+from marginlab.report.analysis.results import Results
+from marginlab.report.analysis.statistics import Interval
+from marginlab.report.rendering.document import Bold, Section, Table
+from marginlab.report.rendering.wording import fixed, listed, p_value, significant
+
+
+def claims_section(results: Results) -> Iterator[Section]:
+    judged = judge(tests_of(results)) if claims_are_wanted(results) else []
+    decimals = results.output.metric("accuracy").decimals
+    if not judged:
+        return
+    points, tables = [], []
+    for claim, words in CLAIMS.items():
+        verdicts = Counter(verdict for test, *_, verdict in judged if test.claim == claim)
+        tally = [f"{word} in {verdicts[word]}" for word in ("holds", "fails", "undecided") if verdicts[word]]
+        outcome = listed(tally) if tally else ""
+        total = count_of(verdicts.total(), "test")
+        points.append(
+            f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."
+        )
+    for name, paper, is_gamm in (("nets", "margin-bound nets", False), ("gamm", "GAMM", True)):
+        rows: list[list[str]] = []
+        previous = None
+        for test, found, p, verdict in judged:
+            if test.claim.startswith("gamm") != is_gamm:
+                continue
+            if test.claim != previous:
+                rows.append([Bold(CLAIMS[test.claim]), *[""] * 6])
+            previous = test.claim
+            rows.append(_claim_row(test, found, p, verdict, decimals))
+        caption = (
+            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that "
+            "bear on it, which gives n values. Differences are in percentage points; × marks a geometric "
+            "mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
+            f"all {len(judged)} tests."
+        )
+        header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
+        if rows:
+            tables.append(Table(f"_claims.{name}", caption, "prrrrrl", header, rows))
+    limits = "The papers put no number on “near”, “little” or “about”, so the limits in the tables are ours."
+    yield Section("The papers' claims", [limits], points, tables)
+
+
+def _claim_row(test: Test, found: Interval, p: float, verdict: str, decimals: int) -> list[str]:
+    def shown(value: float) -> str:
+        return significant(math.exp(min(value, 700))) if test.is_ratio else fixed(value, decimals)
+
+    times = "×" * test.is_ratio
+    value = math.exp(test.limit) if test.is_ratio else test.limit
+    limit = f"{'>' if test.above else '<'}\u00a0{value:.4g}{times}"
+    interval = f"{shown(found.low)} to {shown(found.high)}"
+    return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_value(p), verdict]

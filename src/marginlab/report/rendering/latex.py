@@ -1,0 +1,157 @@
+"""Tables and figures as LaTeX: floats and bare tabulars for the user's paper, and the report's own."""
+
+import math
+import unicodedata
+from collections.abc import Iterator
+
+from marginlab.report.analysis.labels import plain
+from marginlab.report.rendering.document import Bold, Picture, Table
+from marginlab.report.rendering.markup import tex
+from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.table_layout import Block, Layout, Size, fit, lines_of
+from marginlab.report.rendering.tex_widths import width
+
+# What a float's rows may take of a page, beside a long caption.
+_FLOAT_POINTS = 420
+_HEAD_LINES = 3
+_MOST_UNBROKEN_ROWS = 30
+# In points, at a size of 10.
+_WIDEST_WORD = 100
+
+Piece = tuple[Block, list[list[str]]]
+
+
+def table_tex(table: Table, page: Page) -> str:
+    """One float, or several for a long table, since longtable does not work in two columns."""
+    layout = fit(table, page)
+    name = "table*" if page.spans_columns(layout.inches) else "table"
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for number, pieces in enumerate(_floats(table, layout)):
+        continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
+        lines += [rf"\begin{{{name}}}[!{'tp' if '*' in name and page.column < page.text else 'htbp'}]"]
+        lines += [r"\centering", continued if number else _caption(table), r"\smallskip", _setup(layout.size)]
+        lines += [*_tabulars(table, layout, pieces), rf"\end{{{name}}}"]
+    return "\n".join(lines) + "\n"
+
+
+def tabular_tex(table: Table, page: Page) -> str:
+    """Without float or caption, in a group that keeps its font size to itself."""
+    layout = fit(table, page)
+    note = rf"% Needs \usepackage{{booktabs}}, and a width of {math.ceil(100 * layout.inches) / 100:g}in."
+    body = _tabulars(table, layout, [(block, table.rows) for block in layout.blocks])
+    return "\n".join([note, rf"{{{_setup(layout.size)}%", *body]) + "}%\n"
+
+
+def report_table_tex(table: Table) -> str:
+    """For the report's own page, where a table stays in its place and a long one runs over pages."""
+    layout = fit(table, Page())
+    if len(table.rows) <= _MOST_UNBROKEN_ROWS and len(layout.blocks) == 1:
+        body = _tabulars(table, layout, [(layout.blocks[0], table.rows)])
+        return "\n".join(
+            [r"\begin{inplace}{table}", _caption(table), _setup(layout.size), *body, r"\end{inplace}"]
+        )
+    lines = [rf"\begingroup{_setup(layout.size)}"]
+    for number, block in enumerate(layout.blocks):
+        head = _head(table, block, layout)
+        lines += [r"\addtocounter{table}{-1}"] * bool(number)
+        lines += [
+            rf"\begin{{longtable}}{{{_columns(table, block)}}}",
+            *[rf"{_caption(table)}\\"] * (not number),
+        ]
+        lines += [*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
+        lines += [*(_row(table, row, block, layout.size) for row in table.rows), r"\end{longtable}"]
+    return "\n".join([*lines, r"\endgroup"])
+
+
+def figure_tex(picture: Picture, page: Page) -> str:
+    """The figure is drawn at its final size, so nothing scales it."""
+    name = "figure*" if page.spans_columns(picture.inches) else "figure"
+    lines = [
+        r"% Needs \usepackage{graphicx}, and the report's folder in \graphicspath.",
+        *(rf"\begin{{{name}}}[!tbp]", r"\centering", rf"\includegraphics{{figures/{picture.name}.pdf}}"),
+        *(rf"\caption{{{tex(picture.caption)}}}\label{{fig:{picture.name}}}", rf"\end{{{name}}}"),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _floats(table: Table, layout: Layout) -> list[list[Piece]]:
+    most = int(_FLOAT_POINTS / (1.2 * layout.size.points))
+    floats: list[list[Piece]] = []
+    free = 0
+    for block in layout.blocks:
+        head = _HEAD_LINES - 1 + sum(lines_of(line, block, layout.size) for line in layout.header)
+        for rows, lines in _stretches(table.rows, block, layout.size, max(1, most - head)):
+            if head + lines > free:
+                floats.append([])
+                free = most
+            floats[-1].append((block, rows))
+            free -= head + lines
+    return floats
+
+
+def _stretches(
+    rows: list[list[str]], block: Block, size: Size, most: int
+) -> Iterator[tuple[list[list[str]], int]]:
+    """Runs of rows of about equal height, each with its number of lines."""
+    heights = [lines_of(row, block, size) for row in rows]
+    even = math.ceil(sum(heights) / math.ceil(sum(heights) / most)) if rows else 0
+    start = 0
+    for end in range(1, len(rows)):
+        if sum(heights[start:end]) >= even or sum(heights[start : end + 1]) > most:
+            yield rows[start:end], sum(heights[start:end])
+            start = end
+    yield rows[start:], sum(heights[start:])
+
+
+def _caption(table: Table) -> str:
+    return rf"\caption{{{tex(table.caption)}}}\label{{tab:{table.name}}}"
+
+
+def _setup(size: Size) -> str:
+    return rf"{size.command}\setlength{{\tabcolsep}}{{{size.padding}pt}}"
+
+
+def _tabulars(table: Table, layout: Layout, pieces: list[Piece]) -> Iterator[str]:
+    for number, (block, rows) in enumerate(pieces):
+        yield from [r"\par\medskip\noindent"] * bool(number)
+        yield rf"\begin{{tabular}}{{{_columns(table, block)}}}"
+        yield from _head(table, block, layout)
+        yield from (_row(table, row, block, layout.size) for row in rows)
+        yield from (r"\bottomrule", r"\end{tabular}")
+
+
+def _columns(table: Table, block: Block) -> str:
+    kinds = (
+        f"p{{{block.wrapped[column]:.1f}pt}}"
+        if column in block.wrapped
+        else table.align[column].replace("p", "l")
+        for column in block.columns
+    )
+    return f"@{{}}{''.join(kinds)}@{{}}"
+
+
+def _head(table: Table, block: Block, layout: Layout) -> list[str]:
+    return [r"\toprule", *(_row(table, line, block, layout.size) for line in layout.header), r"\midrule"]
+
+
+def _row(table: Table, row: list[str], block: Block, size: Size) -> str:
+    cells = []
+    for column in block.columns:
+        cell, wraps = row[column], column in block.wrapped
+        text = size.tighten(_breakable(cell) if wraps else tex(cell))
+        text = rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
+        ragged = r"\raggedleft " if table.align[column] == "r" else r"\raggedright "
+        cells.append(ragged * wraps + text)
+    # \raggedright redefines \\, so such rows end with \tabularnewline.
+    return " & ".join(cells) + (r" \tabularnewline" if block.wrapped else r" \\")
+
+
+def _breakable(cell: str) -> str:
+    """TeX will not hyphenate a name, so a long word gets places where it may break if it must."""
+    if plain(cell) != cell:
+        return tex(cell)
+    words = unicodedata.normalize("NFC", cell).split(" ")
+    return " ".join(
+        r"\penalty9999{}".join(map(tex, word)) if width(word, 10) > _WIDEST_WORD else tex(word)
+        for word in words
+    )

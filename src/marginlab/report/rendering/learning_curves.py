@@ -1,0 +1,64 @@
+"""The nets' learning curves, each in a band that spans its runs."""
+
+from collections.abc import Iterator
+
+from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
+from marginlab.report.analysis.grids import SIZES, Grid
+from marginlab.report.analysis.labels import short_key
+from marginlab.report.rendering.document import Picture
+from marginlab.report.rendering.lines import LineFigure
+from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.style import log_scale
+from marginlab.report.rendering.wording import run_counts
+
+# Seaborn takes its time over each epoch, and more would not show.
+_MOST_EPOCHS = 40
+
+
+def learning_curves(grid: Grid, page: Page, order: list[str]) -> Iterator[Picture]:
+    _, nets = first_nets(grid)
+    scored = all(by_epoch(result, "accuracy", _MOST_EPOCHS) for result in nets.values())
+    for name, curve in (("curves", "accuracy" if scored else "loss"), ("validation", "validation_accuracy")):
+        yield from _banded(grid, name, curve, page, order)
+
+
+def _banded(grid: Grid, name: str, curve: str, page: Page, order: list[str]) -> Iterator[Picture]:
+    column, nets = first_nets(grid)
+    curves = {row: found for row, result in nets.items() if (found := by_epoch(result, curve, _MOST_EPOCHS))}
+    if not curves:
+        return
+    import seaborn
+
+    lines = LineFigure(grid, list(curves), page, order)
+    for axes, looks in lines.panels:
+        for row, style in looks.items():
+            epochs, values = zip(
+                *((epoch, v) for epoch, runs in curves[row].items() for v in runs), strict=True
+            )
+            seaborn.lineplot(
+                x=list(epochs),
+                y=list(values),
+                errorbar=lambda runs: (runs.min(), runs.max()),
+                err_kws={"linewidth": 0},
+                markevery=max(1, len(curves[row]) // 6),
+                markeredgecolor=style["color"],
+                ax=axes,
+                **style,
+            )
+            lines.handles[row] = axes.lines[-1]
+    first = lines.panels[0][0]
+    first.locator_params(axis="x", integer=True, nbins=6)
+    # Only now, since on a logarithmic axis seaborn would take the mean of the logarithms.
+    every = [value for each in curves.values() for runs in each.values() for value in runs]
+    if curve == "loss" and max(every) > 10 * min(every) >= 0:
+        log_scale(first, "y")
+    label, unit = CURVES[curve]
+    lines.finish("Epoch", label.capitalize() + f", {unit}" * bool(unit))
+    shown = [nets[row] for row in curves]
+    where = f"on {shown[0].rows:,} examples" + f" of {column}" * (not grid.axis and len(grid.columns) > 1)
+    if grid.axis and grid.axis not in SIZES:
+        key = "α" if grid.axis == "alpha" else short_key(grid.axis, grid.experiment.axes)
+        where += f" at {key} = {grid.column_label(column)}"
+    what = label + ", margin terms and penalties included," * (curve == "loss")
+    caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}. The bands span the runs."
+    yield Picture(f"{grid.name}.{name}", caption, lines.figure)

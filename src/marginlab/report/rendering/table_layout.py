@@ -1,0 +1,133 @@
+"""Fit a table to a page: choose its font size, and where that is not enough, wrap or split it."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from marginlab.report.analysis.labels import plain
+from marginlab.report.rendering.document import Bold, Table
+from marginlab.report.rendering.page import POINTS_IN_AN_INCH, SMALLEST_TEXT, Page
+from marginlab.report.rendering.tex_widths import width
+
+_SMALLER_SIZES = (r"\small", r"\footnotesize", r"\scriptsize")
+_LEAST_PROSE_EMS = 17
+_SLACK = 0.98
+
+
+@dataclass(frozen=True)
+class Size:
+    """A LaTeX size command, its points, and the padding on each side of a column."""
+
+    command: str
+    points: float
+    padding: int
+
+    def tighten(self, text: str) -> str:
+        """Small tables set ± closer to its numbers."""
+        return text.replace("~$\\pm$~", r"\,$\pm$\,") if self.command else text
+
+
+@dataclass(frozen=True)
+class Block:
+    """Columns of the table that stand side by side. `wrapped` gives the points of those that wrap."""
+
+    columns: list[int]
+    wrapped: dict[int, float]
+    points: float
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Several `blocks` stand below one another, and each repeats the columns that name a row."""
+
+    size: Size
+    header: list[list[str]]
+    blocks: list[Block]
+
+    @property
+    def inches(self) -> float:
+        return max(block.points for block in self.blocks) / _SLACK / POINTS_IN_AN_INCH
+
+
+def fit(table: Table, page: Page) -> Layout:
+    """The largest size that fits a column, or else the whole text. The smallest is kept for the latter."""
+    normal = Size("", page.font_size, 5)
+    smaller = (Size(name, page.font_size - step, 3) for step, name in enumerate(_SMALLER_SIZES, 1))
+    sizes = [normal, *(size for size in smaller if size.points >= SMALLEST_TEXT)]
+    everything = list(range(len(table.align)))
+    headers = [[table.header], _on_two_lines(table, normal)]
+    for inches, allowed in ((page.column, sizes[:3]), (page.text, sizes)):
+        room = inches * POINTS_IN_AN_INCH * _SLACK
+        for size, header in itertools.product(allowed, headers):
+            block = _block(table, everything, _natural_widths([*header, *table.rows], size), size, room)
+            if block.points <= room + 1e-6:
+                return Layout(size, header, [block])
+    size, room = sizes[:3][-1], page.text * POINTS_IN_AN_INCH * _SLACK
+    widths = _natural_widths([*headers[1], *table.rows], size)
+    return Layout(size, headers[1], list(_split(table, widths, size, room)))
+
+
+def lines_of(row: list[str], block: Block, size: Size) -> int:
+    """About how many lines a row takes."""
+    needs = (1.2 * _cell_width(row[column], size) / room for column, room in block.wrapped.items())
+    return max(1, math.ceil(max(needs, default=1)))
+
+
+def _cell_width(cell: str, size: Size) -> float:
+    saved = 0.33 * size.points * cell.count("\u00a0±\u00a0") if size.command else 0
+    return width(str(cell), size.points, bold=isinstance(cell, Bold)) - saved
+
+
+def _natural_widths(rows: list[list[str]], size: Size) -> list[float]:
+    return [max(_cell_width(cell, size) for cell in column) for column in zip(*rows, strict=True)]
+
+
+def _on_two_lines(table: Table, size: Size) -> list[list[str]]:
+    """Each heading that is wider than its column's entries breaks at the space that makes it narrowest."""
+    halves = []
+    for column, heading in enumerate(table.header):
+        entries = max((_cell_width(row[column], size) for row in table.rows), default=0)
+        words = heading.split(" ") if plain(heading) == heading else [heading]
+        breaks = [(" ".join(words[:count]), " ".join(words[count:])) for count in range(len(words))]
+        halves.append(min(breaks, key=lambda pair: max(entries, *(_cell_width(half, size) for half in pair))))
+    return [list(line) for line in zip(*halves, strict=True) if any(line)] or [table.header]
+
+
+def _block(table: Table, columns: list[int], widths: list[float], size: Size, room: float) -> Block:
+    """Prose gives up as much of its width as the other columns need, down to a readable line."""
+    total = sum(widths[column] for column in columns) + 2 * size.padding * (len(columns) - 1)
+    wrapped = {}
+    for column in (column for column in columns if table.align[column] == "p"):
+        narrower = max(widths[column] - (total - room), _LEAST_PROSE_EMS * size.points)
+        if narrower < widths[column]:
+            wrapped[column], total = narrower, total - widths[column] + narrower
+    return Block(columns, wrapped, total)
+
+
+def _split(table: Table, natural: list[float], size: Size, room: float) -> Iterator[Block]:
+    gap = 2 * size.padding
+    keys = list(range(max(1, len(table.align) - len(table.align.lstrip("lp")))))[: len(natural) - 1]
+    # The names get at most half the room, and no other column more than what they leave.
+    widths = _squeezed(natural[: len(keys)], room / 2 - gap * len(keys))
+    left = room - sum(widths) - gap * len(keys)
+    widths += [min(points, left) for points in natural[len(keys) :]]
+    others = list(range(len(keys), len(widths)))
+    # As few blocks as will do, with about as many columns in each.
+    for count in range(1, len(others) + 1):
+        groups = [others[len(others) * n // count : len(others) * (n + 1) // count] for n in range(count)]
+        if all(sum(widths[column] + gap for column in group) - gap <= left + 1e-6 for group in groups):
+            break
+    for group in groups:
+        columns = keys + group
+        wrapped = {column: widths[column] for column in columns if widths[column] < natural[column]}
+        yield Block(columns, wrapped, sum(widths[column] + gap for column in columns) - gap)
+
+
+def _squeezed(widths: list[float], room: float) -> list[float]:
+    """The widest give way first, until all fit."""
+    for count, narrowest in enumerate(sorted(widths)):
+        if narrowest > (share := room / (len(widths) - count)):
+            return [min(points, share) for points in widths]
+        room -= narrowest
+    return widths
