@@ -1,5 +1,6 @@
 """How messages write counts, times and sizes, and how a job prints one."""
 
+import re
 import sys
 
 
@@ -23,3 +24,10 @@ def count_of(number: int, noun: str) -> str:
 
 def size(megabytes: float) -> str:
     return f"{megabytes / 1_000:.1f} GB" if megabytes >= 1_000 else f"{max(megabytes, 0.1):.3g} MB"
+
+
+def not_a_formula(field: str) -> str:
+    """A field of a CSV file, guarded so that a spreadsheet shows it as text."""
+    if not field.lstrip().startswith(("=", "+", "-", "@")) or re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", field):
+        return field
+    return f"'{field}"

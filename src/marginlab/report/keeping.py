@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Container
 from pathlib import Path
 
-from marginlab._words import count_of
-from marginlab.report.rendering.markup import not_a_formula
+from marginlab._words import count_of, not_a_formula
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
 

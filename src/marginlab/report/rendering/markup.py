@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from marginlab._words import not_a_formula
 from marginlab.report.analysis.labels import plain, text_and_latex
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma"
@@ -87,9 +88,3 @@ def to_csv(rows: Iterable[Sequence[object]]) -> str:
         [not_a_formula(plain(str(field))) for field in row] for row in rows
     )
     return text.getvalue()
-
-
-def not_a_formula(field: str) -> str:
-    if not field.lstrip().startswith(("=", "+", "-", "@")) or re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", field):
-        return field
-    return f"'{field}"
