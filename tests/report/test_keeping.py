@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from marginlab.report.keeping import keep_fuller_report
 from marginlab.report.rendering.summary import write_summary
+from marginlab.study.earlier_reports import keep_fuller_report
 from tests.support import MACHINES, settings_with
 
 SETTINGS = settings_with(e=MACHINES | {"methods": ["amm", {"method": "gamm", "name": "=ours"}]})
@@ -42,5 +42,5 @@ def test_each_fuller_report_is_kept_once(here, results_with):
 
 
 def test_the_check_loads_no_plotting_library():
-    code = "import sys, marginlab.report.keeping; sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
+    code = "import sys, marginlab.study.earlier_reports; sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)

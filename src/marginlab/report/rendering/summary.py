@@ -13,9 +13,9 @@ from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.labels import key_phrase
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.rows import Rows, run_rows, summary_rows, swept_columns
-from marginlab.report.keeping import keep_fuller_report
 from marginlab.report.rendering.markup import to_csv
 from marginlab.study import paths
+from marginlab.study.earlier_reports import keep_fuller_report
 from marginlab.study.planning.entries import spell
 
 _MOST_EPOCHS = 100

@@ -20,8 +20,8 @@ from snakemake_interface_common.exceptions import WorkflowError
 from marginlab._errors import exit_on_user_error
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.keeping import keep_fuller_report
 from marginlab.study import freshness, locks, paths
+from marginlab.study.earlier_reports import keep_fuller_report
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.checks import check_before_training
