@@ -42,5 +42,6 @@ def test_each_fuller_report_is_kept_once(here, results_with):
 
 
 def test_the_check_loads_no_plotting_library():
-    code = "import sys, marginlab.study.earlier_reports; sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
+    code = "import sys, marginlab.study.earlier_reports; "
+    code += "sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
