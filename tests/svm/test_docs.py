@@ -18,5 +18,5 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
         names = {}
         exec(example, names)
         errors.append(1 - names["model"].score(*make_checkerboard(2_000, random_state=2)))
-    plain, tuned, streamed = errors
-    assert max(plain, tuned) < 0.05 and streamed < 0.3
+    ensemble, plain, tuned, streamed = errors
+    assert max(ensemble, plain, tuned) < 0.05 and streamed < 0.3

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
+from marginlab._files import writing
 
 app = typer.Typer(no_args_is_help=True, help="Train and predict with BudgetedSVM's flags and files.")
 
@@ -72,7 +73,7 @@ def train(
 ) -> None:
     """Train Pegasos, AMM or GAMM, and write BudgetedSVM's model file."""
     from marginlab.svm import GAMMClassifier, PegasosClassifier, fit_file
-    from marginlab.svm.support import budgetedsvm, writing
+    from marginlab.svm.support import budgetedsvm
 
     with _plain_messages():
         if algorithm not in (_PEGASOS, _BATCH, _ONLINE):
@@ -114,7 +115,7 @@ def predict(
 ) -> None:
     """Predict each row's label."""
     from marginlab.svm import GAMMEnsembleClassifier, TunedGAMMClassifier, load_model
-    from marginlab.svm.support import write_predictions, writing
+    from marginlab.svm.support import write_predictions
 
     with _plain_messages():
         machine = load_model(model)

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from marginlab._errors import InputError
+from marginlab._files import writing
 from marginlab.svm._base import Machine
 from marginlab.svm._ensemble.estimator import GAMMEnsembleClassifier
 from marginlab.svm._io import archive, budgetedsvm, ensemble, native
-from marginlab.svm._io.output import writing
 from marginlab.svm._tuned import TunedGAMMClassifier
 
 _FORMATS = {"marginlab": native, "budgetedsvm": budgetedsvm}
