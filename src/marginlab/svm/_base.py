@@ -45,7 +45,20 @@ def unchanged_on_failure(estimator: BaseEstimator) -> Iterator[None]:
         raise
 
 
-class Machine(ClassifierMixin, BaseEstimator):
+class PlaneClassifier(ClassifierMixin, BaseEstimator):
+    """What single machines, tuned GAMM and the ensemble share: they take arrays and sparse matrices."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _prediction_data(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
+
+
+class Machine(PlaneClassifier):
     """A classifier that gives each class the best score of its hyperplanes."""
 
     _grows: ClassVar[bool]
@@ -167,11 +180,6 @@ class Machine(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _settings(self) -> Settings:
         parameters = {name: value for name, value in vars(self).items() if name in Settings.__annotations__}
         return Settings(grows=self._grows, **parameters)
@@ -186,10 +194,6 @@ class Machine(ClassifierMixin, BaseEstimator):
         X, labels = validate_data(self, X, y, reset=reset, **MATRIX_FORM)
         check_classification_targets(labels)
         return canonical(X), labels
-
-    def _prediction_data(self, X: Matrix) -> Matrix:
-        check_is_fitted(self)
-        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
 
     def _declared_classes(self, classes: ArrayLike | None, labels: NDArray[Any]) -> NDArray[Any]:
         if classes is None and not self.__sklearn_is_fitted__():

@@ -8,13 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from marginlab.svm._base import MATRIX_FORM, Seed
+from marginlab.svm._base import MATRIX_FORM, PlaneClassifier, Seed
 from marginlab.svm._estimators import GAMMClassifier
 from marginlab.svm._many import fit_in_place
 from marginlab.svm._progress import Progress, Tally
@@ -25,7 +24,7 @@ from marginlab.svm._settings import MOST_WEIGHTS
 _USUAL_MODELS = 5
 
 
-class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
+class TunedGAMMClassifier(PlaneClassifier):
     """GAMM with its scaling, λ, duplication, pruning and averaging chosen on held-out training rows.
 
     It then trains several models with those settings on all rows, and averages their scores.
@@ -136,15 +135,6 @@ class TunedGAMMClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def _prediction_data(self, X: Matrix) -> Matrix:
-        check_is_fitted(self)
-        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
 
     def _mean_scores(self, X: Matrix) -> NDArray[np.float64]:
         total = self.estimators_[0].decision_function(X)

@@ -9,12 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, special
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from marginlab.svm._base import MATRIX_FORM, ClassWeight, Seed, unchanged_on_failure
+from marginlab.svm._base import MATRIX_FORM, ClassWeight, PlaneClassifier, Seed, unchanged_on_failure
 from marginlab.svm._ensemble.members import Workshop
 from marginlab.svm._ensemble.recipe import Outcome, Recipe
 from marginlab.svm._folds import group_numbers, make_folds
@@ -27,7 +26,7 @@ _LARGEST_VALUE = 1e100  # beyond it, a variance can overflow
 _UNLIKELIEST = -1e4  # the logit of a class that had no weight in training
 
 
-class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
+class GAMMEnsembleClassifier(PlaneClassifier):
     """GAMMs on several encodings of the columns, blended by their out-of-fold scores.
 
     It needs no tuning and no scaling, and its probabilities are calibrated on the same held-out rows.
@@ -147,15 +146,6 @@ class GAMMEnsembleClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def _prediction_data(self, X: Matrix) -> Matrix:
-        check_is_fitted(self)
-        return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
 
     def _adopt(self, outcome: Outcome, classes: NDArray[Any], trained: NDArray[np.intp]) -> None:
         """`trained` has the positions in `classes` that the predictor knows: those with any weight."""

@@ -25,7 +25,7 @@ _MOST_NARROWINGS, _GAIN_TO_NARROW = 3, 0.02
 _WIDEST_TABLE, _MOST_VALUES = 1_000, 2**25
 # With many rows, ramps and landmarks are fewer, so that each makes about this many values.
 _ENCODED_VALUES = 2**23
-_RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _DOUBTFUL_LANDMARKS = 320, 96, 1_500, 0.8
+_RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _DOUBTFUL_LANDMARKS = 320, 96, 4_000, 0.8
 _MOST_DIRECTIONS, _ROWS_PER_DIRECTION = 300, 50
 _LEAST_SHARE = 0.06
 # There is one machine on all rows for every so many rows.
@@ -44,7 +44,7 @@ class Recipe:
         self._shop, self._n_rows = workshop, len(workshop.target)
         # Effort is split between longer fits and more of them.
         self._reach = math.sqrt(effort)
-        self._steps = self._reach * 210 * self._n_rows**0.65 * min(workshop.n_classes / 2, 4) ** 0.25
+        self._steps = self._reach * _usual_steps(self._n_rows, workshop.n_classes)
         usual_finals = min(self._n_rows / _ROWS_PER_FINAL, _MOST_FINALS)
         self._n_finals = max(0, int(self._reach * (usual_finals + 2) - 2))
         self._encodings: dict[str, Encoding] = {}
@@ -98,14 +98,10 @@ class Recipe:
 
     def _near_landmarks(self, standard: Standard, smooth: Member, turns: bool) -> Member:
         rows, shop = smooth.encoded, self._shop
-        wanted = min(
-            max(math.sqrt(rows.size) / 2, len(rows) / 32), _MOST_LANDMARKS, _ENCODED_VALUES / len(rows)
-        )
-        count = max(8, int(self._reach * max(wanted, _FEWEST_LANDMARKS)))
+        count = _landmark_count(*rows.shape, self._reach)
         # Most are the rows nearest to a boundary, like an SVM's support vectors.
-        doubtful = shop.held_out[
-            np.argsort(leads(smooth.scores), kind="stable")[: int(count * _DOUBTFUL_LANDMARKS)]
-        ]
+        by_doubt = shop.held_out[np.argsort(leads(smooth.scores), kind="stable")]
+        doubtful = by_doubt[: int(count * _DOUBTFUL_LANDMARKS)]
         others = shop.random.permutation(np.setdiff1d(np.arange(self._n_rows), doubtful))
         points = rows[np.concatenate([doubtful, others])[:count]]
         # With few rows for each column, a learnt metric would mostly have learnt the held-out labels.
@@ -194,6 +190,16 @@ class Recipe:
             "share": share,
             "machines": len(member.machines) if share else 0,
         }
+
+
+def _usual_steps(n_rows: int, n_classes: int) -> float:
+    """For one fold's machine: about 20 passes over 1,000 rows, and 6 over 30,000."""
+    return 210 * n_rows**0.65 * min(n_classes / 2, 4) ** 0.25
+
+
+def _landmark_count(n_rows: int, width: int, reach: float) -> int:
+    usual = min(max(math.sqrt(n_rows * width) / 2, n_rows / 32), _ENCODED_VALUES / n_rows)
+    return int(np.clip(reach * max(usual, _FEWEST_LANDMARKS), 8, _MOST_LANDMARKS))
 
 
 def _makes_a_table(n_rows: int, width: int) -> bool:
