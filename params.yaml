@@ -11,6 +11,7 @@ studies:
   # Both papers' effects in a few minutes, on data that comes with the installed packages.
   quick:
     title: Large-margin learning, a quick study
+    report: {claims: true, column_width: 3.25in}
     experiments:
       mnist-5k:
         title: Margin-bound LeNet on a sample of MNIST
@@ -36,6 +37,7 @@ studies:
   # Every table and figure of both papers. Run `marginlab plan --study paper` first.
   paper:
     title: Margin-bound nets and growing multi-hyperplane machines
+    report: {claims: true}
     experiments:
       mnist:
         title: LeNet on MNIST
@@ -115,6 +117,7 @@ studies:
   # The part of `paper` that two cores can finish. Its runs count toward `paper`.
   paper-cpu:
     title: Margin-bound nets and GAMM, reproduced on two cores
+    report: {claims: true}
     experiments:
       mnist:
         title: LeNet on 1% of MNIST
@@ -149,6 +152,7 @@ studies:
   # Better numbers, and the questions that a referee would ask. docs/beyond.md has the answers.
   beyond:
     title: Beyond the papers
+    report: {claims: true}
     experiments:
       tuned-real:
         title: Tuned GAMM on real data

@@ -185,7 +185,7 @@ class ExperimentSettings(Section):
     nets: NetSettings = NetSettings()
     """Settings of the nets."""
     svm: SvmSettings = SvmSettings()
-    """Settings of `linear-svm`, `mm`, `amm`, `gamm` and `gamm-tuned`."""
+    """Settings of `linear-svm`, `mm`, `amm`, `gamm`, `gamm-tuned` and `gamm-ensemble`."""
     baselines: BaselineSettings = BaselineSettings()
     """Settings of the other methods."""
 

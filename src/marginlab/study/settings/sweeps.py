@@ -48,7 +48,7 @@ class Sweep(Section):
     weights: Annotated[list[Count], *SEVERAL] | None = None
     """Numbers of planes in the weights data."""
     alpha: Annotated[list[Positive], *SEVERAL] | None = None
-    """Values of α for a bare `+lm`, and of λ for the machines other than `gamm-tuned`."""
+    """Values of α for a bare `+lm`, and of λ for `linear-svm`, `mm`, `amm` and `gamm`."""
 
 
 def checked_sweep(given: Any, sections: Mapping[str, type[Section]]) -> dict[str, list[Any]]:
