@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from marginlab._errors import InputError
 from marginlab.report.rendering.summary import write_summary
 from marginlab.study.earlier_reports import keep_fuller_report
 from tests.support import MACHINES, settings_with
@@ -45,3 +46,11 @@ def test_the_check_loads_no_plotting_library():
     code = "import sys, marginlab.study.earlier_reports; "
     code += "sys.exit(bool({'matplotlib', 'pandas'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_folder_with_the_users_own_figures_is_refused(here, results_with):
+    (here / "paper/figures").mkdir(parents=True)
+    (here / "paper/figures/drawing.pdf").touch()
+    with pytest.raises(InputError, match="paper/figures is not a report's"):
+        write_summary(results_with(SETTINGS, WHOLE), here / "paper")
+    assert [path.name for path in (here / "paper").rglob("*")] == ["figures", "drawing.pdf"]

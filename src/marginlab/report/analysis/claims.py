@@ -96,7 +96,7 @@ def gains(results: list[Result], metric: Metric) -> dict[str, BySeed]:
     """What lm adds, and each method over those that it builds on, among results on the same training rows."""
     complete = [result for result in results if result.spread(metric.name) and not result.is_head]
     pairs = _with_and_without([result for result in complete if result.is_net], ("alpha", "beta"))
-    found = {"lm over no lm": mean_by_seed([lead(*pair, metric) for pair in pairs])}
+    found: dict[str, BySeed] = {"lm over no lm": mean_by_seed([lead(*pair, metric) for pair in pairs])}
     firsts: dict[str, Result] = {}
     for result in complete:
         firsts.setdefault(result.runs[0].method, result)

@@ -30,10 +30,11 @@ def figure_settings(page: Page, font: str) -> Any:
     """All text has one size, so that none falls under the smallest."""
     family = _FONTS.get(font.lower(), font)
     try:
-        file = font_manager.findfont(font_manager.FontProperties(family=[family]), fallback_to_default=False)
+        wanted = font_manager.FontProperties(family=[family])
+        file = str(font_manager.findfont(wanted, fallback_to_default=False))
     except ValueError:
         say(f"warning: report.font: '{font}' is not installed here, so the figures use 'sans'")
-        family = file = _SANS
+        family, file = _SANS, ""
     return {
         "font.family": list(dict.fromkeys([family, _SANS])),
         "font.size": page.figure_font_size,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from marginlab._errors import InputError
 from marginlab._files import write_json, write_text
 from marginlab._words import say
 from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
@@ -23,6 +24,8 @@ _MOST_EPOCHS = 100
 
 def write_summary(results: Results, folder: Path | None = None) -> None:
     """The first step of writing a report, and so the one that saves a fuller report from being replaced."""
+    if folder:
+        _require_own_folders(folder)
     folder = folder or paths.REPORTS / results.plan.study
     usable = {run_id for run_id, record in results.records.items() if record["status"] != "diverged"}
     if notice := keep_fuller_report(results.plan, usable, folder):
@@ -32,6 +35,13 @@ def write_summary(results: Results, folder: Path | None = None) -> None:
     lines = (line for grid in results.grids() for line in (*_sweep_lines(grid), *_learning_lines(grid)))
     write_text(folder / "curves.csv", to_csv([("plot", "series", "x", "y"), *lines]))
     write_json(folder / "metrics.json", _metrics(results))
+
+
+def _require_own_folders(folder: Path) -> None:
+    """A report replaces its folders of tables and figures whole, and another folder may have such too."""
+    for taken in (folder / name for name in paths.REPORT_FOLDERS):
+        if taken.is_dir() and any(taken.iterdir()) and not (folder / "summary.csv").is_file():
+            raise InputError(f"{taken} is not a report's, and would be replaced. Choose another folder.")
 
 
 def _csv(table: Rows, results: Results) -> str:
