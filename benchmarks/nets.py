@@ -162,10 +162,10 @@ def package_folder() -> Path:
     return Path(inspect.getfile(train_stack)).parents[1]
 
 
-def mixed_member(seed: int) -> Member:
+def mixed_member(seed: int, strength: float = 1e-3) -> Member:
     method = 7 * seed % METHODS  # steps of 7 visit all 16 methods, and mix a narrow stack too
     mh, lm, do, aug = (bool(method >> bit & 1) for bit in range(4))
-    return Member(seed, "mh" if mh else "ce", 1e-3 * lm, 1e-3 * lm, 0.5 * do, aug)
+    return Member(seed, "mh" if mh else "ce", strength * lm, strength * lm, 0.5 * do, aug)
 
 
 def vgg19(options: argparse.Namespace, clock: Callable[[], float]) -> None:
@@ -175,12 +175,8 @@ def vgg19(options: argparse.Namespace, clock: Callable[[], float]) -> None:
 
     def baseline() -> float:
         model = torchvision.models.vgg19(num_classes=10, dropout=0.0)
-        trainer = plain.Trainer(model, plain.Images(X, y, 0.5, 0.5), 1e-4, options.device)
-        ends = []
-        for _ in range(warm_up + options.steps):
-            trainer.epoch()
-            ends.append(clock())
-        return float(np.median(np.diff(ends)))
+        images = plain.Images(X, y, 0.5, 0.5)
+        return plain_epoch_seconds(model, images, 1e-4, warm_up + options.steps, options.device, clock)
 
     recipe = Recipe("vgg19", epochs=warm_up + options.steps, learning_rate=1e-4, mean=0.5, std=0.5)
     seconds: dict[str, list[float]] = {"baseline": [], "folded": []}
@@ -196,6 +192,22 @@ def epoch_seconds(
     """The median over the epochs after the first."""
     ends: list[float] = []
     train_stack(recipe, members, *data, device=device, on_epoch=lambda _: ends.append(clock()))
+    return float(np.median(np.diff(ends)))
+
+
+def plain_epoch_seconds(
+    model: torch.nn.Module,
+    images: plain.Images,
+    rate: float,
+    epochs: int,
+    device: str,
+    clock: Callable[[], float],
+) -> float:
+    """The same for the baseline."""
+    trainer, ends = plain.Trainer(model, images, rate, device), []
+    for _ in range(epochs):
+        trainer.epoch()
+        ends.append(clock())
     return float(np.median(np.diff(ends)))
 
 
