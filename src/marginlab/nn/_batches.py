@@ -62,7 +62,10 @@ class TrainingSet:
         `compiled` allows numba's kernels on a CPU. They give the same batches sooner, once they are loaded.
         """
         order, draws = self._shuffle(epoch), self._draw_augmentation(epoch)
-        images, make_dropper = None, partial(_dropper, device=self._device)
+        images = None
+        make_dropper: Callable[[int, float], Callable[[Tensor], None]] = partial(
+            _dropper, device=self._device
+        )
         if compiled and self._device.type == "cpu":
             from . import _compiled_batches
 

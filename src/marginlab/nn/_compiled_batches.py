@@ -1,9 +1,10 @@
 """Images and dropout masks for a network that is compiled for the CPU, and so has loaded numba anyway.
 
-They are those that `_batches` makes with torch's operations, which would take a sixth of LeNet's step.
+They are those that `_batches` makes with torch's operations, in less than half the time.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -184,7 +185,7 @@ def _next_word(word: int, following: int, lagged: int) -> int:
 
 
 @inlined
-def _temper(word: int) -> int:
+def _temper(word: Any) -> int:
     word = np.uint32(word ^ (word >> 11))
     word = np.uint32(word ^ ((word << 7) & 0x9D2C5680))
     word = np.uint32(word ^ ((word << 15) & 0xEFC60000))

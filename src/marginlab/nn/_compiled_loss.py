@@ -1,6 +1,6 @@
 """The built-in losses and `Member`'s three penalties, for a network that is compiled for the CPU.
 
-`_loss` defines them. There they are some sixty small operations, which would take an eighth of LeNet's step.
+`_loss` defines them. There they are dozens of small operations, each of which costs a call.
 """
 
 from collections.abc import Sequence
@@ -87,8 +87,8 @@ def _fill(
 
 
 @inlined
-def _squared_norm(values: Array, strength: np.float32, grad: Array) -> float:
-    total = 0.0
+def _squared_norm(values: Array, strength: np.float32, grad: Array) -> Any:
+    total = np.float64(0)
     for row in range(len(values)):
         for column in range(values.shape[1]):
             grad[row, column] = (strength + strength) * values[row, column]
@@ -103,7 +103,7 @@ def _squared_norm(values: Array, strength: np.float32, grad: Array) -> float:
 @inlined
 def _cross_entropy(
     scores: Array, targets: Array, smoothing: np.float32, share: np.float32, grad: Array
-) -> float:
+) -> Any:
     """Adds this image's share to the gradient, and returns its share of the loss. So does the next."""
     top, exponentials, loss = scores[0], np.float32(0), 0.0
     for score in scores:
@@ -120,7 +120,7 @@ def _cross_entropy(
 
 
 @inlined
-def _modified_huber(scores: Array, targets: Array, share: np.float32, grad: Array) -> float:
+def _modified_huber(scores: Array, targets: Array, share: np.float32, grad: Array) -> Any:
     zero, one, two, loss = np.float32(0), np.float32(1), np.float32(2), 0.0
     for index in range(len(scores)):
         sign = two * targets[index] - one

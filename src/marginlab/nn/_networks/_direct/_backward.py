@@ -120,8 +120,8 @@ def _list_winners(grad: Array, winners: Array, starts: Array, start: int, room: 
     return found != 0
 
 
-def _row_operations(load_rest: Any) -> tuple[Any, Any, Any]:
-    """Load, accumulate and store a row of five or six pixels. No one vector can have that many lanes."""
+def _row_operations(load_rest: Any) -> tuple[Any, Any]:
+    """Loading and accumulating a row of five or six pixels, which takes two vectors."""
 
     @inlined
     def load_row(array: Array, at: int) -> Any:
