@@ -26,9 +26,11 @@ stages:
       - reports/${study}/summary.csv: {persist: true, cache: false}
       - reports/${study}/runs.csv: {persist: true}
       - reports/${study}/tables: {persist: true}
+      - reports/${study}/figures: {persist: true}
       - reports/${study}/report.tex: {persist: true}
       - reports/${study}/index.html: {persist: true}
     metrics:
       - reports/${study}/metrics.json: {persist: true, cache: false}
     plots:
-      - reports/${study}/figures: {persist: true}
+      - reports/${study}/curves.csv:
+          {persist: true, x: x, y: y, template: workflow/plots/curves.json}

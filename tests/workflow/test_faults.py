@@ -109,6 +109,14 @@ def test_own_code_is_tried_before_any_training_and_a_later_failure_spares_the_re
     assert "4 of 6 runs are finished and kept" in folder.output
 
 
+def test_an_own_metric_is_tried_before_any_job(tmp_path):
+    (tmp_path / "mine.py").write_text("def cost(y_true, scores):\n    return scores[:, 7].sum()\n")
+    folder = Folder(tmp_path, settings_with(machines=MACHINES | {"metrics": ["mine:cost"]}))
+    folder.snakemake(fails=True)
+    assert "mine.py, line 2" in folder.output
+    assert not (tmp_path / "data").exists()
+
+
 def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
     folder = Folder(tmp_path, settings_with(machines=MACHINES | {"repeats": 6}))
     results = tmp_path / "results"

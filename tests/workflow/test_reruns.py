@@ -1,5 +1,6 @@
 """No finished run is repeated, and no table is stale. Everything is counted in runs trained."""
 
+import json
 import shutil
 
 import numpy as np
@@ -82,12 +83,18 @@ def test_a_changed_data_file_retrains_all_that_use_it_and_a_damaged_record_only_
 def test_snakemake_and_dvc_share_their_work(tmp_path):
     settings = settings_with(machines=MACHINES)
     settings["studies"]["other"] = {"experiments": {"e": dict(MACHINES, methods=["linear-svm"])}}
-    folder = Folder(tmp_path / "study", settings)
+    folder = Folder(tmp_path / "study", settings, CORES="1")
     folder.use_dvc()
     folder.run("dvc", "remote", "add", "--default", "store", tmp_path / "store")
     assert len(folder.run("dvc", "repro")) == 4
-    assert folder.snakemake(target="all") == []
+    logs = [log.read_text() for log in folder.path.glob(".snakemake/log/*")]
+    assert all("Provided cores: 1 " in log for log in logs) and len(logs) == 3
     folder.commit()
+    assert folder.snakemake(target="all") == []
+    folder.run("git", "status", "--porcelain")
+    assert folder.output == ""
+    folder.run("dvc", "status", "--json")
+    assert json.loads(folder.output) == {"data": ["always changed"]}
     folder.run("dvc", "push")
 
     folder.run("git", "clone", "--quiet", ".", tmp_path / "clone")
@@ -105,4 +112,5 @@ def test_snakemake_and_dvc_share_their_work(tmp_path):
     folder.run("dvc", "metrics", "diff")
     assert "board.gamm.error" in folder.output
     folder.run("dvc", "plots", "show", "--json")
-    assert "machines.png" in folder.output
+    (plot,) = json.loads(folder.output)["data"]["reports/s/curves.csv"]
+    assert {point["series"] for point in plot["content"]["data"]["values"]} == {"AMM", "GAMM"}

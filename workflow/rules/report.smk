@@ -9,6 +9,7 @@ rule summarize:
     output:
         summary="reports/{study}/summary.csv",
         runs="reports/{study}/runs.csv",
+        curves="reports/{study}/curves.csv",
         metrics="reports/{study}/metrics.json",
     log:
         "logs/summarize/{study}.log",

@@ -1,4 +1,4 @@
-"""Write the running study's summary.csv, runs.csv and metrics.json."""
+"""Write the running study's summary.csv, runs.csv, curves.csv and metrics.json."""
 
 from marginlab._errors import exit_on_user_error
 from marginlab.report.analysis.results import load_results

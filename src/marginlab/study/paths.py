@@ -13,7 +13,7 @@ IMPORTS = Path("results/imports")
 FORGOTTEN = Path("results/forgotten")
 JOBS = Path("results/jobs")
 REPORTS = Path("reports")
-REPORT_FILES = ("summary.csv", "runs.csv", "metrics.json", "report.tex", "index.html")
+REPORT_FILES = ("summary.csv", "runs.csv", "curves.csv", "metrics.json", "report.tex", "index.html")
 REPORT_FOLDERS = ("tables", "figures")
 
 # Everything below can be deleted whenever no study is running.

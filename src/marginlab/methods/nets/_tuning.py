@@ -6,11 +6,8 @@ import numpy as np
 
 from marginlab.methods.folds import usable_folds
 from marginlab.methods.nets._stacks import train_nets
-from marginlab.methods.work import Fit, Tuning, Work, dense, percent
-from marginlab.nn import Result
+from marginlab.methods.work import Fit, Tuning, Work
 from marginlab.nn.catalogue import network_facts
-from marginlab.readers.dataset import Part
-from marginlab.readers.splitting import grouped_folds, stratified_split
 
 _SMALL_NETS_TOGETHER = 10
 
@@ -23,8 +20,7 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     nets, places = [], []
     for position, fit in enumerate(fits):
         rows = np.arange(len(work.train.y)) if fit.rows is None else fit.rows
-        groups = None if work.train.groups is None else work.train.groups[rows]
-        for held in _held_out(name, fit, work.train.y[rows], groups):
+        for held in _held_out(name, fit, work.train.y[rows]):
             for number, candidate in enumerate(candidates):
                 settings = fit.settings | candidate | {"eval_every": 0, "validation_share": 0.0}
                 nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
@@ -35,7 +31,7 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
     for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
         position, number = places[index]
-        scores[position][number].append(_accuracy(nets[index], result, work.train))
+        scores[position][number].append(result.metrics["accuracy"])
         seconds[position] += spent
     tunings = []
     for by_candidate, spent in zip(scores, seconds, strict=True):
@@ -45,23 +41,13 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     return tunings
 
 
-def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> list[np.ndarray]:
-    if "holdout" in fit.settings:
-        held = stratified_split(y, fit.settings["holdout"], fit.seed, groups)[1]
-        return [held] if len(held) else []
-    count = usable_folds(name, fit.settings["folds"], y)
-    if groups is None:
-        return equal_folds(y, count, fit.seed)
-    return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
+def _held_out(name: str, fit: Fit, y: np.ndarray) -> list[np.ndarray]:
+    if "holdout" not in fit.settings:
+        return equal_folds(y, usable_folds(name, fit.settings["folds"], y), fit.seed)
+    from marginlab.readers.splitting import stratified_split
 
-
-def _accuracy(net: Fit, result: Result, train: Part) -> float | None:
-    """On the net's held-out rows. Where classes are balanced, each counts the same here too."""
-    if result.diverged or not net.settings.get("balanced"):
-        return result.metrics["accuracy"]
-    held = train.take(net.test_rows)
-    hits = result.model.predict(dense(held.X)) == held.y
-    return float(np.mean([percent(hits[held.y == c]) for c in np.unique(held.y)]))
+    held = stratified_split(y, fit.settings["holdout"], fit.seed)[1]
+    return [held] if len(held) else []
 
 
 def equal_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:

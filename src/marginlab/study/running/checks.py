@@ -18,7 +18,7 @@ def check_before_training(plan: Plan, tasks: Sequence[TrainTask], launch: Launch
         # A lower --resources mem_mb only keeps jobs from running side by side.
         require_memory(plan, tasks, max(launch.megabytes, memory.limit_megabytes()))
     if launch.gpu == "lease" and any(task.wants_gpu for task in tasks):
-        _in_another_process("gpus")
+        check_in_another_process("GPUs", "-m", __name__)
 
 
 def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int) -> None:
@@ -36,11 +36,11 @@ def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int) -> No
         )
 
 
-def _in_another_process(check: str) -> None:
-    """The driver lives as long as the study, so it should hold neither torch nor a GPU."""
-    status = subprocess.run([sys.executable, "-P", "-m", __name__, check]).returncode
+def check_in_another_process(what: str, *arguments: str) -> None:
+    """The driver lives as long as the study, so it should hold no GPU, no torch and no user's code."""
+    status = subprocess.run([sys.executable, "-P", *arguments]).returncode
     if status < 0:
-        raise InputError(f"the check of the {check} crashed with signal {-status}. No job was started.")
+        raise InputError(f"the check of the {what} crashed with signal {-status}. No job was started.")
     if status:
         raise SystemExit(1)
 

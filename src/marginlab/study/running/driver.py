@@ -24,7 +24,7 @@ from marginlab.study import freshness, locks, paths
 from marginlab.study.earlier_reports import keep_fuller_report
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running.checks import check_before_training
+from marginlab.study.running.checks import check_before_training, check_in_another_process
 from marginlab.study.running.edits import Watch
 from marginlab.study.running.graph import SplitJob, TrainJob, make_graph
 from marginlab.study.running.launching import Launch, choose_launch, on_cluster
@@ -185,6 +185,8 @@ class Driver:
             shutil.rmtree(paths.TRAINED, ignore_errors=True)
             write_plan(plan)
             check_before_training(plan, tasks, self._launch)
+            if tasks and plan.metric_code:
+                check_in_another_process("metrics", self.script("check_metrics.py"))
             write_task("launch", replace(self._launch, tasks=len(tasks)))
             for name, job in self._jobs.items():
                 if isinstance(job, TrainJob):
