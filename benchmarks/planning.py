@@ -1,11 +1,13 @@
 """Time Snakemake on a study of `paper`'s size, and planning as the number of runs grows.
 
 The records and data files are placeholders, in a temporary folder: only the bookkeeping is measured.
-Times are processor seconds, the least of three rounds in which the checkouts take turns.
+Times are processor seconds, the least of three rounds in which the checkouts take turns. With --beside, both
+plan the `paper` of the other checkout.
 """
 
 import contextlib
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -87,6 +89,8 @@ def main() -> None:
         )
         for checkout, study in studies.items():
             checkouts.marginlab(checkout, study.parent, "init", study)
+        if other:
+            shutil.copy(Path(name, "other/params.yaml"), Path(name, "this"))
         snakemake(studies, "Dry run, with everything to do", "--dry-run", expected="This was a dry-run")
         for checkout, study in studies.items():
             checkouts.python(checkout, study, "-c", FINISH, checkout / "benchmarks")

@@ -4,14 +4,14 @@ rule runs:
         driver.job_listings,
 
 
-rule check:
+rule check_own_code:
     """Try the user's own code for a moment, so that a fault in it shows before the long jobs."""
     input:
         driver.training_inputs,
     output:
         listing="results/jobs/{job}.txt",
     log:
-        "logs/check/{job}.log",
+        "logs/check_own_code/{job}.log",
     wildcard_constraints:
         job="own-code_[0-9a-f]+",
     priority: driver.priority
@@ -21,12 +21,12 @@ rule check:
         mem_mb=driver.requests.megabytes,
         runtime=30,
     params:
-        script=driver.script("check.py"),
+        script=driver.script("check_own_code.py"),
     shell:
         "python {params.script:q} {wildcards.job:q} 2> {log:q}"
 
 
-ruleorder: check > train
+ruleorder: check_own_code > train
 
 
 rule train:

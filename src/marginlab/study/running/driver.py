@@ -4,6 +4,7 @@ The records say what is finished. Before Snakemake looks at the job graph, the d
 agree with them. If the report is out of date it also writes the plan, which is an input of the report.
 """
 
+import gc
 import os
 import shutil
 import sys
@@ -60,6 +61,8 @@ class Driver:
                 self._survey()
             for message in self._found.notices:
                 _tell(message)
+            # Snakemake is about to make many objects, and each collection would walk all the records again.
+            gc.freeze()
 
     def _survey(self) -> None:
         self._expected = choose_launch(self._workflow, self._settings.device)

@@ -1,4 +1,4 @@
-"""Usage: check.py JOB_ID"""
+"""Usage: check_own_code.py JOB_ID"""
 
 import sys
 
