@@ -101,6 +101,8 @@ def test_an_array_may_name_the_groups(write):
     content = npz(X=noise(8, 12, 12), y=[0, 1] * 4, who=list("ababcdcd"))
     dataset = study(write(content), share=0.5, group="who")[0]
     assert len(set(dataset.test.groups) - set(dataset.train.groups)) == 2
+    test = write(npz(X=noise(2, 12, 12, seed=1), y=[0, 1]), "test")
+    assert study(write(content), test, group="who")[0].train.groups.tolist() == [0, 1, 0, 1, 2, 3, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def warnings_of(data):
         np.arange(ROWS),
         np.arange(ROWS, 0, -1.0),
         1000 + 10 * np.arange(ROWS),
+        4 * 10**9 + np.arange(ROWS),
         drawn().permutation(ROWS),
         np.sort(drawn().choice(1000, ROWS, replace=False)),
         np.r_[np.arange(ROWS - 3), 5, 6, 7],
@@ -43,7 +44,19 @@ def warnings_of(data):
         [f"{row:05}" for row in range(ROWS)],
         [f"case {row}" for row in range(ROWS)],
     ],
-    ids=["up", "down", "tens", "shuffled", "filtered", "repeats", "joined", "a gap", "padded", "words"],
+    ids=[
+        "up",
+        "down",
+        "tens",
+        "large",
+        "shuffled",
+        "filtered",
+        "repeats",
+        "joined",
+        "a gap",
+        "padded",
+        "words",
+    ],
 )
 def test_columns_that_count_or_identify_rows_are_left_out(read_with, values, header):
     data = read_with(values, header=header)

@@ -1,9 +1,11 @@
 """Below its first rows, a table is parsed by Arrow, and in the types that those rows suggest."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from marginlab.readers import delimited, grid
+from marginlab.readers import delimited, grid, text
 from tests.reading.samples import noted, read_quietly, refusal
 
 HEADER = "real,whole,word,label\n"
@@ -15,6 +17,7 @@ def _small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 1)
     monkeypatch.setattr("marginlab.readers.formats._HEAD_BYTES", 1)
+    monkeypatch.setattr(text, "utf8_lines", partial(text.utf8_lines, size=2**14))
 
 
 def around(lines):

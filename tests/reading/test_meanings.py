@@ -56,13 +56,27 @@ def test_codes_that_are_one_number_stay_apart(write):
         assert rows(read(write(column("1.1", "1.10")), categorical="a")) == [[1, 0], [0, 1]]
 
 
+@pytest.mark.parametrize("repeats", [10, 100])
+@pytest.mark.parametrize("codes", [["1.1", "1.10", "1.2"], [f"411111111111111111{n}" for n in range(3)]])
+def test_recurring_codes_that_a_number_would_merge_are_categories(write, codes, repeats):
+    assert rows(read_quietly(write(column(*codes * repeats)))) == np.eye(3).tolist() * repeats
+
+
+def test_zeros_that_only_fill_a_width_make_no_codes(write):
+    assert rows(read(write(column(*["1.5", "2.25"] * 10, "1.50"))))[-1] == [1.5]
+    times = np.random.default_rng(0).integers(0, 1000, 2000)
+    assert read(write(column(*(f"{time:04}" for time in times)))).X[:, 0].tolist() == times.tolist()
+
+
 def test_a_label_with_three_decimals_in_a_workbook_keeps_them(write):
     assert read(write(xlsx([["a", "label"], [1, 1.234], [2, 2.5]]))).y.tolist() == ["1.234", "2.5"]
 
 
 def test_many_different_words_make_text_but_a_few_are_faults(write):
     numbers = [7, 8] * 20
-    assert "a=K3" in read(write(column(*numbers, *(f"K{n}" for n in range(8))))).feature_names
+    data = read_quietly(write(column(*numbers, *(f"K{n}" for n in range(8)))))
+    assert "a=K3" in data.feature_names and noted(data, "'a' is taken as text")
+    assert "line 42: '(0)'" in refusal(write(column(*numbers, *(f"({n})" for n in range(8)))))
     assert "line 42: 'K0'" in refusal(write(column(*numbers, "K0", "K1")))
 
 
@@ -89,7 +103,7 @@ def test_blurred_libsvm_values_draw_a_warning(write):
 
 
 def test_gaps_that_tell_the_class_are_a_feature(write):
-    telling = read(write(column(*(f"{row / 9}" if row % 2 else "" for row in range(60)))))
+    telling = read_quietly(write(column(*(f"{row / 9}" if row % 2 else "" for row in range(60)))))
     assert telling.feature_names == ["a", "a is empty"] and telling.X[:, 1].tolist() == [1, 0] * 30
     assert read(write(column(*(f"{row / 9}" if row % 3 else "" for row in range(60))))).feature_names == ["a"]
     notes = read_quietly(write(column(*(f"note {row}" if row % 2 else "" for row in range(60)))))

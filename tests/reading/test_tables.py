@@ -119,6 +119,11 @@ def test_the_first_accent_may_come_late(write, encoding):
     assert read_quietly(write(text.encode(encoding))).y[-1] == "très élevé"
 
 
+@pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
+def test_a_header_is_no_binary_signature(write, name):
+    assert read(write(f"{name},label\n1,BMW Coupé\n")).y.tolist() == ["BMW Coupé"]
+
+
 def test_mixed_encodings_show_in_the_warning(write):
     with pytest.warns(UserWarning, match="If 'Orl..ans' looks wrong"):
         read(write(CLEAN.encode() + "1,2,Nîmes,no\n".encode("cp1252")))

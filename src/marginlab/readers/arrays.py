@@ -39,7 +39,9 @@ def read_npz(archive: zipfile.ZipFile, request: Request) -> Source:
         if labels is None and len(members) > 1 and request.like is None:
             raise request.error(f"which of {listing(members)} holds the labels? Name it with --label.")
         groups = _find(members, (request.group.casefold(),), suffix, request) if request.group else None
-        rest = replace(request, label=None, group=None if groups else request.group)
+        # Test rows need no groups.
+        is_settled = groups or ((request.like or suffix == "test") and not str(request.group).isdecimal())
+        rest = replace(request, group=None) if is_settled else request
         source = from_arrays(array(features), None if labels is None else array(labels), rest)
         return (
             replace(source, groups=labels_of(array(groups), len(source.features), request))

@@ -4,13 +4,12 @@ from collections import Counter
 
 import numpy as np
 
-from marginlab.readers import leaks, words
+from marginlab.readers import leaks, limits, words
 from marginlab.readers.cells import Cells
+from marginlab.readers.codes import FEWEST_IDS
 from marginlab.readers.labels import respelt, warn_of_twin_codes
 from marginlab.readers.request import Request, listing, quote
 from marginlab.readers.schema import Column
-
-MOST_CATEGORIES = 100
 
 
 def learn(
@@ -23,7 +22,7 @@ def learn(
     if empty.all():
         return "for having no values"
     values = len({texts[at].strip().casefold() for at in np.flatnonzero(_counts(cells, rows) * ~blank)})
-    if not forced and values >= leaks.FEWEST_IDS and 2 * values > np.count_nonzero(~empty):
+    if not forced and values >= FEWEST_IDS and 2 * values > np.count_nonzero(~empty):
         if leaks.gaps_tell_the_class(empty, y):
             request.say(f"few values recur in {quote(cells.name)}, so only its gaps are used.")
             return Column(cells.name, "text", marks_gaps=True)
@@ -42,7 +41,7 @@ def most_frequent(cells: Cells, rows: np.ndarray | slice) -> tuple[str, ...]:
     return _ranked(_groups(cells, rows))
 
 
-def codes(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
+def indices(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index among the categories, which is negative for none, and whether its cell is empty."""
     (texts, rows), known, name = cells.distinct, column.categories, quote(column.name)
     if request.like:
@@ -52,7 +51,7 @@ def codes(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray, n
     empty = (found == words.UNKNOWN) & np.array(list(map(is_gap, texts)))
     if known and (unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty)]):
         # Of a column with more values than were kept, a short file may well hold only rare ones.
-        may_be_rare = len(known) == MOST_CATEGORIES and len(rows) < leaks.FEWEST_IDS
+        may_be_rare = len(known) == limits.CATEGORIES and len(rows) < FEWEST_IDS
         if column.insists and found.max() == words.UNKNOWN and not may_be_rare:
             raise request.error(
                 f"no value in {name} is known: found {listing(unknown, 3)}, but the training set has "
@@ -77,4 +76,4 @@ def _groups(cells: Cells, rows: np.ndarray | slice) -> list[Counter[str]]:
 
 def _ranked(groups: list[Counter[str]]) -> tuple[str, ...]:
     ranked = sorted(groups, key=lambda group: (-group.total(), words.value_key(next(iter(group)))))
-    return tuple(map(words.usual_spelling, ranked[:MOST_CATEGORIES]))
+    return tuple(map(words.usual_spelling, ranked[: limits.CATEGORIES]))

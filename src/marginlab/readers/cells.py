@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from marginlab._errors import InputError
 from marginlab.readers import notation, words
+from marginlab.readers.codes import are_codes, may_be_codes
 from marginlab.readers.request import Place, Request, quote
 from marginlab.readers.schema import Kind, Mark
 
@@ -26,7 +27,9 @@ _FEWEST_WORDS, _LEAST_SHARE_OF_WORDS = 6, 0.05
 USUAL_GAPS = ["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
 _USUAL_GAPS = pa.array(USUAL_GAPS)
 COULD_BE_THOUSANDS = re.compile(r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$")
-_FIRST_CELLS = 32
+# Such as (2), 2- and <5. However many there are, they do not make a column text.
+_QUALIFIED_NUMBER = re.compile(r"^[(<>≤≥~]|[-+]$")
+_FIRST_CELLS = 100
 
 
 class _Plain(NamedTuple):
@@ -48,12 +51,8 @@ class Cells:
     def distinct(self) -> tuple[list[str], np.ndarray]:
         """The different texts, and each row's index among them."""
         array = self._whole()
-        coded = (
-            (array if array.type == pa.string() else array.cast(pa.large_string()))
-            .fill_null("")
-            .dictionary_encode()
-        )
-        self._array = coded
+        texts = array if array.type == pa.string() else array.cast(pa.large_string())
+        self._array = coded = texts.fill_null("").dictionary_encode()
         return coded.dictionary.to_pylist(), coded.indices.to_numpy()
 
     @cached_property
@@ -69,11 +68,11 @@ class Cells:
             return "date" if 2 * counts[~np.isnan(self._days).all(axis=0)].sum() >= counts.sum() else "text"
         written, others = [self._texts[at] for at in np.flatnonzero(numeric)], counts[~numeric & (counts > 0)]
         is_scale = len(others) and others.min() > 1 and len(written) <= _MOST_STEPS_OF_A_SCALE
-        is_wordy = len(others) >= _FEWEST_WORDS and others.sum() >= _LEAST_SHARE_OF_WORDS * counts.sum()
-        are_codes = all(map(str.isdecimal, written)) and (
-            any(map(words.is_code, written)) or (self.declared and 0 < 2 * len(written) <= counts.sum())
-        )
-        return "text" if is_wordy or are_codes or (is_scale and are_whole(self._numbers)) else "number"
+        if (is_scale and are_whole(self._numbers)) or are_codes(
+            written, counts[numeric], self._numbers[0, numeric], bool(self.declared)
+        ):
+            return "text"
+        return "text" if self._is_wordy(~numeric * counts, counts.sum()) else "number"
 
     def proves(self, mark: Mark) -> bool:
         """Whether some cell is a number only with this decimal mark."""
@@ -123,6 +122,16 @@ class Cells:
         values = np.array([words.TRUTH.get(text.casefold(), np.nan) for text in self._texts], float)
         return values[self.distinct[1]] if (np.isnan(values) == self._missing).all() else None
 
+    def _is_wordy(self, counts: np.ndarray, total: int) -> bool:
+        found = [at for at in np.flatnonzero(counts) if not _QUALIFIED_NUMBER.search(self._texts[at])]
+        if len(found) < _FEWEST_WORDS or counts[found].sum() < _LEAST_SHARE_OF_WORDS * total:
+            return False
+        self._request.say(
+            f"{quote(self.name)} is taken as text, for its {len(found):,} different words among the numbers, "
+            f"such as {quote(self._texts[found[0]])}."
+        )
+        return True
+
     def _whole(self) -> pa.Array:
         return self._array.dictionary_decode() if pa.types.is_dictionary(self._array.type) else self._array
 
@@ -132,15 +141,15 @@ class Cells:
         if not (pa.types.is_string(array.type) or pa.types.is_large_string(array.type)):
             values = np.asarray(array.to_numpy(zero_copy_only=False), float)
             return _Plain(values, "." if self._pointed else None, True)
-        content = array.buffers()[2].to_pybytes()
+        content = bytes(array.buffers()[2] or b"")
         marks: list[Mark] = [mark for mark in notation.MARKS if mark.encode() in content]
-        if len(marks) > 1:
+        first = [text or "" for text in array[:_FIRST_CELLS].to_pylist()]
+        if len(marks) > 1 or may_be_codes(first):
             return None
         numbers = cast_text(array, pa.float64(), marks == [","])
         if numbers is None or (not marks and is_padded(array)):
             return None
         values, mark = numbers.to_numpy(zero_copy_only=False), only(set(marks))
-        first = (cell.as_py() or "" for cell in array[:_FIRST_CELLS])
         proven = mark is not None and any(mark in t and not COULD_BE_THOUSANDS.match(t) for t in first)
         if proven and not _overflows(values):
             self._array = pa.array(values)  # the text is larger, and has no more to tell
@@ -209,8 +218,8 @@ def cast_text(array: pa.Array, kind: pa.DataType, commas: bool = False) -> pa.Ar
     for prepare in (lambda part: part, cleaned):
         with suppress(pa.ArrowInvalid):
             # Arrow words an error for every cell that fails, so a long column of text must fail early.
-            if len(array) > 32 * _FIRST_CELLS:
-                prepare(array[: 32 * _FIRST_CELLS]).cast(kind)
+            if len(array) > 10 * _FIRST_CELLS:
+                prepare(array[: 10 * _FIRST_CELLS]).cast(kind)
             return prepare(array).cast(kind)
     return None
 

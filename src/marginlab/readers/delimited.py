@@ -26,7 +26,7 @@ from marginlab.readers.text import count_lines, take
 
 # Of two that fit equally well the earlier wins, since `1,5;2,5` holds decimal commas.
 _SEPARATORS = "\t;|,"
-_SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**19
+_SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**18
 # Every block costs time for each column, so wide tables take longer blocks.
 _BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**21, 2**8
 _STEP_BYTES = 2**18
@@ -37,7 +37,7 @@ def read_delimited(
     blocks: Iterator[bytes], request: Request, declared: Sequence[tuple[str, Declared]] | None = None
 ) -> Source:
     """`declared` are the names and types of the columns, from a format that has no header row."""
-    head = (take(blocks, _SAMPLE_BYTES) + next(blocks, b"") + next(blocks, b"")).decode()
+    head = (take(blocks, _SAMPLE_BYTES) + next(blocks, b"")).decode()
     if hint := _EXCEL_HINT.match(head):
         separator, head = hint[1], head[hint.end() :]
     else:

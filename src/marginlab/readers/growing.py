@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from marginlab.readers import words
 from marginlab.readers.cells import COULD_BE_THOUSANDS, USUAL_GAPS, cast_text, is_padded
+from marginlab.readers.codes import may_be_codes
 
 _TEXT = pa.string()
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
@@ -25,8 +26,9 @@ class GrowingColumn:
         filled = [text for text in sample if text not in USUAL_GAPS]
         if filled and all(map(_WHOLE.fullmatch, filled)):
             self.type = pa.int64()
-        elif any("." in text and not COULD_BE_THOUSANDS.match(text) for text in filled):
-            self.type = pa.float64() if all(map(words.PLAIN_NUMBER.fullmatch, filled)) else _TEXT
+        elif all(map(words.PLAIN_NUMBER.fullmatch, filled)) and not may_be_codes(filled):
+            proven = any("." in text and not COULD_BE_THOUSANDS.match(text) for text in filled)
+            self.type = pa.float64() if proven else _TEXT
         if self.type is not _TEXT:
             self._append(np.array([np.nan if text in USUAL_GAPS else float(text) for text in sample]))
 

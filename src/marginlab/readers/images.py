@@ -80,7 +80,7 @@ class ImageArray:
 
     @classmethod
     def of(cls, X: np.ndarray, request: Request) -> "ImageArray":
-        request.refuse_column_options()
+        replace(request, label=None, ignore=()).refuse_column_options()
         request.layout(ImageLayout)
         if X.ndim == 3:
             X = X[:, None]

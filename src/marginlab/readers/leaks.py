@@ -6,17 +6,16 @@ import shlex
 import numpy as np
 
 from marginlab.readers.cells import are_whole
+from marginlab.readers.codes import FEWEST_IDS
 from marginlab.readers.request import Request, listing
 
-# With fewer values than this, a column in which few of them recur may still be a category or a measurement.
-FEWEST_IDS = 20
 _FEWEST_GROUPS = 10
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|#|unnamed: 0|column 1|row[ _.]?names?)|.*[a-z](Id|ID)")
 _GROUP_NAME = re.compile(
     r"(?i)(patient|subject|participant|person|speaker|writer|user|customer|session)[ _.-]?(id|no|nr|number)?"
 )
-# Larger whole numbers may be Unix times.
-_LARGEST_ROW_NUMBER = 5 * 10**8
+# From 1985 to 2039, in seconds, milliseconds, microseconds or nanoseconds.
+_UNIX_TIMES = [(5e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 # So many repeats, or changes of class, must be due by chance before their absence means anything.
 _FEWEST_EXPECTED = 9
 _SAMPLE_ROWS = 5_000
@@ -40,7 +39,7 @@ def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
         return False
     if has_id_name and repeats <= 0.1 * count:
         return True
-    if max(-filled[0], filled[-1]) > _LARGEST_ROW_NUMBER:
+    if steps.max() > 2**53 or any(low < filled[0] and filled[-1] < high for low, high in _UNIX_TIMES):
         return False
     # Joined files start their count again.
     if count - repeats >= FEWEST_IDS and np.mean(np.diff(values) == 1) >= 0.9:

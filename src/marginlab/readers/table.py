@@ -94,7 +94,7 @@ class Table:
             if column.kind == "unused" or cells is None:
                 continue
             if column.kind == "text":
-                codes, empty = categories.codes(cells, column, request)
+                codes, empty = categories.indices(cells, column, request)
                 coded[at] = codes
                 at += len(column.categories)
             else:

@@ -17,7 +17,9 @@ StrPath: TypeAlias = str | os.PathLike[str]
 # Takes a notice, and whether it is a warning.
 Tell: TypeAlias = Callable[[str, bool], None]
 
-PIECE_BYTES = 2**14
+PIECE_BYTES, _SAMPLE_BYTES = 2**18, 2**14
+# chardet weighs only the start of what it is given, and takes "BMI" or "MZ" there for a binary signature.
+_ASCII_CELLS = re.compile(rb"\A[\t-\r -~]+[\t-\r ,;]")
 # Offered cp1250 too, chardet takes half of all small Western tables for it.
 _CANDIDATES = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
@@ -66,17 +68,12 @@ def utf8_lines(
         # A last carriage return waits for the line feed that may follow it.
         end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
         if end or (unfinished and not piece):
-            yield (
-                lines := _with_line_feeds(
-                    b"".join([unfinished, text[:end] or b"\n"]) if unfinished else text[:end]
-                )
-            )
+            lines = b"".join([unfinished, text[:end] or b"\n"]) if unfinished else text[:end]
+            yield (lines := _with_line_feeds(lines))
             line, unfinished = line + count_lines(lines), bytearray()
         unfinished += text[end:]
         if len(unfinished) > limits.LINE_BYTES:
-            raise FormatError(
-                path, line, f"the line is longer than the limit of {limits.LINE_BYTES:,} bytes."
-            )
+            raise FormatError(path, line, f"the line is longer than {limits.LINE_BYTES:,} bytes.")
         if not piece:
             return
 
@@ -101,16 +98,18 @@ def _with_line_feeds(lines: bytes) -> bytes:
     return lines.replace(b"\x1a", b"") if b"\x1a" in lines else lines
 
 
-def _encoding_of(sample: bytes, path: StrPath, tell: Tell | None) -> str:
+def _encoding_of(piece: bytes, path: StrPath, tell: Tell | None) -> str:
     import chardet
 
-    encoding = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+    sample = _ASCII_CELLS.sub(b"", piece)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, compat_names=False)
+    encoding = found["encoding"]
     if encoding is None:
-        raise FormatError(path, None, f"this is not text: it holds {sample[:8]!r}.")
+        raise FormatError(path, None, f"this is not text: it holds {piece[:8]!r}.")
     if encoding.startswith(("utf-16", "utf-32")) and tell:
         tell(f"read as {encoding} text.", False)
     elif not encoding.startswith(("utf", "ascii")):
-        cells = re.split(r'[\t\r\n,;"]', sample.decode(encoding, "replace"))
+        cells = re.split(r'[\t\r\n,;"]', piece.decode(encoding, "replace"))
         example = next((cell.strip()[:40] for cell in cells if not cell.isascii()), "")
         notice = f"read as {encoding} text. If {example!r} looks wrong, save the file as UTF-8"
         if tell:

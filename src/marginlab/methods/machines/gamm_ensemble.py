@@ -58,9 +58,7 @@ class GammEnsemble(Machine):
         )
         load_kernels(part)
         start = work.clock()
-        model.fit(
-            flat(part.X), part.y, groups=getattr(part, "groups", None), progress=partial(work.progress, "fit")
-        )
+        model.fit(flat(part.X), part.y, groups=part.groups, progress=partial(work.progress, "fit"))
         members = [each | {"error": finite(each["error"])} for each in model.members_]
         metrics: dict[str, float | None] = {"planes": model.n_planes_}
         yield Trained(FittedMachine(model), work.clock() - start, metrics, details={"members": members})

@@ -49,7 +49,7 @@ class TunedGamm(Machine):
         chosen, trials = _build(fit, {}, work).search(
             flat(work.train.X),
             work.train.y,
-            groups=getattr(work.train, "groups", None),
+            groups=work.train.groups,
             progress=partial(work.progress, "fit"),
         )
         return [Tuning(chosen, work.clock() - start, {"trials": trials})]
