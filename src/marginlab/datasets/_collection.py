@@ -1,12 +1,15 @@
 """Data sets from the LIBSVM collection."""
 
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
 from marginlab._errors import InputError
 from marginlab.readers.dataset import Dataset, Part
+from marginlab.readers.stored_rows import PairFile, StoredRows, as_pairs
 
 _ROUND_DIGITS = (0, 3, 6, 8, 9)
 
@@ -24,14 +27,44 @@ def libsvm_pair(train_file: Path, test_file: Path) -> Dataset:
     return Dataset(train_part, test_part)
 
 
-def mnist8m(file: Path) -> Dataset:
+def stored_pair(train_file: Path, test_file: Path, *, scratch: Path | None = None) -> Dataset:
+    """`libsvm_pair` with the rows left in temporary files, in the folder `scratch`."""
+    train = _stored(train_file, scratch)
+    test = _stored(test_file, scratch, train.X.index_base)
+    width, classes = max(train.X.width, test.X.width), np.union1d(train.y, test.y)
+    train, test = (Part(replace(part.X, width=width), classes.searchsorted(part.y)) for part in (train, test))
+    return Dataset(train, test)
+
+
+def mnist8m(file: Path, *, scratch: Path | None = None) -> Dataset:
     """Round digits against the rest. With no test file, the last 100,000 rows of 8,100,000 serve."""
-    rows = _labelled(file, n_features=784)
-    y = np.isin(rows.y, _ROUND_DIGITS).astype(np.int64)
+    rows = _stored(file, scratch)
+    X, y = replace(rows.X, width=max(rows.X.width, 784)), np.isin(rows.y, _ROUND_DIGITS).astype(np.int64)
     train = len(y) - len(y) // 81
     if train == len(y):
         raise InputError(f"{file} has only {len(y)} rows, too few to hold one in 81 out.")
-    return Dataset(Part(rows.X[:train], y[:train]), Part(rows.X[train:], y[train:]))
+    return Dataset(Part(X[:train], y[:train]), Part(X[train:], y[train:]))
+
+
+def _stored(file: Path, scratch: Path | None, index_base: int | None = None) -> Part:
+    """The file's rows, parsed a chunk at a time, and its labels as written."""
+    from marginlab.readers.libsvm_chunks import chunks
+    from marginlab.readers.libsvm_rows import Columns
+
+    columns, lengths, labels = Columns(file, None, index_base), [np.zeros(1, np.int64)], []
+    if scratch:
+        scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=scratch) as kept:
+        for chunk in columns.watch(chunks(file, index_base)):
+            if chunk.y is None:
+                raise InputError(f"{file} has no labels.")
+            kept.write(as_pairs(chunk.indices, chunk.data))
+            lengths.append(np.diff(chunk.indptr))
+            labels.append(chunk.y)
+        pairs = PairFile(kept)
+    ends = np.concatenate(lengths).cumsum()
+    X = StoredRows(pairs, ends[:-1], ends[1:], columns.n_features, columns.index_base)
+    return Part(X, np.concatenate(labels))
 
 
 def _labelled(file: Path, **options: int) -> Any:

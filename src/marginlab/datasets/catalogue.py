@@ -23,6 +23,7 @@ class Shape:
     """What planning needs to know of a data set. `rows` counts its training and test parts.
 
     `megabytes` is a rough size once prepared, and `nonzeros` the rough number of values in a sparse row.
+    The rows of a `streamed` set stay on disk, and its `load` takes a `scratch` folder for them.
     """
 
     rows: tuple[int, int] = (0, 0)
@@ -31,6 +32,7 @@ class Shape:
     images: bool = False
     megabytes: float = 1
     nonzeros: int | None = None
+    streamed: bool = False
 
 
 @dataclass(frozen=True)
@@ -173,16 +175,16 @@ SOURCES: dict[str, Source] = {
         shape=Shape(rows=(32_561, 16_281), features=123, megabytes=6, nonzeros=14),
     ),
     "rcv1": Source(
-        _collection.libsvm_pair,
+        _collection.stored_pair,
         "Lewis, Yang, Rose and Li, 2004; Reuters",
         # Swapped on purpose: the paper trains on the larger file.
         (_libsvm("binary/rcv1_test.binary.bz2"), _libsvm("binary/rcv1_train.binary.bz2")),
-        shape=Shape(rows=(677_399, 20_242), features=47_236, megabytes=430, nonzeros=75),
+        shape=Shape(rows=(677_399, 20_242), features=47_236, megabytes=430, nonzeros=75, streamed=True),
     ),
     "mnist8m": Source(
         _collection.mnist8m,
         "Loosli, Canu and Bottou, 2007",
         (_libsvm("multiclass/mnist8m.scale.xz"),),
-        shape=Shape(rows=(8_000_000, 100_000), features=784, megabytes=13_000, nonzeros=200),
+        shape=Shape(rows=(8_000_000, 100_000), features=784, megabytes=13_000, nonzeros=200, streamed=True),
     ),
 }
