@@ -55,6 +55,8 @@ class Method(ABC):
     """The frozen values that a run's id leaves out."""
     together: ClassVar[Literal["stack", "repeats", "alone"]] = "repeats"
     """What one call of `tune` or `train` takes: a whole job, the repeats of one cell, or one run."""
+    streams: ClassVar[bool] = False
+    """Whether it trains on `StoredRows`. For any other method they are read into memory."""
     takes_arguments: ClassVar[bool] = False
     """Whether its entry may have `args` and `tune`."""
     headline: ClassVar[Literal["accuracy", "error"]] = "error"

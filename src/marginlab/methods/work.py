@@ -18,6 +18,8 @@ Settings = dict[str, Any]
 ScoreKind = Literal["probabilities", "logits", "margins"]
 # Called with what is counted, such as "epoch", the number done and the total.
 Progress = Callable[[str, int, int], None]
+# Runs a named step of a tuning, or gives the result that it had before the job was killed. That must fit in JSON.
+Keep = Callable[[str, Callable[[], Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Work:
     checkpoints: Path | None = None
     outliers: Any = None
     progress: Progress = lambda what, done, total: None
+    keep: Keep = lambda name, step: step()
 
     @property
     def n_jobs(self) -> int:

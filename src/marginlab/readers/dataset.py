@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._files import replacing
+from marginlab.readers.stored_rows import StoredRows
 
 
 @dataclass(frozen=True)
 class Part:
-    """`X` holds uint8 images (n, C, H, W) or float32 rows, dense or CSR; `y` holds class indices.
+    """`X` holds uint8 images (n, C, H, W) or float32 rows, dense, CSR or stored; `y` holds class indices.
 
     Rows with the same number in `groups` belong together, and must not lie on both sides of a split.
     """
@@ -52,6 +53,7 @@ _CSR_FIELDS = ("data", "indices", "indptr", "shape")
 def save_dataset(dataset: Dataset, path: Path) -> None:
     about = {"origin": dataset.origin, "classes": dataset.classes, "notices": dataset.notices}
     arrays: dict[str, Any] = {"about": np.array(json.dumps(about))}
+    stored: dict[str, StoredRows] = {}
     for name, part in (("train", dataset.train), ("test", dataset.test)):
         if part is None:
             continue
@@ -60,10 +62,16 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
             arrays[f"{name}_groups"] = part.groups
         if isinstance(part.X, np.ndarray):
             arrays[f"{name}_X"] = part.X
+        elif isinstance(part.X, StoredRows):
+            stored[name] = part.X
         else:
             arrays |= {f"{name}_{key}": np.asarray(getattr(part.X, key)) for key in _CSR_FIELDS}
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **arrays)
+    with replacing(path) as temporary:
+        with temporary.open("wb") as file:
+            np.savez(file, **arrays)
+        for name, rows in stored.items():
+            with ZipFile(temporary, "a") as archive:
+                rows.save(archive, name)
 
 
 @contextmanager

@@ -14,7 +14,9 @@ from marginlab._words import duration, say
 from marginlab.datasets.splits import load_split
 from marginlab.methods.work import Fit, Work
 from marginlab.readers.dataset import Dataset, Part, load_dataset
+from marginlab.readers.stored_rows import StoredRows, in_memory
 from marginlab.study import paths
+from marginlab.study.planning.estimates import HELD_MEGABYTES
 from marginlab.study.planning.own_code import allow_own_code
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.store.records import WEIGHTS, Record, lacks, read_record
@@ -57,14 +59,16 @@ class Bench:
 
     def work_for(self, runs: list[Run]) -> tuple[list[Fit], Work]:
         """A stack gets all the data, and each of its fits some rows. Other runs get just their rows."""
-        if methods.get(runs[0].method).together == "stack":
+        method = methods.get(runs[0].method)
+        if method.together == "stack":
             fits = [Fit(run.settings, run.seed, *self.rows(run)) for run in runs]
             parts = self.dataset.train, self.test_part
         else:
             fits = [Fit(run.settings, run.seed) for run in runs]
             parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
         report = _Progress(self.label).report
-        return fits, Work(*parts, self.threads, self.device, self.checkpoints, self.outliers, report)
+        train, test = (_at_hand(part, method.streams) for part in parts)
+        return fits, Work(train, test, self.threads, self.device, self.checkpoints, self.outliers, report)
 
     def net_of(self, head: Run) -> Record:
         name = str(head.net)
@@ -90,7 +94,7 @@ class Bench:
             # The run's id covers the network's code, which params.yaml has named.
             weights = paths.record(record["id"]).with_name(WEIGHTS)
             net: Any = methods.get(record["method"]).load(weights, record["settings"])
-            train, test = (replace(part, X=net.features(part.X)) for part in self._parts(head))
+            train, test = (replace(part, X=net.features(in_memory(part.X))) for part in self._parts(head))
             self._features.clear()
             self._features[record["id"]] = train, test
         return self._features[record["id"]]
@@ -107,6 +111,13 @@ def load_bench(task: TrainTask, threads: int, gpu_name: str | None, checkpoints:
         checkpoints=paths.CHECKPOINTS / task.id if checkpoints else None,
         outliers=(others[0].test or others[0].train).X if others else None,
     )
+
+
+def _at_hand(part: Part, may_stream: bool) -> Part:
+    """Stored rows give the same results as those in memory, and take longer."""
+    if isinstance(part.X, StoredRows) and not (may_stream and part.X.nbytes > HELD_MEGABYTES * 1e6):
+        return replace(part, X=part.X.read())
+    return part
 
 
 class _Progress:

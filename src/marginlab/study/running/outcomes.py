@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -89,10 +89,32 @@ def _tunings(runs: list[Run], fits: list[Fit], work: Work) -> list[Tuning]:
         if kept:
             tunings = [Tuning(**fields) for fields in json.loads(kept.read_bytes())]
             return tunings[:1] * len(runs) if shared else tunings
-    tunings = method.tune(fits, work)
+    steps = _KeptSteps(kept, work) if kept else None
+    tunings = method.tune(fits, replace(work, keep=steps.keep) if steps else work)
+    if steps and steps.earlier_seconds:
+        tunings = [replace(each, seconds=each.seconds + steps.earlier_seconds) for each in tunings]
     if kept and tunings[0].seconds > _WORTH_KEEPING_SECONDS:
         write_json(kept, list(map(asdict, tunings)))
     return tunings
+
+
+class _KeptSteps:
+    """The finished steps of one tuning. `earlier_seconds` is what a killed job spent on those reused."""
+
+    def __init__(self, tuning: Path, work: Work) -> None:
+        self._folder, self._clock = tuning.with_suffix(""), work.clock
+        self.earlier_seconds = 0.0
+
+    def keep(self, name: str, step: Callable[[], Any]) -> Any:
+        file = self._folder / f"{json_digest(name)[:12]}.json"
+        with suppress(OSError, ValueError):
+            result, seconds = json.loads(file.read_bytes())
+            self.earlier_seconds += seconds
+            return result
+        start = self._clock()
+        result = step()
+        write_json(file, [result, self._clock() - start])
+        return result
 
 
 def _outcome(

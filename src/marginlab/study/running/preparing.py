@@ -31,8 +31,10 @@ def download_data(task: DataTask) -> None:
 def prepare_data(task: DataTask) -> None:
     source = SOURCES[task.source]
     origin = [_origin(located) for located in task.files]
+    # Not the system's temporary folder, which is often small or in memory.
+    scratch = {"scratch": paths.PREPARED} if source.shape.streamed else {}
     try:
-        dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters)
+        dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters, **scratch)
     except ValueError as error:
         _forget_digests(task)
         raise InputError(str(error)) from None
