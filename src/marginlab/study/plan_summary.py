@@ -1,77 +1,97 @@
-"""What a study still needs, before anything is launched."""
+"""What a study, or the chosen part of it, still needs, before anything is launched."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from marginlab import methods
 from marginlab._words import count_of, duration, size
-from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, TrainTask
-from marginlab.study.running.gpus import visible_gpus
+from marginlab.study.running import memory
+from marginlab.study.running.checks import least_memory
+from marginlab.study.running.forecast import Forecast, forecast, unprepared
 from marginlab.study.store.stock import take_stock
 
 _RECORD_MEGABYTES = 0.02
 _BYTES_PER_SCORE = 2
+_MOST_MISFITS = 5
 
 
-def plan_summary(plan: Plan) -> Iterator[str]:
-    found = take_stock(plan)
-    pending = list(plan.pending_jobs(found.finished).values())
-    speed = estimates.relative_speed()
-    seconds: dict[str, float] = {}
-    for job in pending:
-        missing = [run.id for run in job.runs if run.id not in found.finished]
-        # A stack of nets is replayed whole.
-        shares = len(missing) if methods.get(job.runs[0].method).together == "stack" else len(job.runs)
-        seconds |= dict.fromkeys(missing, job.needs.seconds / speed / shares)
+def plan_summary(plan: Plan, gpus: int = 0) -> Iterator[str]:
+    found, chosen = take_stock(plan), plan.chosen
+    pending = plan.pending_jobs(found.finished)
+    ahead = forecast(plan, found.finished, gpus)
 
+    yield f"Study '{plan.study}': {len(found.finished):,} of {count_of(len(plan.runs), 'run')} done."
+    if whole := len(chosen) == len(plan.runs):
+        yield ""
+    else:
+        done = len(chosen.keys() & found.finished.keys())
+        yield f"The chosen part: {done:,} of {count_of(len(chosen), 'run')} done. What follows is about that part.\n"
     width = max(len("Experiment"), *(len(experiment.name) for experiment in plan.experiments))
-    yield f"Study '{plan.study}': {len(found.finished):,} of {count_of(len(plan.runs), 'run')} done.\n"
-    yield f"{'Experiment':<{width}}  {'Done':>6}  {'To do':>6}  On one core"
+    heading = "On one core or GPU" if ahead.gpu_seconds else "On one core"
+    yield f"{'Experiment':<{width}}  {'Done':>6}  {'To do':>6}  {heading}"
+    left_out = []
     for experiment in plan.experiments:
-        runs = {run for cell in experiment.cells for run in cell.runs}
-        left = [seconds[run] for run in runs if run in seconds]
-        done = len(runs & found.finished.keys())
-        yield f"{experiment.name:<{width}}  {done:>6,}  {len(left):>6,}  {duration(sum(left)):>11}"
+        runs = {run for cell in experiment.cells for run in cell.runs if run in chosen}
+        if runs or whole:
+            left = [ahead.run_seconds[run] for run in runs if run not in found.finished]
+            counts = f"{len(runs) - len(left):>6,}  {len(left):>6,}"
+            yield f"{experiment.name:<{width}}  {counts}  {duration(sum(left)):>{len(heading)}}"
+            left_out += [cell for cell in experiment.cells if cell.not_run]
     yield ""
     yield from found.notices
-    for cell in (cell for experiment in plan.experiments for cell in experiment.cells if cell.not_run):
+    for cell in left_out:
         place = f"{cell.dataset} {cell.setting}".strip()
         yield f"Not run: {cell.method} on {place}, since {cell.not_run}."
     yield from _data_and_disk(plan, pending)
-    yield from _time(pending, sum(seconds.values()), speed)
+    if not pending:
+        yield "Time: nothing is left to train."
+        return
+    yield from _memory(plan, list(pending.values()), gpus)
+    yield from _time(ahead, gpus)
 
 
-def _data_and_disk(plan: Plan, pending: list[TrainTask]) -> Iterator[str]:
-    needed = dict.fromkeys(data for job in pending for data in job.runs[0].datasets)
-    unprepared = [plan.data[data] for data in needed if not paths.prepared(data).exists()]
-    megabytes = sum(task.shape.megabytes for task in unprepared)
+def _data_and_disk(plan: Plan, pending: dict[str, TrainTask]) -> Iterator[str]:
+    to_prepare = unprepared(plan, pending)
+    # The rows of a streamed set are on disk twice until it is prepared.
+    megabytes = sum(task.shape.megabytes * (1 + task.shape.streamed) for task in to_prepare)
     downloads = []
-    for task in unprepared:
+    for task in to_prepare:
         if names := [f.name for f in task.files if f.status == "download" and not Path(f.path).exists()]:
             downloads.append(f"  {task.source}: {', '.join(names)}")
             # A download is compressed, so it is at most about the size of its prepared form.
             megabytes += task.shape.megabytes
     yield "\n".join(["Downloads:", *downloads]) if downloads else "Downloads: none."
-    for job, run in ((each, run) for each in pending for run in each.runs):
-        shape = plan.data[run.data].shape
-        scores = job.store_scores * _BYTES_PER_SCORE * (shape.rows[1] or shape.rows[0]) * shape.classes / 1e6
-        weights = methods.get(run.method).cost(run.settings, shape.rows[0], shape).saved_megabytes
-        megabytes += _RECORD_MEGABYTES + scores + weights
+    for job in pending.values():
+        data = plan.data[job.runs[0].data]
+        test_rows = data.shape.rows[1] or data.shape.rows[0]
+        scores = job.store_scores * _BYTES_PER_SCORE * test_rows * data.shape.classes / 1e6
+        for run, cost in estimates.costs(job.runs, data, data.shape.rows[0]):
+            megabytes += (run.id in job.unfinished) * (_RECORD_MEGABYTES + scores + cost.saved_megabytes)
     yield f"Disk: up to {size(megabytes)} more, and {size(shutil.disk_usage('.').free / 1e6)} are free."
 
 
-def _time(pending: list[TrainTask], core_seconds: float, speed: float) -> Iterator[str]:
-    if not pending:
-        yield "Time: nothing is left to train."
-        return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    longest = max(job.needs.seconds / job.threads for job in pending) / speed
-    total = duration(max(core_seconds / cores, longest))
-    jobs = count_of(len(pending), "job")
-    yield f"Time: roughly {total} on this machine's {count_of(cores, 'core')}, in {jobs}."
-    if (gpus := len(visible_gpus())) and any(job.wants_gpu for job in pending):
-        yield f"The nets will use {count_of(gpus, 'GPU')}, which this estimate leaves out."
+def _memory(plan: Plan, tasks: list[TrainTask], gpus: int) -> Iterator[str]:
+    limit, largest = memory.limit_megabytes(), max(task.needs.megabytes for task in tasks)
+    yield f"Memory: up to {size(largest)} for one training job, and {size(limit)} may be used here."
+    needs = least_memory(plan, tasks, on_gpus=bool(gpus))
+    misfits = sorted((what for what in needs if needs[what] > limit), key=needs.__getitem__, reverse=True)
+    for what in misfits[:_MOST_MISFITS]:
+        yield f"  Will be refused here: {what} needs at least {size(needs[what])}."
+    if len(misfits) > _MOST_MISFITS:
+        yield f"  So will {len(misfits) - _MOST_MISFITS:,} more."
+
+
+def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
+    means = count_of(ahead.cores, "core") + (f" and {count_of(gpus, 'GPU')}" if ahead.gpu_seconds else "")
+    yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this machine's {means}, in {count_of(ahead.jobs, 'job')}."
+    on_gpus = f", {duration(ahead.gpu_seconds)} of it with a GPU" if ahead.gpu_seconds else ""
+    yield f"  That is {duration(ahead.processor_seconds)} of processor time{on_gpus}."
+    for each in ahead.calibrations:
+        basis = count_of(each.n_runs, "finished run") if each.n_runs else "a short probe"
+        yield f"  Calibrated by {basis} on {each.hardware}."
+    if ahead.elsewhere:
+        hardware, seconds = ahead.elsewhere
+        yield f"  On one {hardware}, as used here before, the jobs that suit a GPU would take {duration(seconds)}."
+    yield from (f"  {notice}" for notice in ahead.notices)

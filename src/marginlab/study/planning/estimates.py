@@ -1,55 +1,84 @@
-"""Rough time and memory of jobs, for `marginlab plan` and for cluster requests.
+"""The time and memory of jobs, from the plan alone. `running.calibration` corrects the times.
 
-The rates are seconds on one core of a virtual AMD EPYC, on which `relative_speed` gives 1.
+Seconds are those of one core of a virtual AMD EPYC, on which `running.probes.processor_factor` gives 1.
 """
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from marginlab import methods
-from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
+from marginlab.datasets.catalogue import Shape
+from marginlab.methods.base import Cost
+from marginlab.study.planning.plan import DataTask, Needs, Run
 
-_START_SECONDS = 4
+# Up to this size, stored rows are read into memory even for a method that can stream them.
+HELD_MEGABYTES = 32
+
 _HEAD_FEATURES = 100
-# Not measured. It only sizes cluster requests, which grow on retry.
-_ASSUMED_GPU_SPEEDUP = 30
-_REFERENCE_PROBE_SECONDS = 0.0028
+_RECORD_SECONDS = 0.01
+_READER = Needs(seconds=1, megabytes=100)
+# Text is about twice the size of its values, and most of the time goes into unpacking it.
+_READING_SECONDS_PER_MEGABYTE, _TEXT_SECONDS_PER_MEGABYTE = 0.02, 0.07
+# Labels, places in the file, folds and the order of an epoch.
+_BYTES_PER_STORED_ROW, _BYTES_PER_STREAMED_ROW = 60, 200
+_STREAMING_MEGABYTES = 80
+# A request that is too low kills a job, and a refusal that is too eager stops a job that would fit.
+_GENEROUS, _AT_LEAST, _SPARE_MEGABYTES = 1.5, 0.6, 300
 
 
 def preparing_needs(data: DataTask) -> Needs:
-    return Needs(_START_SECONDS + data.shape.megabytes / 4, 1_000 + 4 * data.shape.megabytes)
+    shape = data.shape
+    rate = _TEXT_SECONDS_PER_MEGABYTE if shape.nonzeros else _READING_SECONDS_PER_MEGABYTE
+    seconds = _READER.seconds + rate * shape.megabytes
+    if shape.streamed:
+        return _needs(seconds, _READER.megabytes + 150 + _BYTES_PER_STORED_ROW * sum(shape.rows) / 1e6)
+    # How many copies a reader makes depends on the format.
+    return _needs(seconds, _READER.megabytes + shape.megabytes, doubtful=300 + 3 * shape.megabytes)
 
 
-def job_seconds(task: TrainTask, *, on_gpu: bool) -> float:
-    faster = on_gpu and methods.get(task.runs[0].method).together == "stack"
-    return task.needs.seconds / (_ASSUMED_GPU_SPEEDUP if faster else 1)
+def shape_for(run: Run, data: DataTask, rows: int) -> Shape:
+    """The data as the run sees it. Without a test part, the rows that it leaves out serve as one."""
+    available, test_rows = data.shape.rows
+    shape = replace(data.shape, rows=(available, test_rows or available - rows))
+    return replace(shape, features=_HEAD_FEATURES, nonzeros=None, streamed=False) if run.net else shape
+
+
+def costs(runs: Sequence[Run], data: DataTask, rows: int) -> Iterator[tuple[Run, Cost]]:
+    """A tuning that repeats share is charged to the first of them."""
+    tuned, shape = None, shape_for(runs[0], data, rows)
+    for run in runs:
+        method, problem = methods.get(run.method), (run.method, run.settings, run.split)
+        cost = method.cost(run.settings, rows, shape)
+        shares_tuning = method.together == "repeats" and problem == tuned
+        yield run, replace(cost, tuning_seconds=0) if shares_tuning else cost
+        tuned = problem
 
 
 def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
-    shape = replace(data.shape, features=_HEAD_FEATURES, nonzeros=None) if runs[0].net else data.shape
-    seconds, megabytes, tuned = float(_START_SECONDS), 2_000 + 4 * data.shape.megabytes, None
-    for run in runs:
-        method = methods.get(run.method)
-        cost, problem = method.cost(run.settings, rows, shape), (run.method, run.settings, run.split)
-        shares_tuning = method.together == "repeats" and problem == tuned
-        seconds += cost.fit_seconds + (0 if shares_tuning else cost.tuning_seconds)
-        megabytes += cost.megabytes
-        tuned = problem
-    return Needs(seconds, megabytes)
+    each = [cost for _, cost in costs(runs, data, rows)]
+    seconds = sum(cost.tuning_seconds + cost.fit_seconds + cost.scoring_seconds for cost in each)
+    # A stack holds all its models at once. Other runs take turns.
+    stacked = methods.get(runs[0].method).together == "stack"
+    models = (sum if stacked else max)(cost.megabytes for cost in each)
+    copies = max(cost.data_megabytes for cost in each)
+    held = max(cost.start_megabytes for cost in each) + _data_megabytes(runs, data.shape, rows)
+    if any(cost.guessed for cost in each):
+        return _needs(seconds + _RECORD_SECONDS * len(runs), held, doubtful=models + copies)
+    # How large the other models grow depends on the labels.
+    needs = _needs(seconds + _RECORD_SECONDS * len(runs), held + copies + models * stacked, models * (not stacked))
+    return replace(needs, model_megabytes=_AT_LEAST * models * stacked)
 
 
-def relative_speed() -> float:
-    """This machine's speed on one core against the reference, from a fraction of a second of arithmetic."""
-    from threadpoolctl import threadpool_limits
+def _data_megabytes(runs: Sequence[Run], shape: Shape, rows: int) -> float:
+    if not shape.streamed:
+        return shape.megabytes
+    chosen = [methods.get(run.method) for run in runs]
+    read = shape.rows[0] if chosen[0].together == "stack" else rows
+    megabytes = shape.megabytes * (read + shape.rows[1]) / sum(shape.rows)
+    if all(method.streams for method in chosen):
+        megabytes = min(megabytes, _STREAMING_MEGABYTES) + _BYTES_PER_STREAMED_ROW * rows / 1e6
+    return megabytes + _BYTES_PER_STORED_ROW * sum(shape.rows) / 1e6
 
-    matrix = np.random.default_rng(0).random((400, 400), dtype=np.float32)
-    best = float("inf")
-    with threadpool_limits(1):
-        for _ in range(30):
-            start = time.perf_counter()
-            np.tanh(matrix @ matrix).sum()
-            best = min(best, time.perf_counter() - start)
-    return _REFERENCE_PROBE_SECONDS / best
+
+def _needs(seconds: float, megabytes: float, doubtful: float = 0) -> Needs:
+    return Needs(seconds, _SPARE_MEGABYTES + _GENEROUS * (megabytes + doubtful), _AT_LEAST * megabytes)
