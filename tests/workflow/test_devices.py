@@ -187,7 +187,7 @@ def test_a_job_that_cannot_fit_is_refused_unless_the_user_insists(here, monkeypa
     tasks = list(plan.jobs.values())
     check_before_training(plan, tasks, Launch("none", megabytes=50))
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "50")
-    with pytest.raises(InputError, match=r"needs about .* has 52 MB\.") as refusal:
+    with pytest.raises(InputError, match=r"needs at least .* has 52 MB\.") as refusal:
         check_before_training(plan, tasks, Launch("none", memory.limit_megabytes()))
     advised = int(str(refusal.value).split("mem_mb=")[1].rstrip("."))
     check_before_training(plan, tasks, Launch("none", advised))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_plan
+from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_settings
 
 
 def init(
@@ -32,8 +32,13 @@ def init(
 def plan(
     study: Study = None, experiment: Experiments = None, method: Methods = None, setting: Values = None
 ) -> None:
-    """Show the runs done and to do, the downloads, the disk space and the time. Launches nothing."""
+    """Show the runs done and to do, the downloads, disk space, memory and time. Launches no job."""
     from marginlab.study.plan_summary import plan_summary
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.running.gpus import visible_gpus
 
     with exit_on_user_error():
-        typer.echo("\n".join(plan_summary(chosen_plan(study, experiment, method, setting))))
+        settings = chosen_settings(study, experiment, method, setting)
+        gpus = 0 if settings.device == "cpu" else len(visible_gpus())
+        for line in plan_summary(make_plan(settings, on_gpus=bool(gpus)), gpus):
+            typer.echo(line)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -32,12 +32,29 @@ class Resolved:
 
 @dataclass(frozen=True)
 class Cost:
-    """Seconds on one reference core, the memory beyond the data's, and the size of the saved model."""
+    """What one run is expected to take, in seconds of the reference core and in megabytes.
+
+    `stack_seconds` are shared by the runs of a stack. `scoring_seconds` come after the fit's own clock stops.
+    `megabytes` is its model in training, and `data_megabytes` the copies of the data that it makes. `start_`
+    is for a process and its libraries. Finished runs correct the times of others of their `kind`, by default
+    of their method. A cost that is `guessed` gets a probe, and never has a job refused.
+    """
 
     tuning_seconds: float
     fit_seconds: float
     megabytes: float = 0
     saved_megabytes: float = 0
+    stack_seconds: float = 0
+    scoring_seconds: float = 0
+    data_megabytes: float = 0
+    start_seconds: float = 2
+    start_megabytes: float = 200
+    kind: str = ""
+    guessed: bool = False
+
+    def among(self, runs: int) -> "Cost":
+        """With its share of a stack of so many."""
+        return replace(self, fit_seconds=self.fit_seconds + self.stack_seconds / runs, stack_seconds=0)
 
 
 class Method(ABC):

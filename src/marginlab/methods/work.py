@@ -18,7 +18,7 @@ Settings = dict[str, Any]
 ScoreKind = Literal["probabilities", "logits", "margins"]
 # Called with what is counted, such as "epoch", the number done and the total.
 Progress = Callable[[str, int, int], None]
-# Runs a named step of a tuning, or gives the result that it had before the job was killed. That must fit in JSON.
+# Runs a named step of a tuning, unless a killed job had finished it. Its result must fit in JSON.
 Keep = Callable[[str, Callable[[], Any]], Any]
 
 

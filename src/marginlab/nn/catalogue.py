@@ -16,6 +16,8 @@ class NetworkFacts:
         source: Its class, as "module:Class" within `_networks`.
         needs_images: It cannot take rows of numbers.
         seconds_per_row: Training time for one row and one epoch, on the core that a plan's times refer to.
+        usual_values: The size of the input on which that was measured.
+        growth: The time goes with this power of the input's size.
         megabytes: Memory in training: the weights, gradients, both moments and a checkpoint's copy.
         weights_megabytes: The size of its saved file.
     """
@@ -25,6 +27,8 @@ class NetworkFacts:
     seconds_per_row: float = 1e-2
     megabytes: float = 1_000
     weights_megabytes: float = 1
+    usual_values: int = 3_072
+    growth: float = 1
 
     @property
     def small(self) -> bool:
@@ -33,8 +37,10 @@ class NetworkFacts:
 
 
 NETWORKS = {
-    "lenet": NetworkFacts("_lenet:LeNet", needs_images=True, seconds_per_row=4e-5, megabytes=20),
-    "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=1e-5, megabytes=20),
+    "lenet": NetworkFacts(
+        "_lenet:LeNet", needs_images=True, seconds_per_row=3e-5, megabytes=20, usual_values=784, growth=0.8
+    ),
+    "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=2.5e-6, megabytes=20, usual_values=20, growth=0.5),
     "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
 }
 # Each one's class, as "module:Class" within `_penalties`.

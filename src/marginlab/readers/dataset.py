@@ -105,6 +105,8 @@ def _load_part(arrays: Any, name: str) -> Part:
     y, groups = arrays[f"{name}_y"], arrays.get(f"{name}_groups")
     if f"{name}_X" in arrays:
         return Part(arrays[f"{name}_X"], y, groups)
+    if f"{name}_pairs" in arrays:
+        return Part(StoredRows.load(arrays, name), y, groups)
     from scipy.sparse import csr_matrix
 
     data, indices, indptr, shape = (arrays[f"{name}_{key}"] for key in _CSR_FIELDS)

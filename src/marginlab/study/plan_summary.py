@@ -27,7 +27,7 @@ def plan_summary(plan: Plan, gpus: int = 0) -> Iterator[str]:
         yield ""
     else:
         done = len(chosen.keys() & found.finished.keys())
-        yield f"The chosen part: {done:,} of {count_of(len(chosen), 'run')} done. What follows is about that part.\n"
+        yield f"The chosen part: {done:,} of {count_of(len(chosen), 'run')} done.\n"
     width = max(len("Experiment"), *(len(experiment.name) for experiment in plan.experiments))
     heading = "On one core or GPU" if ahead.gpu_seconds else "On one core"
     yield f"{'Experiment':<{width}}  {'Done':>6}  {'To do':>6}  {heading}"
@@ -85,7 +85,8 @@ def _memory(plan: Plan, tasks: list[TrainTask], gpus: int) -> Iterator[str]:
 
 def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
     means = count_of(ahead.cores, "core") + (f" and {count_of(gpus, 'GPU')}" if ahead.gpu_seconds else "")
-    yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this machine's {means}, in {count_of(ahead.jobs, 'job')}."
+    jobs = count_of(ahead.jobs, "job")
+    yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this machine's {means}, in {jobs}."
     on_gpus = f", {duration(ahead.gpu_seconds)} of it with a GPU" if ahead.gpu_seconds else ""
     yield f"  That is {duration(ahead.processor_seconds)} of processor time{on_gpus}."
     for each in ahead.calibrations:
@@ -93,5 +94,5 @@ def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
         yield f"  Calibrated by {basis} on {each.hardware}."
     if ahead.elsewhere:
         hardware, seconds = ahead.elsewhere
-        yield f"  On one {hardware}, as used here before, the jobs that suit a GPU would take {duration(seconds)}."
+        yield f"  On one {hardware}, as used here before, the GPU jobs would take {duration(seconds)}."
     yield from (f"  {notice}" for notice in ahead.notices)

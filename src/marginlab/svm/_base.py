@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from marginlab.readers.stored_rows import StoredRows
 from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._job import new_job, row_weights
 from marginlab.svm._layout import ONLINE, Floats
@@ -55,6 +56,8 @@ class PlaneClassifier(ClassifierMixin, BaseEstimator):
 
     def _prediction_data(self, X: Matrix) -> Matrix:
         check_is_fitted(self)
+        if isinstance(X, StoredRows):
+            return validate_data(self, X, reset=False, skip_check_array=True)
         return canonical(validate_data(self, X, reset=False, **MATRIX_FORM))
 
 
@@ -191,6 +194,8 @@ class Machine(PlaneClassifier):
         return settings
 
     def _training_data(self, X: Matrix, y: ArrayLike, *, reset: bool) -> tuple[Matrix, NDArray[Any]]:
+        if isinstance(X, StoredRows):  # checked when they were stored
+            return X, np.asarray(y)
         X, labels = validate_data(self, X, y, reset=reset, **MATRIX_FORM)
         check_classification_targets(labels)
         return canonical(X), labels

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from marginlab.readers.stored_rows import StoredRows, in_memory
 from marginlab.svm._rows import Matrix, is_dense
 
 Columns = NDArray[np.int64]  # ascending column numbers
@@ -27,14 +28,14 @@ def worth_narrowing(used: Columns, n_features: int) -> Columns | None:
 
 
 def columns_to_keep(X: Matrix) -> Columns | None:
-    return None if is_dense(X) else worth_narrowing(used_columns(X), X.shape[1])
+    return None if is_dense(X) or isinstance(X, StoredRows) else worth_narrowing(used_columns(X), X.shape[1])
 
 
 def narrowed(X: Matrix, columns: Columns | None) -> Matrix:
     """X[:, columns], unless X is that already. SciPy's own indexing takes memory for every column."""
     if columns is None or X.shape[1] == len(columns):
         return X
-    if not sparse.issparse(X):
+    if not sparse.issparse(X := in_memory(X)):
         return X.take(columns, axis=1)
     indices = X.indices[: X.nnz]
     places = columns[:-1].searchsorted(indices)

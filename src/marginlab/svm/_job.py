@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 
+from marginlab.readers.stored_rows import in_memory
 from marginlab.svm._columns import Columns, columns_to_keep, narrowed
 from marginlab.svm._layout import Examples, Floats
 from marginlab.svm._model import Coding, Model
@@ -42,7 +43,7 @@ class Job:
             for c in np.unique(self.examples.target).tolist():
                 rows = self.take(random.permutation(np.flatnonzero(self.examples.target == c))[:per_class])
                 slots = slice(c * per_class, c * per_class + rows.shape[0])
-                v[:-1, slots] = coding.scaling.dense_rows(rows).T
+                v[:-1, slots] = coding.scaling.dense_rows(in_memory(rows)).T
                 v[-1, slots] = coding.bias
         counts = np.full(len(coding.classes), per_class)
         return Model.of(coding, v, counts, 1 / self.settings.alpha, 0, self.settings.clone_prob)

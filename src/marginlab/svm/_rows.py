@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from marginlab.readers.stored_rows import StoredRows, in_memory
 from marginlab.svm._layout import Floats, SparseRows, frozen
 
-Matrix: TypeAlias = Any  # a 2-D array or a CSR matrix
+Matrix: TypeAlias = Any  # a 2-D array, a CSR matrix or StoredRows
 Rows: TypeAlias = Floats | SparseRows
 
 _VALUES_PER_SLICE = 2**20
@@ -22,7 +23,9 @@ def counts_as_dense(n_rows: int, n_features: int, n_stored: int) -> bool:
 
 
 def is_dense(X: Matrix) -> bool:
-    return not sparse.issparse(X) or counts_as_dense(X.shape[0], X.shape[1], X.nnz)
+    return not (sparse.issparse(X) or isinstance(X, StoredRows)) or counts_as_dense(
+        X.shape[0], X.shape[1], X.nnz
+    )
 
 
 def canonical(X: Matrix) -> Matrix:
@@ -43,7 +46,7 @@ def slices(X: Matrix, dense: bool, index: NDArray[np.intp] | None = None) -> Ite
     per_row = X.shape[1] if dense else X.nnz // X.shape[0]
     step = max(1, _VALUES_PER_SLICE // max(1, per_row))
     for start in range(0, n_rows, step):
-        part = X[start : start + step] if index is None else X[index[start : start + step]]
+        part = in_memory(X[start : start + step] if index is None else X[index[start : start + step]])
         yield part.toarray() if dense and sparse.issparse(part) else part
 
 
@@ -73,9 +76,9 @@ class Scaling:
             scaler.partial_fit(part.astype(np.float64))
         return cls(scaler.mean_ if dense else None, scaler.scale_)
 
-    def rows(self, X: Matrix) -> Rows:
-        """X scaled, without a copy where it already has the kernels' form."""
-        if self.mean is not None or is_dense(X):
+    def rows(self, X: Matrix, dense: bool | None = None) -> Rows:
+        """X scaled, without a copy where it already has the kernels' form. `dense` chooses the form."""
+        if self.mean is not None or (is_dense(X) if dense is None else dense):
             return self.dense_rows(X)
         with _overflow_allowed():
             data = frozen(X.data if self.std is None else X.data / self.std[X.indices], np.float32)

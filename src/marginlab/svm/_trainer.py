@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from marginlab.readers.stored_rows import StoredRows
 from marginlab.svm import _kernel
 from marginlab.svm._columns import Columns
 from marginlab.svm._job import Job
@@ -13,7 +14,7 @@ from marginlab.svm._layout import GROUP, REASSIGN, Examples, Ints, Planes, Rule,
 from marginlab.svm._model import TOO_LARGE, Model, finished_unit
 from marginlab.svm._pruning import survivors
 from marginlab.svm._random import permutation
-from marginlab.svm._rows import Rows, values_per_row
+from marginlab.svm._rows import Rows, is_dense, values_per_row
 from marginlab.svm._settings import NEVER, Settings
 
 # Python sees Ctrl-C only between kernel calls, so each gets a fraction of a second of multiplications.
@@ -21,7 +22,9 @@ _WORK_PER_CALL = 2**28
 
 
 def train(job: Job, cancelled: Event | None = None) -> Model:
-    settings, rows = job.settings, job.coding.scaling.rows(job.take())
+    settings, X = job.settings, job.take()
+    rows = X if isinstance(X, StoredRows) else job.coding.scaling.rows(X)
+    del X
     trainer = Trainer(job.start(), settings, job.seed)
     trainer.plan_average(settings.total_steps(len(job.examples.target)))
     for phase in settings.phases():
@@ -75,10 +78,25 @@ class Trainer:
         self.average_after = self.settings.average_after(self.steps, steps_to_come)
         self.planes = self.planes._replace(shadow=plane_matrix(0, self.planes.v.shape[1]))
 
-    def run_pass(self, phase: int, rows: Rows, examples: Examples, cancelled: Event | None = None) -> None:
-        n_rows = len(examples.target)
-        order = visiting_order(self.settings, phase, n_rows, self.seed, self.steps)
-        for stretch, prunes in self.settings.stretches(phase, self.steps, n_rows):
+    def run_pass(
+        self, phase: int, rows: Rows | StoredRows, examples: Examples, cancelled: Event | None = None
+    ) -> None:
+        order = visiting_order(self.settings, phase, len(examples.target), self.seed, self.steps)
+        if not isinstance(rows, StoredRows):
+            self._visit(phase, rows, examples, order, cancelled)
+            return
+        # Each block holds the rows that come next, so the model is the one that rows in memory would give.
+        for block in rows.blocks():
+            coming = order[block]
+            known = Examples(*(column[coming] for column in examples))
+            scaled = self.coding.scaling.rows(rows[coming].read(), is_dense(rows))
+            self._visit(phase, scaled, known, np.arange(len(coming), dtype=np.int32), cancelled)
+            examples.assigned[coming] = known.assigned
+
+    def _visit(
+        self, phase: int, rows: Rows, examples: Examples, order: Ints, cancelled: Event | None
+    ) -> None:
+        for stretch, prunes in self.settings.stretches(phase, self.steps, len(order)):
             remaining = order[stretch]
             while len(remaining):
                 if cancelled is not None and cancelled.is_set():

@@ -1,5 +1,6 @@
 """What the baselines share: a grid that is cross-validated on training rows, and a file without pickles."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -23,10 +24,8 @@ class Baseline(Method):
     section = "baselines"
     neutral = NEUTRAL
     takes_arguments = True
-    seconds: ClassVar[tuple[float, float]] = (10, 2)
-    """Of the tuning and of one fit, on 15,000 rows of 20 features."""
-    growth: ClassVar[float] = 1
-    """A fit's time goes with this power of the rows."""
+    grid_size: ClassVar[int] = 1
+    """The number of candidates in `grid`, to estimate its time."""
     trusted: ClassVar[tuple[str, ...]] = ()
     """The types in its model file beyond those that skops trusts."""
     step: ClassVar[str] = ""
@@ -75,11 +74,29 @@ class Baseline(Method):
         settings = dict(given)
         return Resolved(self.name, self.name, settings, max_rows=settings.pop("max_rows"))
 
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float] | None:
+        """Of one fit, and of scoring one row. Without these figures, `marginlab plan` measures a small fit."""
+        return None
+
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        tuning, fit = self.seconds
-        width = max(1, (shape.nonzeros or shape.features) / 20) ** 0.5
-        tuned_on = min(rows, settings["tuning_rows"])
-        return Cost(tuning * width * tuned_on / 5_000, fit * width * (rows / 15_000) ** self.growth)
+        known = self.seconds(rows, shape.features, shape.classes) is not None
+
+        def seconds(rows: int) -> tuple[float, float]:
+            guess = 0.02 + 1e-5 * rows * (shape.nonzeros or shape.features) ** 0.5, 1e-5
+            return self.seconds(rows, shape.features, shape.classes) or guess
+
+        grid, folds, sample = settings.get("tune"), settings["folds"], min(rows, settings["tuning_rows"])
+        count = self.grid_size if grid is None else math.prod(map(len, grid.values()))
+        (trial, held_out), (fit, scoring) = seconds(sample - sample // folds), seconds(rows)
+        return Cost(
+            count * (folds * trial + sample * held_out) if count > 1 else 0,
+            fit,
+            scoring_seconds=2 * scoring * shape.rows[1],
+            # An estimator's own memory, which is mostly a cache or trees, seldom passes this.
+            megabytes=min(1_000, rows / 20),
+            data_megabytes=4 * rows * shape.features / 1e6,
+            guessed=not known,
+        )
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         self._refuse_device(options)

@@ -12,8 +12,14 @@ class LogitBoost(Baseline):
     label = "LogitBoost"
     version = 1
     follows_paper = True
-    seconds = (15, 2)
+    grid_size = 6
     trusted = ("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",)
+
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
+        trees = 300 * (1 if classes == 2 else classes)
+        # Even a small tree searches up to 255 bins of every feature.
+        tree = 2.5e-4 + 2.5e-5 * values * min(1, rows / 500) + rows * (7e-8 + 4e-9 * values)
+        return trees * tree, trees * 5e-8
 
     def estimator(self, X: Any, seed: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier

@@ -12,9 +12,12 @@ class Lvq(Baseline):
     label = "LVQ2.1"
     version = 1
     follows_paper = True
-    seconds = (2, 0.4)
+    grid_size = 6
     # Model files hold this path, so the class must stay importable there.
     trusted = ("marginlab.methods.baselines._lvq.LVQ21",)
+
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
+        return 0.005 + rows * (8e-6 + 3e-7 * values * classes), 1e-6 + 4e-9 * values * classes
 
     def estimator(self, X: Any, seed: int) -> Any:
         from marginlab.methods.baselines._lvq import LVQ21

@@ -12,9 +12,12 @@ class OneLayerNet(Baseline):
     label = "One-layer net"
     version = 1
     follows_paper = True
-    seconds = (12, 8)
+    grid_size = 4
     trusted = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)
     step = "net__"
+
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
+        return 0.05 + rows * (4.5e-4 + 1.2e-8 * values**2), 1e-6 + 1e-10 * values**2
 
     def estimator(self, X: Any, seed: int) -> Any:
         from sklearn.neural_network import MLPClassifier

@@ -12,8 +12,11 @@ class RandomForest(Baseline):
     label = "Random forest"
     version = 1
     follows_paper = True
-    seconds = (20, 8)
+    grid_size = 4
     trusted = ("sklearn.tree._tree.Tree",)
+
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
+        return 0.15 + 3e-5 * rows**1.1 * values**0.5, 1.5e-5
 
     def estimator(self, X: Any, seed: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier

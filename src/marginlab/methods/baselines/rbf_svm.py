@@ -16,8 +16,12 @@ class RbfSvm(Baseline):
     follows_paper = True
     deterministic = True
     size_metric = "support_vectors"
-    seconds = (35, 10)
-    growth = 2
+    grid_size = 16
+
+    def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
+        support_vectors = min(rows, 3 * rows**0.75)
+        per_row = support_vectors * (6e-8 + 1e-9 * values)
+        return 0.004 + rows * per_row, per_row / 2
 
     def estimator(self, X: Any, seed: int) -> Any:
         from sklearn.svm import SVC

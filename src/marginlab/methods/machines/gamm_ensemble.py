@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Resolved
+from marginlab.methods.machines.costs import machine_cost, scoring_seconds
 from marginlab.methods.machines.machine import FittedMachine, Machine, finite, load_kernels
 from marginlab.methods.registry import register
 from marginlab.methods.work import Fit, Options, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.dataset import Part
 
 # For 2,500 rows of up to 300 features in two classes.
-_SECONDS = 0.4
+_SECONDS, _PLANES = 0.5, 1_000
 
 
 @register
@@ -34,7 +36,8 @@ class GammEnsemble(Machine):
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
         values = 4 * shape.nonzeros if shape.nonzeros else shape.features
         size = rows / 2_500 * max(1, values / 300) * math.sqrt(shape.classes / 2)
-        return Cost(0, settings["effort"] * _SECONDS * max(size, 0.25))
+        fit, shape = settings["effort"] * _SECONDS * max(size, size**0.5), replace(shape, streamed=False)
+        return machine_cost(0, fit, scoring_seconds(3 * shape.rows[1], _PLANES, shape), _PLANES, rows, shape)
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         self._refuse_device(options)

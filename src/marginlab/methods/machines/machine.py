@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,17 @@ from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Method, Resolved, changed_from
 from marginlab.methods.estimator import FittedEstimator
 from marginlab.methods.folds import usable_folds
+from marginlab.methods.machines.costs import (
+    duplicated_planes,
+    machine_cost,
+    scoring_seconds,
+    training_seconds,
+)
 from marginlab.methods.machines.settings import NEUTRAL
 from marginlab.methods.work import TUNING_SEED, Fit, Options, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.dataset import Part
+from marginlab.readers.stored_rows import StoredRows
 
-_STEP_SECONDS, _SECONDS_PER_WEIGHT = 1.3e-7, 2e-11
 _PAPER = {
     key: value for key, value in NEUTRAL.items() if key not in ("folds", "reassign_every", "models", "effort")
 }
@@ -63,6 +69,7 @@ class PaperMachine(Machine):
     """
 
     follows_paper = True
+    streams = True
     estimator: ClassVar[str]
     """The class's name in `marginlab.svm`."""
     reads: ClassVar[tuple[str, ...]] = ("alpha", "folds", "epochs", "average", "scale")
@@ -70,7 +77,7 @@ class PaperMachine(Machine):
     defaults: ClassVar[Settings] = {}
     """For the keys whose default differs between the machines."""
     usual_planes: ClassVar[int]
-    """In a class, to estimate its time."""
+    """In a class and without duplication, to estimate its time."""
 
     def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
         used = {key: given[key] for key in self.reads if given[key] is not None}
@@ -86,10 +93,28 @@ class PaperMachine(Machine):
         return None
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        weights = self.usual_planes * shape.classes * ((shape.nonzeros or shape.features) + 1)
-        fit = settings["epochs"] * rows * (_STEP_SECONDS + _SECONDS_PER_WEIGHT * weights)
-        # Each fold trains on all the others, so a candidate costs folds - 1 whole fits.
-        return Cost(fit * len(settings["alpha"]) * (settings.get("folds", 1) - 1), fit)
+        def planes(rows: int) -> float:
+            copies = duplicated_planes(settings["epochs"] * rows) if settings.get("clone_prob") else 0
+            return (
+                min(self.usual_planes + copies / shape.classes, settings.get("max_planes", 1)) * shape.classes
+            )
+
+        def seconds(rows: int) -> float:
+            return training_seconds(settings["epochs"] * rows, planes(rows), shape)
+
+        folds, scoring = settings.get("folds", 0), partial(scoring_seconds, planes=planes(rows), shape=shape)
+        candidate = folds * seconds(rows - rows // folds) + scoring(rows) if folds else 0
+        # The test rows are scored twice, and the bounds take two passes over the training rows.
+        scored = 2 * (rows + shape.rows[1])
+        return machine_cost(
+            len(settings["alpha"]) * candidate,
+            seconds(rows),
+            scoring(scored),
+            planes(rows),
+            rows,
+            shape,
+            streams=True,
+        )
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         from marginlab.svm.support import enough_epochs
@@ -152,16 +177,10 @@ class PaperMachine(Machine):
             if rows == len(y):
                 return _UNTUNED_ALPHA
         estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
-        search = svm.select_alpha(
-            estimator,
-            flat(work.train.X),
-            y,
-            alphas=candidates,
-            cv=cv,
-            n_jobs=work.n_jobs,
-            progress=partial(work.progress, "fit"),
-        )
-        return float(search.alpha)
+        search = partial(svm.select_alpha, estimator, flat(work.train.X), y, cv=cv, n_jobs=work.n_jobs)
+        if isinstance(work.train.X, StoredRows):
+            return _best_in_turn(search, candidates, work)
+        return float(search(alphas=candidates, progress=partial(work.progress, "fit")).alpha)
 
     def _build(self, settings: Settings, seed: int, rows: int, work: Work) -> Any:
         from marginlab import svm
@@ -182,6 +201,18 @@ def load_kernels(part: Part) -> None:
     rows = np.unique(part.y, return_index=True)[1]
     with warnings.catch_warnings(action="ignore"):
         svm.GAMMClassifier(prune_every=2, random_state=0).fit(flat(part.X[rows]), part.y[rows])
+
+
+def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Work) -> float:
+    """One candidate at a time, so that a killed job keeps those that it finished. The choice is the same."""
+
+    def error_of(place: int, alpha: float) -> float:
+        def report(done: int, folds: int) -> None:
+            work.progress("fit", place * folds + done, len(candidates) * folds)
+
+        return work.keep(f"alpha {alpha}", lambda: search(alphas=[alpha], progress=report).errors[alpha])
+
+    return float(-min((error_of(place, alpha), -alpha) for place, alpha in enumerate(candidates))[1])
 
 
 def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -41,7 +41,7 @@ class Amm(PaperMachine):
     # The paper's budget of 500 planes a class never binds.
     defaults: ClassVar[Settings] = {"max_planes": 500, "prune_strength": 10.0}
     neutral = NEUTRAL | {"max_planes": 500, "prune_strength": 10.0}
-    usual_planes = 10
+    usual_planes = 6
 
 
 @register
@@ -55,4 +55,4 @@ class Gamm(PaperMachine):
     reads = (*Amm.reads, "clone_prob", "clone_decay")
     defaults: ClassVar[Settings] = {"max_planes": 500, "prune_strength": 50.0}
     neutral = NEUTRAL | {"max_planes": 500, "prune_strength": 50.0}
-    usual_planes = 60
+    usual_planes = 10

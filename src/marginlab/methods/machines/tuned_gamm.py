@@ -9,13 +9,14 @@ import numpy as np
 
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Resolved
+from marginlab.methods.machines.costs import machine_cost, scoring_seconds, training_seconds
 from marginlab.methods.machines.machine import FittedMachine, Machine, load_kernels
 from marginlab.methods.registry import register
 from marginlab.methods.work import Fit, Options, Settings, Trained, Tuning, Work, flat, percent
 from marginlab.readers.dataset import Part
 
-# One fit on two million values, and the search as a number of those.
-_FIT_SECONDS, _SEARCH_FITS = 0.9, 30
+# The search as a number of fits, and the planes of a usual model.
+_SEARCH_FITS, _PLANES = 50, 250
 
 
 @register
@@ -34,8 +35,10 @@ class TunedGamm(Machine):
         return Resolved(self.name, self.name, {"models": given["models"]} if given["models"] else {})
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        fit = _FIT_SECONDS * max(rows * ((shape.nonzeros or shape.features) + 16) / 2e6, 0.05) ** 0.8
-        return Cost(_SEARCH_FITS * fit, settings.get("models", 5) * fit)
+        shape, models = replace(shape, streamed=False), settings.get("models", 5)
+        fit = training_seconds(max(min(100 * rows, 1_000_000), 15 * rows, 50_000), _PLANES, shape)
+        scoring = scoring_seconds(3 * models * shape.rows[1], _PLANES, shape)
+        return machine_cost(_SEARCH_FITS * fit, models * fit, scoring, models * _PLANES, rows, shape)
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         self._check_options(options)

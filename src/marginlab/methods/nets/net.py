@@ -13,6 +13,7 @@ from marginlab._files import json_digest
 from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Method, Resolved, changed_from
+from marginlab.methods.nets._cost import net_cost
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
 from marginlab.methods.nets.settings import ARGUMENTS, NEUTRAL, NetSettings
 from marginlab.methods.registry import register
@@ -28,8 +29,6 @@ _PER_NET = (
 )
 # Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
 _SEEDS_IN_A_BLOCK = 5
-# A user's function is called for each net in turn. The networks' costs are for images of this side.
-_OWN_TERM_SECONDS_PER_ROW, _USUAL_SIDE = 1e-5, 32
 _FREE_IN_THE_PAPER = ("loss", "augment", "alpha", "beta", "eval_every", "precision", "save_weights")
 _PAPER = {
     "mnist": {"network": "lenet", "learning_rate": 1e-3, "mean": 0.1307, "std": 0.3081},
@@ -117,13 +116,7 @@ class Net(Method):
         return seed // _SEEDS_IN_A_BLOCK, json_digest([shared, self.own_code(settings)])
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        facts = network_facts(settings["network"])
-        per_row = facts.seconds_per_row * ((settings["image_size"] or _USUAL_SIDE) / _USUAL_SIDE) ** 2
-        fit = settings["epochs"] * rows * (per_row + _OWN_TERM_SECONDS_PER_ROW * len(self.own_code(settings)))
-        # Each fold trains on all the others, so a candidate costs folds - 1 whole trainings.
-        trials = len(settings.get("candidates", ())) * (settings.get("folds", 1) - 1)
-        saved = facts.weights_megabytes if settings["save_weights"] else 0
-        return Cost(trials * fit, fit, facts.megabytes, saved)
+        return net_cost(settings, rows, shape, self.own_code(settings))
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         """LeNet for images and a perceptron for rows, with more epochs for fewer rows."""

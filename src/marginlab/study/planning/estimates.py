@@ -9,10 +9,12 @@ from dataclasses import replace
 from marginlab import methods
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost
-from marginlab.study.planning.plan import DataTask, Needs, Run
+from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
 
 # Up to this size, stored rows are read into memory even for a method that can stream them.
 HELD_MEGABYTES = 32
+# Neither is measured. The first stands until a probe or a run has used the GPU.
+_ASSUMED_GPU_SPEEDUP, CUDA_MEGABYTES = 30, 3_000
 
 _HEAD_FEATURES = 100
 _RECORD_SECONDS = 0.01
@@ -36,6 +38,14 @@ def preparing_needs(data: DataTask) -> Needs:
     return _needs(seconds, _READER.megabytes + shape.megabytes, doubtful=300 + 3 * shape.megabytes)
 
 
+def assumed_speedup(task: TrainTask, *, on_gpu: bool) -> float:
+    return _ASSUMED_GPU_SPEEDUP if on_gpu and methods.get(task.runs[0].method).together == "stack" else 1
+
+
+def job_seconds(task: TrainTask, *, on_gpu: bool) -> float:
+    return task.needs.seconds / assumed_speedup(task, on_gpu=on_gpu)
+
+
 def shape_for(run: Run, data: DataTask, rows: int) -> Shape:
     """The data as the run sees it. Without a test part, the rows that it leaves out serve as one."""
     available, test_rows = data.shape.rows
@@ -48,7 +58,7 @@ def costs(runs: Sequence[Run], data: DataTask, rows: int) -> Iterator[tuple[Run,
     tuned, shape = None, shape_for(runs[0], data, rows)
     for run in runs:
         method, problem = methods.get(run.method), (run.method, run.settings, run.split)
-        cost = method.cost(run.settings, rows, shape)
+        cost = method.cost(run.settings, rows, shape).among(len(runs))
         shares_tuning = method.together == "repeats" and problem == tuned
         yield run, replace(cost, tuning_seconds=0) if shares_tuning else cost
         tuned = problem
@@ -63,9 +73,13 @@ def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
     copies = max(cost.data_megabytes for cost in each)
     held = max(cost.start_megabytes for cost in each) + _data_megabytes(runs, data.shape, rows)
     if any(cost.guessed for cost in each):
-        return _needs(seconds + _RECORD_SECONDS * len(runs), held, doubtful=models + copies)
-    # How large the other models grow depends on the labels.
-    needs = _needs(seconds + _RECORD_SECONDS * len(runs), held + copies + models * stacked, models * (not stacked))
+        return _needs(seconds + _RECORD_SECONDS * len(runs), held, doubtful=models + 3 * copies)
+    # How large the other models grow depends on the labels, and a tuning makes further copies.
+    needs = _needs(
+        seconds + _RECORD_SECONDS * len(runs),
+        held + copies + models * stacked,
+        models * (not stacked) + 2 * copies,
+    )
     return replace(needs, model_megabytes=_AT_LEAST * models * stacked)
 
 

@@ -68,10 +68,15 @@ class Run:
 
 @dataclass(frozen=True)
 class Needs:
-    """Rough needs of a job on the CPU."""
+    """Rough needs of a job on the CPU. `megabytes` is enough, and with less than `least_megabytes` it fails.
+
+    A GPU would hold `model_megabytes` of the latter.
+    """
 
     seconds: float
     megabytes: float
+    least_megabytes: float = 0
+    model_megabytes: float = 0
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,6 @@ from marginlab.study.store.records import Record, imported_from, stored_records
 
 Device = Literal["cpu", "cuda"]
 
-# Not measured. It stands until a probe or a run has used the GPU.
-_ASSUMED_GPU_SPEEDUP = 30
 # What is known so far counts as much as runs that were estimated at this many seconds.
 _PRIOR_SECONDS = 2.0
 _PROBES = paths.SCRATCH / "probes-1.json"
@@ -58,13 +56,15 @@ class Calibration:
         self.n_runs = sum(self._learn(r) for r in records if r["context"]["hardware"] == self.hardware)
 
     def run_seconds(self, task: TrainTask) -> dict[str, float]:
-        """For each run that is not finished. A stack is replayed whole, at the cost of those that it lacks."""
+        """For each unfinished run. A stack is replayed whole, at the cost of those that it lacks."""
         missing = [run for run in task.runs if run.id not in self._history.finished]
         if not missing:
             return {}
         trained = task.runs if _is_stack(task) else missing
-        seconds = {run.id: self._seconds(run, cost, _width(task)) for run, cost in self._costs(trained)}
-        return {run.id: sum(seconds.values()) / len(missing) for run in missing} if _is_stack(task) else seconds
+        seconds = {run.id: self._seconds(task, run, cost) for run, cost in self._costs(trained)}
+        return (
+            {run.id: sum(seconds.values()) / len(missing) for run in missing} if _is_stack(task) else seconds
+        )
 
     def task_seconds(self, task: TrainTask) -> float:
         return sum(self.run_seconds(task).values())
@@ -89,12 +89,14 @@ class Calibration:
     def _costs(self, runs: list[Run]) -> Iterator[tuple[Run, Cost]]:
         return estimates.costs(runs, self._history.plan.data[runs[0].data], self._history.rows[runs[0].id])
 
-    def _seconds(self, run: Run, cost: Cost, width: int) -> float:
-        kind, seconds = _kind(run.method, cost), 0.0
-        faster = self.device == "cuda" and methods.get(run.method).together == "stack"
+    def _seconds(self, task: TrainTask, run: Run, cost: Cost) -> float:
+        kind, width, seconds = _kind(run.method, cost), _width(task), 0.0
         probed = self._probed.get((kind, width))
-        for part, estimate in (("tuning", cost.tuning_seconds), ("fit", cost.fit_seconds + cost.scoring_seconds)):
-            factor = probed or self._factor / (_ASSUMED_GPU_SPEEDUP if faster else 1)
+        for part, estimate in (
+            ("tuning", cost.tuning_seconds),
+            ("fit", cost.fit_seconds + cost.scoring_seconds),
+        ):
+            factor = probed or self._factor / estimates.assumed_speedup(task, on_gpu=self.device == "cuda")
             # A probe of this very width says more than runs of another.
             for key in _likenesses(kind, part, width, run.data, estimate=cost)[2 * bool(probed) :]:
                 measured, expected = self._sums.get(key, (0, 0))
@@ -106,6 +108,7 @@ class Calibration:
         if (cost := self._history.cost_of(record)) is None:
             return False
         kind, width = _kind(record["method"], cost), len(record["context"]["stack"] or [record["id"]])
+        cost = cost.among(width)
         parts = [("fit", record["seconds"], cost.fit_seconds)]
         parts += [("tuning", record["tuning_seconds"], cost.tuning_seconds)] * bool(cost.tuning_seconds)
         for part, measured, expected in parts:

@@ -16,20 +16,33 @@ from marginlab.study.running.launching import Launch
 def check_before_training(plan: Plan, tasks: Sequence[TrainTask], launch: Launch) -> None:
     if launch.megabytes:
         # A lower --resources mem_mb only keeps jobs from running side by side.
-        require_memory(plan, tasks, max(launch.megabytes, memory.limit_megabytes()))
+        require_memory(
+            plan, tasks, max(launch.megabytes, memory.limit_megabytes()), on_gpus=launch.gpu != "none"
+        )
     if launch.gpu == "lease" and any(task.wants_gpu for task in tasks):
         check_in_another_process("GPUs", "-m", __name__)
 
 
-def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int) -> None:
-    needs = {f"training {task.label}": task.needs.megabytes for task in tasks}
+def least_memory(plan: Plan, tasks: Sequence[TrainTask], *, on_gpus: bool) -> dict[str, float]:
+    """The megabytes below which each piece of work is sure to fail, by its description."""
+    needs: dict[str, float] = {}
+    for task in tasks:
+        least = task.needs.least_megabytes - (on_gpus and task.wants_gpu) * task.needs.model_megabytes
+        needs[f"training {task.label}"] = max(least, needs.get(f"training {task.label}", 0))
     for data in {data for task in tasks for run in task.runs for data in run.datasets}:
         if not paths.prepared(data).exists():
-            needs[f"reading {plan.data[data].source}"] = estimates.preparing_needs(plan.data[data]).megabytes
+            needs[f"reading {plan.data[data].source}"] = estimates.preparing_needs(
+                plan.data[data]
+            ).least_megabytes
+    return needs
+
+
+def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int, *, on_gpus: bool = False) -> None:
+    needs = least_memory(plan, tasks, on_gpus=on_gpus)
     largest = max(needs, key=needs.__getitem__, default=None)
     if largest and needs[largest] > megabytes:
         raise InputError(
-            f"{largest} needs about {size(needs[largest])} of memory, and this machine, container or "
+            f"{largest} needs at least {size(needs[largest])} of memory, and this machine, container or "
             f"allocation has {size(megabytes)}. Use fewer rows or a lower nets.stack, or run another part of "
             "the study with --config experiments=NAME. To try all the same, add "
             f"--resources mem_mb={int(needs[largest]) + 1}."

@@ -25,6 +25,7 @@ from marginlab.study import freshness, locks, paths
 from marginlab.study.earlier_reports import keep_fuller_report
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.planning.planner import make_plan
+from marginlab.study.running.calibration import JobTimes
 from marginlab.study.running.checks import check_before_training, check_in_another_process
 from marginlab.study.running.edits import Watch
 from marginlab.study.running.graph import SplitJob, TrainJob, make_graph
@@ -46,7 +47,10 @@ class Driver:
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         self.synthetic_ids = f"({'|'.join(name for name in SOURCES if SOURCES[name].synthetic)})_[^/]+"
         self.requests = Requests(
-            self._find, lambda: self._launch, workflow.resource_settings.default_resources
+            self._find,
+            lambda: self._launch,
+            workflow.resource_settings.default_resources,
+            lambda: self._times,
         )
         self._jobs: dict[str, Any] = {}
         self._priorities: dict[str, int] = {}
@@ -107,6 +111,12 @@ class Driver:
             workflow.register_resource("mem_mb", launch.megabytes)
             workflow.register_resource("gpu", launch.gpus)
         return launch
+
+    @cached_property
+    def _times(self) -> JobTimes | None:
+        """Only a cluster enforces a job's time, so only then are the records worth reading."""
+        submits = self._workflow.is_main_process and self._launch.megabytes is None and self._pending
+        return JobTimes(self._plan, self._found.finished) if submits else None
 
     # Targets
 

@@ -51,7 +51,9 @@ def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
     notices = [
         notice
         for each in used
-        for notice in probes.probe_unmeasured(each, history, [pending[n] for n in pending if device_of[n] is each])
+        for notice in probes.probe_unmeasured(
+            each, history, [pending[n] for n in pending if device_of[n] is each]
+        )
     ]
 
     graph, to_prepare = make_graph(plan, on_gpus=bool(gpus)), unprepared(plan, pending)
@@ -66,7 +68,12 @@ def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
             busy[device] += whole
             longest, jobs = max(longest, whole / (tasks[0].threads if device is cpu else 1)), jobs + 1
     preparing = [
-        factor * (_JOB_SECONDS + estimates.preparing_needs(data).seconds + _SPLITTING_SECONDS * (data.id in graph.splits))
+        factor
+        * (
+            _JOB_SECONDS
+            + estimates.preparing_needs(data).seconds
+            + _SPLITTING_SECONDS * (data.id in graph.splits)
+        )
         for data in to_prepare
     ]
     alone = factor * (_WORKFLOW_SECONDS + _REPORT_SECONDS + _EXPERIMENT_SECONDS * len(plan.experiments))

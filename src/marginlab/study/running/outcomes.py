@@ -16,8 +16,11 @@ from marginlab import methods
 from marginlab._errors import InputError
 from marginlab._files import json_digest, write_json
 from marginlab.methods.work import Classifier, Fit, Trained, Tuning, Work, dense, percent
+from marginlab.readers.dataset import Dataset
+from marginlab.readers.stored_rows import StoredRows
 from marginlab.study.planning.identity import require_unchanged
 from marginlab.study.planning.own_code import allow_own_code, code_hash
+from marginlab.study.planning.own_data import shape_of
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running.bench import Bench
 from marginlab.study.store.records import SCORES, WEIGHTS
@@ -29,7 +32,10 @@ _WORTH_KEEPING_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them."""
+    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them.
+
+    `size` has the arguments of the method's `cost`, so that this run can calibrate any other study.
+    """
 
     metrics: dict[str, float | None]
     seconds: float
@@ -40,6 +46,7 @@ class Outcome:
     details: Any = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    size: dict[str, Any] | None = None
 
 
 def outcomes(task: TrainTask, wanted: list[Run], bench: Bench) -> Iterator[tuple[Run, Outcome]]:
@@ -152,7 +159,17 @@ def _outcome(
         details,
         trained.libraries,
         files,
+        _size(fit, work, n_classes),
     )
+
+
+def _size(fit: Fit, work: Work, n_classes: int) -> dict[str, Any]:
+    shape = shape_of(Dataset(work.train, work.test))
+    rows = len(work.train.y if fit.rows is None else fit.rows)
+    test_rows = shape.rows[1] if fit.test_rows is None else len(fit.test_rows)
+    streamed = isinstance(work.train.X, StoredRows)
+    shape = replace(shape, rows=(shape.rows[0], test_rows), classes=n_classes, streamed=streamed)
+    return {"rows": rows, "shape": asdict(shape)}
 
 
 def _for_all_classes(scores: np.ndarray, classifier: Classifier, n_classes: int) -> np.ndarray:

@@ -49,7 +49,7 @@ def probe_unmeasured(calibration: Calibration, history: History, tasks: Sequence
                 calibration.add(replace(probe, factor=measured_factor(stack, rows, shape, probe.device)))
             except (InputError, RuntimeError) as error:
                 failed.add(probe.kind)
-                yield f"The time of {probe.kind} is a guess, since trying it on generated rows failed: {error}"
+                yield f"The time of {probe.kind} is a guess, since it failed on generated rows: {error}"
 
 
 def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -> float:
@@ -59,7 +59,9 @@ def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -
     train = _generated(rows, shape)
     work = Work(train, train.take(np.arange(min(rows, _TEST_ROWS))), 1, device)
     fits = [Fit(run.settings, run.seed) for run in runs]
-    cost = method.cost(runs[0].settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False))
+    cost = method.cost(runs[0].settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False)).among(
+        len(runs)
+    )
     allow_own_code()
     method.import_libraries()
     tunings: list[Any] = []
@@ -67,7 +69,9 @@ def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -
         seconds = _paced(lambda work: tunings.extend(method.tune(fits, work)), work)
         if not tunings:
             return seconds / (len(runs) * cost.tuning_seconds)
-        return _paced(lambda work: list(method.train(fits, tunings, work)), work) / (len(runs) * cost.fit_seconds)
+        return _paced(lambda work: list(method.train(fits, tunings, work)), work) / (
+            len(runs) * cost.fit_seconds
+        )
 
 
 class _EnoughSeen(BaseException):

@@ -7,14 +7,21 @@ from typing import Any
 
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import DataTask
+from marginlab.study.running.calibration import JobTimes
 from marginlab.study.running.graph import TrainJob
 from marginlab.study.running.launching import Launch
 
 
 class Requests:
-    def __init__(self, find: Callable[[str, Any], Any], launch: Callable[[], Launch], defaults: Any) -> None:
+    def __init__(
+        self,
+        find: Callable[[str, Any], Any],
+        launch: Callable[[], Launch],
+        defaults: Any,
+        times: Callable[[], JobTimes | None],
+    ) -> None:
         """`defaults` are Snakemake's default resources, if the user or a profile gave any."""
-        self._find, self._launch, self._defaults = find, launch, defaults or {}
+        self._find, self._launch, self._defaults, self._times = find, launch, defaults or {}, times
         # Not in `set-resources`, which cannot tell jobs apart, and which any --set-resources replaces whole.
         self.partition = {"slurm_partition": self._partition} if "gpu_partition" in self._defaults else {}
 
@@ -35,11 +42,13 @@ class Requests:
         return self._launch().gpu if self._job(wildcards).wants_gpu else "none"
 
     def megabytes(self, wildcards: Any, attempt: int) -> int:
-        return self._megabytes(max(task.needs.megabytes for task in self._job(wildcards).tasks), attempt)
+        largest = max(task.needs.megabytes for task in self._job(wildcards).tasks)
+        return self._megabytes(largest + estimates.CUDA_MEGABYTES * self.gpus(wildcards), attempt)
 
     def minutes(self, wildcards: Any, attempt: int) -> int:
         on_gpu, tasks = bool(self.gpus(wildcards)), self._job(wildcards).tasks
-        return _minutes(sum(estimates.job_seconds(task, on_gpu=on_gpu) for task in tasks), attempt)
+        seconds = times.seconds if (times := self._times()) else estimates.job_seconds
+        return _minutes(sum(seconds(task, on_gpu=on_gpu) for task in tasks), attempt)
 
     def _partition(
         self, wildcards: Any, input: Any, attempt: int, threads: int, rulename: str, async_run: Any

@@ -100,7 +100,12 @@ def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object])
     }
     data = bench.dataset
     notices = data.notices + missing_classes(data.train.y, bench.rows(run)[0], data.classes)
-    about = {"files": files, "origin": data.origin, "notices": notices, "context": context}
+    about = {
+        "files": files,
+        "origin": data.origin,
+        "notices": notices,
+        "context": context | {"size": outcome.size},
+    }
     write_record(asdict(run) | result | about)
     keep_spare(run.id)
 

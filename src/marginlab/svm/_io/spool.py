@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from marginlab.readers.stored_rows import PAIR, as_pairs
 from marginlab.svm._layout import Ints
 
 _ROW = np.dtype(
     [("target", np.int32), ("length", np.int32), ("assigned", np.int32), ("first_pair", np.int64)]
 )
-_PAIR = np.dtype([("index", np.int32), ("value", np.float32)])
 
 
 class Block(NamedTuple):
@@ -31,14 +31,13 @@ class Spool:
         self.n_rows = self.n_pairs = 0
 
     def append(self, X: sparse.csr_array, target: Ints) -> None:
-        rows, pairs = np.zeros(len(target), _ROW), np.empty(X.nnz, _PAIR)
+        rows = np.zeros(len(target), _ROW)
         rows["target"], rows["length"], rows["first_pair"] = target, np.diff(X.indptr), X.indptr[:-1]
         rows["first_pair"] += self.n_pairs
-        pairs["index"], pairs["value"] = X.indices, X.data
         self._rows.write(rows.view(np.uint8).data)
-        self._pairs.write(pairs.view(np.uint8).data)
+        self._pairs.write(as_pairs(X.indices, X.data))
         self._batch_starts.append(self.n_rows)
-        self.n_rows, self.n_pairs = self.n_rows + len(rows), self.n_pairs + len(pairs)
+        self.n_rows, self.n_pairs = self.n_rows + len(rows), self.n_pairs + X.nnz
 
     def blocks(
         self, width: int, index_base: int, random: np.random.Generator | None = None
@@ -69,14 +68,14 @@ class Spool:
         rows, sizes = _gather(self._rows, _ROW, pieces), pieces[:, 1] - pieces[:, 0]
         first, last = rows[sizes.cumsum() - sizes], rows[sizes.cumsum() - 1]
         runs = np.column_stack([first["first_pair"], last["first_pair"] + last["length"]])
-        pairs = _gather(self._pairs, _PAIR, runs)
+        pairs = _gather(self._pairs, PAIR, runs)
         indptr = np.concatenate([[0], rows["length"].cumsum()]).astype(np.int32)
         X = sparse.csr_array((pairs["value"].copy(), pairs["index"] - index_base, indptr), (len(rows), width))
         return Block(X, rows["target"].copy(), rows["assigned"].copy(), pieces)
 
 
 def stored_bytes(n_rows: int, n_pairs: int) -> int:
-    return n_rows * _ROW.itemsize + n_pairs * _PAIR.itemsize
+    return n_rows * _ROW.itemsize + n_pairs * PAIR.itemsize
 
 
 def _gather(file: Any, dtype: np.dtype[Any], runs: NDArray[np.int64]) -> NDArray[Any]:
