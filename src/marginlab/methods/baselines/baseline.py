@@ -75,7 +75,7 @@ class Baseline(Method):
         return Resolved(self.name, self.name, settings, max_rows=settings.pop("max_rows"))
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float] | None:
-        """Of one fit, and of scoring one row. Without these figures, `marginlab plan` measures a small fit."""
+        """Of one fit, and of scoring one row. Without them, `marginlab plan` measures a small fit."""
         return None
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:

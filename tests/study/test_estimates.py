@@ -1,0 +1,216 @@
+"""The time and memory that `plan` and the cluster requests expect. No test here depends on a real clock."""
+
+import re
+import sys
+from dataclasses import asdict
+from types import SimpleNamespace
+
+import pytest
+
+from marginlab._errors import InputError
+from marginlab.methods.work import Work
+from marginlab.study import paths, plan_summary
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.running import cuda, environment, forecast, memory, probes
+from marginlab.study.running.calibration import Calibration, History, JobTimes
+from marginlab.study.running.checks import require_memory
+from marginlab.study.running.graph import make_graph
+from marginlab.study.running.launching import Launch
+from marginlab.study.running.requests import Requests
+from marginlab.study.settings.loading import load_settings
+from marginlab.study.store.records import IMPORTED, survey, write_record
+from tests.support import BOARD, MACHINES, NETS, ROOT, marginlab, plan_of, run_here, settings_with
+
+LONG = {"board": BOARD | {"train": 2_000_000}}
+LONG_NETS = NETS | {"methods": ["ce"], "repeats": 4, "nets": {"network": "mlp", "stack": 2}}
+
+
+@pytest.fixture(autouse=True)
+def reference_machine(monkeypatch):
+    monkeypatch.setattr(probes, "processor_factor", lambda: 1)
+    monkeypatch.setattr(environment, "processor", lambda: "this processor")
+
+
+def pretend_finished(plan, task, slowness, hardware="this processor", device="cpu", finished=1):
+    history = History(plan, {})
+    for run in task.runs:
+        cost = history.cost_of({"id": run.id}).among(len(task.runs))
+        context = {"device": device, "hardware": hardware, "finished": finished}
+        context["stack"] = [each.id for each in task.runs]
+        times = {"seconds": slowness * cost.fit_seconds, "tuning_seconds": slowness * cost.tuning_seconds}
+        write_record(asdict(run) | times | {"status": "finished", "files": {}, "context": context})
+
+
+def finished(plan):
+    return survey(plan.runs).finished
+
+
+def slowness(plan, task):
+    seconds = forecast.forecast(plan, finished(plan), 0).run_seconds
+    return sum(seconds[run.id] for run in task.runs) / task.needs.seconds
+
+
+@pytest.fixture
+def two_stacks(here):
+    plan = plan_of(settings_with(LONG, nets=LONG_NETS))
+    return plan, *plan.jobs.values()
+
+
+@pytest.mark.parametrize("true", [0.1, 8])
+def test_finished_runs_correct_the_time_of_the_others(two_stacks, true):
+    plan, first, second = two_stacks
+    assert slowness(plan, second) == pytest.approx(1, rel=0.01)
+    pretend_finished(plan, first, true)
+    assert slowness(plan, second) == pytest.approx(true, rel=0.01)
+    assert "Calibrated by 2 finished runs on this processor." in marginlab("plan").output
+
+
+@pytest.mark.parametrize("origin", ["another processor", "a GPU", "an import"])
+def test_runs_from_elsewhere_do_not_mislead(two_stacks, origin):
+    plan, first, second = two_stacks
+    where = {"another processor": {"hardware": "other"}, "a GPU": {"device": "cuda"}}.get(origin, {})
+    pretend_finished(plan, first, 0.01, **where)
+    for run in first.runs if origin == "an import" else ():
+        paths.record(run.id).with_name(IMPORTED).write_text("theirs.zip")
+    assert slowness(plan, second) == pytest.approx(1, rel=0.01)
+
+
+def test_one_method_says_nothing_of_another(here):
+    plan = plan_of(settings_with(LONG, nets=LONG_NETS | {"repeats": 2}, machines=MACHINES))
+    machines, nets = sorted(plan.jobs.values(), key=lambda task: task.wants_gpu)
+    pretend_finished(plan, nets, 20)
+    assert slowness(plan, machines) == pytest.approx(1, rel=0.01)
+
+
+def test_the_runs_of_another_study_count_by_the_size_that_they_recorded(here):
+    small = plan_of(settings_with(machines=MACHINES))
+    run_here(small)
+    large = plan_of(settings_with(LONG, machines=MACHINES))
+    for record in finished(small).values():
+        assert History(large, {}).cost_of(record) == History(small, {}).cost_of(record)
+    assert Calibration(History(large, {}), "cpu", "this processor").n_runs == 4
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_cluster_request_follows_the_nodes_and_not_the_submitting_host(two_stacks, device):
+    plan, first, second = two_stacks
+    jobs = make_graph(plan, on_gpus=True).training
+    launch = Launch("given" if device == "cuda" else "none", None)
+    pretend_finished(plan, first, 5, "a node", device)
+    requests = Requests(
+        lambda name, _: jobs[name], lambda: launch, None, lambda: JobTimes(plan, finished(plan))
+    )
+    minutes = requests.minutes(SimpleNamespace(job=second.id), 1)
+    assert minutes == pytest.approx(10 + 2 * 5 * second.needs.seconds / 60, rel=0.01)
+
+
+def test_a_gpu_is_probed_once_and_remembered_where_there_is_none(two_stacks, monkeypatch):
+    plan, first, second = two_stacks
+    tried = []
+    monkeypatch.setattr(cuda, "gpu_name", lambda: "Card")
+    monkeypatch.setattr(
+        probes, "measured_factor", lambda runs, *rest: tried.append((len(runs), rest[-1])) or 0.2
+    )
+    one, two = (forecast.forecast(plan, {}, gpus) for gpus in (1, 2))
+    assert tried == [(2, "cuda")]
+    expected = 0.2 * (first.needs.seconds + second.needs.seconds)
+    assert one.gpu_seconds == pytest.approx(expected, rel=0.02)
+    assert forecast.forecast(plan, {}, 0).elsewhere == ("Card", pytest.approx(expected, rel=0.01))
+    assert JobTimes(plan, {}).seconds(first, on_gpu=True) == pytest.approx(expected / 2, rel=0.01)
+    assert one.elapsed_seconds >= expected > two.elapsed_seconds or two.cores == 1
+
+
+OWN_CODE = """
+import numpy, torch
+NOW = [0.0]
+
+class Slow:
+    def fit(self, X, y):
+        NOW[0] += 0.5 * len(y)
+        self.classes_ = numpy.unique(y)
+    def predict(self, X):
+        return numpy.zeros(len(X), int)
+
+class Broken(Slow):
+    def fit(self, X, y):
+        raise ValueError("no such column")
+
+class Ticking(torch.nn.Module):
+    def forward(self, x):
+        NOW[0] += 0.002 * len(x) * self.training
+        return x
+
+def net(input_shape, n_classes, **_):
+    return torch.nn.Sequential(Ticking(), torch.nn.Linear(2, 4), torch.nn.Linear(4, n_classes))
+"""
+
+
+@pytest.fixture
+def own_code(here, monkeypatch):
+    (here / "timed.py").write_text(OWN_CODE)
+    monkeypatch.setattr(Work, "clock", lambda _: sys.modules["timed"].NOW[0] if "timed" in sys.modules else 0)
+    yield
+    sys.modules.pop("timed", None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("experiment", "seconds"),
+    [
+        ({"methods": ["timed:Slow"]}, 0.5 * 3_000),
+        ({"methods": ["ce"], "nets": {"network": "timed:net", "epochs": 500}}, 0.002 * 3_000 * 500),
+    ],
+)
+def test_a_probe_finds_the_pace_of_the_users_code(own_code, experiment, seconds):
+    plan = plan_of(
+        settings_with(
+            {"board": BOARD | {"train": 3_000}}, own={"datasets": ["board"], "repeats": 2} | experiment
+        )
+    )
+    assert list(forecast.forecast(plan, {}, 0).run_seconds.values()) == pytest.approx([seconds] * 2, rel=0.15)
+
+
+@pytest.mark.slow
+def test_a_probe_that_fails_leaves_a_guess_and_says_so(own_code):
+    plan_of(settings_with(own={"datasets": ["board"], "methods": ["timed:Broken"]}))
+    result = marginlab("plan")
+    assert result.exit_code == 0
+    assert re.search("timed:Broken is a guess.*no such column", result.output, re.DOTALL)
+
+
+def test_the_summary_of_a_part_counts_only_that_part(here):
+    plan_of(settings_with(machines=MACHINES, nets=NETS))
+    lines = marginlab("plan", "--method", "gamm").output.splitlines()
+    assert lines[:2] == ["Study 's': 0 of 8 runs done.", "The chosen part: 0 of 2 runs done."]
+    assert [line.split()[:3] for line in lines if line.startswith(("machines", "nets"))] == [
+        ["machines", "0", "2"]
+    ]
+
+
+def paper(experiment, *, on_gpus=False):
+    settings = load_settings(ROOT / "params.yaml", {"study": "paper", "experiments": [experiment]})
+    plan = make_plan(settings, on_gpus=on_gpus)
+    return plan, list(plan.jobs.values())
+
+
+@pytest.mark.parametrize(("experiment", "megabytes"), [("mnist8m", 4_000), ("rcv1", 1_500), ("noise", 500)])
+def test_a_job_that_fits_is_not_refused(here, experiment, megabytes):
+    require_memory(*paper(experiment), megabytes)
+
+
+def test_a_stack_on_a_gpu_is_not_held_to_the_hosts_memory(here):
+    plan = plan_of(
+        settings_with(nets=NETS | {"datasets": ["cifar10"], "repeats": 5, "nets": {"network": "vgg19"}})
+    )
+    require_memory(plan, list(plan.jobs.values()), 2_000, on_gpus=True)
+    with pytest.raises(InputError, match="training cifar10"):
+        require_memory(plan, list(plan.jobs.values()), 2_000)
+
+
+def test_plan_names_a_job_that_cannot_fit(here, monkeypatch):
+    monkeypatch.setattr(memory, "limit_megabytes", lambda: 8_000)
+    fitting, dense = (
+        {"datasets": ["rcv1"], "methods": [name], "split": {"count": 150_000}} for name in ("gamm", "lvq")
+    )
+    text = "\n".join(plan_summary.plan_summary(plan_of(settings_with(a=fitting, b=dense))))
+    assert re.findall(r"Will be refused here: training rcv1.*: (\S+) needs at least", text) == ["lvq"]
