@@ -40,8 +40,9 @@ def test_planning_imports_neither_torch_nor_numba(here):
 
 
 def test_the_plan_summary_names_downloads_and_what_will_not_run(here):
-    text = "\n".join(plan_summary(shipped("paper")))
-    assert "0 of 3,332 runs done" in text
+    plan = shipped("paper")
+    text = "\n".join(plan_summary(plan))
+    assert f"0 of {len(plan.runs):,} runs done" in text
     assert "mnist8m: mnist8m.scale.xz" in text
     assert "Not run: rbf-svm on rcv1" in text
     assert not (here / "data").exists()
