@@ -2,6 +2,7 @@
 
 import pytest
 
+from marginlab.report.rendering.charts import charts
 from marginlab.report.rendering.contrasts import contrast_tables
 from marginlab.report.rendering.document import Bold
 from marginlab.report.rendering.findings import opening
@@ -96,3 +97,10 @@ def test_a_third_key_adds_rows_and_results_compete_only_on_the_same_data(crossed
         ["GAMM", "0.2", "0.3", "37.00*", "27.00*"],
     ]
     assert len(table.rows) == 6
+
+
+def test_too_many_lines_give_way_to_each_methods_best_setting(crossed):
+    results, grid = crossed({"svm.clone_prob": [n / 20 for n in range(1, 12)], "count": [100, 200]})
+    (picture,) = charts(grid, results, Page())
+    names = [" ".join(text.get_text().split()) for text in picture.figure.legends[0].get_texts()]
+    assert names == ["AMM", "GAMM (clone_prob = 0.55)"] and "at its best setting" in picture.caption

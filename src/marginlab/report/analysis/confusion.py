@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginlab.report.analysis.grids import Grid, Place
+from marginlab.report.analysis.grids import SIZES, Grid, Place
 from marginlab.report.analysis.metrics import class_names, confusion_counts
 from marginlab.study.store.scores import read_scores
 
@@ -22,7 +22,10 @@ class Confusion(NamedTuple):
 
 def confusions(grid: Grid) -> Iterator[Confusion]:
     """For each data set: the best method or every method, as the settings ask, each at its best setting."""
-    if grid.output.confusion == "none":
+    # Where a sweep changes the data, the best result is only that of the easiest data.
+    if grid.output.confusion == "none" or (
+        grid.output.confusion == "best" and set(grid.data_keys) - set(SIZES)
+    ):
         return
     chosen: dict[tuple[str, str], Place] = {}
     for place in grid.ranked(grid.cells):

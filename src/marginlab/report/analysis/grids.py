@@ -136,8 +136,7 @@ class Grid:
         metric = metric or self.metric
         fields = defaultdict(list)
         for row, column in self.cells:
-            data = (v for key, v in zip(self.row_keys, row.values, strict=True) if key in self.data_keys)
-            fields[column, *data].append((row, column))
+            fields[column, *self._data_values(row)].append((row, column))
         return [
             Ranking(ranked, len(ranked) == len(places))
             for places in fields.values()
@@ -149,6 +148,16 @@ class Grid:
         metric = metric or self.metric
         means = {place: found.mean for place in places if (found := self.cells[place].spread(metric.name))}
         return sorted(means, key=means.__getitem__, reverse=metric.higher_is_better)
+
+    def best_settings(self, rows: list[Row]) -> list[Row]:
+        """Of these rows, the one with each method's best result on the same data."""
+        best: dict[tuple[str | None, ...], Row] = {}
+        for row in (*(row for row, _ in self.ranked(self.cells) if row in rows), *rows):
+            best.setdefault((row.method, *self._data_values(row)), row)
+        return [row for row in rows if row in best.values()]
+
+    def _data_values(self, row: Row) -> list[str | None]:
+        return [value for key, value in zip(self.row_keys, row.values, strict=True) if key in self.data_keys]
 
     def _column(self, result: Result) -> str:
         if self.axis is None:

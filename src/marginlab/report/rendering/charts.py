@@ -107,7 +107,7 @@ def _sweep(grid: Grid, page: Page, order: list[str]) -> Picture:
             lines.handles[row] = axes.errorbar(*zip(*sorted(points[row]), strict=True), capsize=2, **style)
     _mark_settings([axes for axes, _ in lines.panels], grid, x, page)
     lines.finish(key_title(grid.axis) + ", %" * (grid.axis == "percent"), axis_title(metric))
-    notes = " The bars span two standard deviations each way." * (sigmas == 2)
+    notes = lines.note + " The bars span two standard deviations each way." * (sigmas == 2)
     if collapsed:
         names = (
             f"{grid.label(row)} at {at} ({fixed(mean, metric.decimals)}{'%' * metric.in_percent})"

@@ -82,7 +82,13 @@ def _heat_map(
 
     rows, columns = values.shape
     line = 1.25 * page.figure_font_size / 72
-    down, across = ([literal(name, page, 0.48 * page.column) for name in side] for side in names)
+    across = [literal(name, page, 0.48 * page.column) for name in names[1]]
+    # Names get more width where wrapping them would make the rows too high.
+    for inches in (0.48 * page.column, 0.6 * page.text):
+        down = [literal(name, page, inches) for name in names[0]]
+        tallest = max(name.count("\n") + 1 for name in down)
+        if rows * tallest * line <= _MOST_INCHES:
+            break
     margin = widest(down) + inches_of(3, page) + 1.5 * line * bool(titles[0])
     least = widest(text for row in texts for text in row) + inches_of(1, page)
     numbered = margin + columns * least <= page.text and rows * line <= _MOST_INCHES
@@ -92,7 +98,6 @@ def _heat_map(
         (room - margin - bar) / columns, 0.45 if square else 0.9, 3.6 / columns if square and numbered else 9
     )
     cell = max(cell, least) if numbered else cell
-    tallest = max(name.count("\n") + 1 for name in down)
     height = min(cell if square else (tallest + 0.5) * line, _MOST_INCHES / rows)
     upright = widest(across) + inches_of(0.8, page) <= cell
     below = 2.5 * line + (line * max(name.count("\n") + 1 for name in across) if upright else widest(across))
@@ -103,7 +108,7 @@ def _heat_map(
         xticklabels=False, yticklabels=False, ax=axes, **colours,
     )  # fmt: skip
     for axis, labels, pitch in ((axes.xaxis, across, cell), (axes.yaxis, down, height)):
-        step = math.ceil(line / pitch - 0.01)
+        step = math.ceil(0.85 * line * max(label.count("\n") + 1 for label in labels) / pitch)
         axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step])
     axes.tick_params(length=0)
     axes.tick_params(axis="x", labelrotation=0 if upright else 90)

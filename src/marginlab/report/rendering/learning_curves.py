@@ -61,4 +61,4 @@ def _banded(grid: Grid, name: str, curve: str, page: Page, order: list[str]) -> 
         where += f" at {key} = {grid.column_label(column)}"
     what = label + ", margin terms and penalties included," * (curve == "loss")
     caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}. The bands span the runs."
-    yield Picture(f"{grid.name}.{name}", caption, lines.figure)
+    yield Picture(f"{grid.name}.{name}", caption + lines.note, lines.figure)

@@ -50,6 +50,7 @@ def figure_settings(page: Page, font: str) -> Any:
         "lines.markersize": 4,
         "legend.frameon": False,
         "legend.columnspacing": 1,
+        "legend.handlelength": 2.5,
         "legend.handletextpad": 0.5,
         # Publishers want TrueType, but matplotlib can embed OpenType only as Type 3.
         "pdf.fonttype": 3 if file.lower().endswith(".otf") else 42,
@@ -115,7 +116,7 @@ def add_legend(owner: Any, handles: Mapping[str, Any], page: Page, inches: float
     for columns in range(len(labels), 0, -1):
         rows = math.ceil(len(labels) / columns)
         stacks = [labels[start : start + rows] for start in range(0, len(labels), rows)]
-        if sum(widest(stack) + inches_of(6, page) for stack in stacks) <= inches:
+        if sum(widest(stack) + inches_of(7, page) for stack in stacks) <= inches:
             break
     above = (
         {"loc": "outside upper center"}
