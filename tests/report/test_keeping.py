@@ -7,6 +7,7 @@ import pytest
 from marginlab._errors import InputError
 from marginlab.report.rendering.summary import write_summary
 from marginlab.study.earlier_reports import keep_fuller_report
+from tests.report.support import scores_of
 from tests.support import MACHINES, settings_with
 
 SETTINGS = settings_with(e=MACHINES | {"methods": ["amm", {"method": "gamm", "name": "=ours"}]})
@@ -54,3 +55,12 @@ def test_a_folder_with_the_users_own_figures_is_refused(here, results_with):
     with pytest.raises(InputError, match="paper/figures is not a report's"):
         write_summary(results_with(SETTINGS, WHOLE), here / "paper")
     assert [path.name for path in (here / "paper").rglob("*")] == ["figures", "drawing.pdf"]
+
+
+def test_a_metric_whose_scores_are_gone_is_a_loss(here, results_with):
+    settings = settings_with(e=MACHINES | {"methods": ["amm"], "metrics": ["f1_macro"]})
+    results = results_with(settings, WHOLE, lambda run: scores_of("margins"))
+    write_summary(results)
+    assert keep_fuller_report(results.plan, results.records) is None
+    next(here.glob("results/runs/*/scores.npz")).unlink()
+    assert "such as 'board, amm, f1_macro'" in keep_fuller_report(results.plan, results.records)

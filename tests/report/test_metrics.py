@@ -17,15 +17,8 @@ from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.tables import further_metric_tables, main_tables
 from marginlab.study.settings.output import METRICS
 from marginlab.study.store.scores import Scores
+from tests.report.support import scores_of
 from tests.support import MACHINES, plan_of, read_csv, settings_with
-
-
-def scores_of(kind, classes=3, seed=0, skill=1.5):
-    random = np.random.default_rng(seed)
-    y = random.choice(classes, 200, p=softmax(np.arange(classes)))
-    scores = (random.normal(size=(200, classes)) + skill * np.eye(classes)[y]).astype(np.float32)
-    scores = softmax(scores, axis=1) if kind == "probabilities" else scores
-    return Scores(scores, y, scores.argmax(axis=1), kind)
 
 
 @pytest.fixture

@@ -11,15 +11,14 @@ import subprocess
 import tarfile
 
 import numpy as np
+import pytest
 from ruamel.yaml import YAML
 
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.analysis.claims import CLAIMS
 from marginlab.report.analysis.claims import tests_of as claim_tests
-from marginlab.report.analysis.results import load_results
-from marginlab.report.rendering.render import write_report
-from marginlab.report.rendering.summary import write_summary
-from tests.support import ROOT, plan_of, read_csv, run_here
+from tests.report.support import train_and_report
+from tests.support import ROOT, read_csv
 
 LABELS = np.arange(162) % 10
 random = np.random.default_rng(0)
@@ -82,13 +81,11 @@ def miniature():
     return settings
 
 
+@pytest.mark.slow
 def test_every_experiment_of_paper_runs_and_is_reported(here):
     write_data(here / "local")
-    plan = plan_of(miniature())
-    run_here(plan)
-    results = load_results(plan)
-    write_summary(results)
-    write_report(results)
+    results = train_and_report(miniature())
+    plan = results.plan
 
     folder = here / "reports/paper"
     rows = [row for row in read_csv(folder / "summary.csv") if row["metric"] in ("accuracy", "error")]
@@ -112,6 +109,7 @@ def test_every_experiment_of_paper_runs_and_is_reported(here):
         assert "Provenance" in subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True)
 
 
+@pytest.mark.slow
 def test_every_experiment_of_beyond_runs_and_is_reported(here):
     write_data(here / "local")
     settings = YAML(typ="safe").load(ROOT / "params.yaml") | {"study": "beyond", "data_dir": "local"}
@@ -125,11 +123,7 @@ def test_every_experiment_of_beyond_runs_and_is_reported(here):
         smaller = {"tuned-real": {"datasets": ["letter"]}, "record": {"sweep": {"percent": [50]}}}
         smaller["alpha"] = {"split": {"count": 30}, "sweep": {"alpha": [0.1, 0.01]}}
         experiment |= smaller.get(name, {"sweep": {"count": [30]}} if experiment.get("resample") else {})
-    plan = plan_of(settings)
-    run_here(plan)
-    results = load_results(plan)
-    write_summary(results)
-    write_report(results)
+    train_and_report(settings)
 
     folder = here / "reports/beyond"
     rows = read_csv(folder / "summary.csv")

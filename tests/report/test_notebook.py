@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 import marginlab
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.summary import write_summary
-from tests.report.test_metrics import scores_of
+from tests.report.support import scores_of
 from tests.support import MACHINES, ROOT, plan_of, run_here, settings_with, write_settings
 
 ERRORS = {"amm": [3, 4], "=ours": [1]}

@@ -8,15 +8,13 @@ from xml.etree import ElementTree
 import pytest
 
 from marginlab.report.analysis.labels import with_latex
-from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.document import Bold, Table
 from marginlab.report.rendering.latex import table_tex, tabular_tex
 from marginlab.report.rendering.page import Page
-from marginlab.report.rendering.render import write_report
-from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.tables import main_tables
 from marginlab.study.settings.output import ReportSettings
-from tests.support import MACHINES, NETS, plan_of, run_here, settings_with
+from tests.report.support import train_and_report
+from tests.support import MACHINES, NETS, settings_with
 
 TWO_COLUMNS = Page(3.25, 6.5)
 needs_latex = pytest.mark.skipif(
@@ -107,11 +105,7 @@ def test_a_whole_report_fits_two_columns_with_legible_figures(here):
         boards=MACHINES | boards | {"svm": {"alpha": 0.001, "epochs": 1}},
     )
     settings["studies"]["s"]["report"] = {"column_width": "3.25in", "font": "serif", "claims": True}
-    plan = plan_of(settings)
-    run_here(plan)
-    results = load_results(plan)
-    write_summary(results)
-    write_report(results)
+    train_and_report(settings)
 
     folder = here / "reports/s"
     floats = [file for file in sorted(folder.glob("*/*.tex")) if not file.name.endswith(".tabular.tex")]

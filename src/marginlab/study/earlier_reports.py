@@ -4,12 +4,14 @@ import csv
 import itertools
 import shutil
 import tempfile
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from marginlab._words import count_of, not_a_formula
 from marginlab.study import paths
-from marginlab.study.planning.plan import Plan
+from marginlab.study.planning.plan import Experiment, Plan
+from marginlab.study.settings.output import METRICS
+from marginlab.study.store.records import SCORES
 
 _COPIES = "earlier"
 
@@ -23,14 +25,11 @@ def keep_fuller_report(plan: Plan, finished: Container[str], folder: Path | None
     summary = folder / "summary.csv"
     if not summary.is_file():
         return None
-    coming = {
-        tuple(map(not_a_formula, (cell.dataset, cell.method, cell.setting)))
-        for experiment in plan.experiments
-        for cell in experiment.cells
-        if cell.runs and all(run_id in finished for run_id in cell.runs)
-    }
-    present = _filled_cells(summary)
-    lost = [cell for cell in present if cell not in coming]
+    coming = {tuple(map(not_a_formula, result)) for result in _coming(plan, finished)}
+    present = _present(
+        summary, {name for experiment in plan.experiments for name in _from_scores(experiment)}
+    )
+    lost = [result for result in present if result not in coming]
     if not lost:
         return None
     return (
@@ -39,14 +38,38 @@ def keep_fuller_report(plan: Plan, finished: Container[str], folder: Path | None
     )
 
 
-def _filled_cells(summary: Path) -> list[tuple[str, ...]]:
+def _from_scores(experiment: Experiment) -> list[str]:
+    return [name for name in experiment.metrics if name not in METRICS or METRICS[name].reads != "record"]
+
+
+def _coming(plan: Plan, finished: Container[str]) -> Iterator[tuple[str, ...]]:
+    """Each whole cell, and each of its metrics for which no run lacks the scores."""
+    for experiment in plan.experiments:
+        metrics = _from_scores(experiment)
+        for cell in experiment.cells:
+            if cell.runs and all(run_id in finished for run_id in cell.runs):
+                place = (cell.dataset, cell.method, cell.setting)
+                yield place
+                if metrics and not any(map(_lacks_scores, cell.runs)):
+                    yield from ((*place, metric) for metric in metrics)
+
+
+def _lacks_scores(run_id: str) -> bool:
+    record = paths.record(run_id)
+    return record.exists() and not record.with_name(SCORES).exists()
+
+
+def _present(summary: Path, metrics: set[str]) -> list[tuple[str, ...]]:
     with summary.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         try:
             rows = [row for row in csv.DictReader(file) if row.get("mean")]
         except csv.Error:
             return []
-    places = (tuple(row.get(key) or "" for key in ("dataset", "method", "setting")) for row in rows)
-    return list(dict.fromkeys(places))
+    results = []
+    for row in rows:
+        place = tuple(row.get(key) or "" for key in ("dataset", "method", "setting"))
+        results += [place, (*place, row["metric"])] if row.get("metric") in metrics else [place]
+    return list(dict.fromkeys(results))
 
 
 def _copy(folder: Path) -> Path:

@@ -16,11 +16,11 @@ _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resu
 \providecommand{\marginlabLookup}[1]{\ifcsname marginlab:\detokenize{#1}\endcsname
   \csname marginlab:\detokenize{#1}\endcsname
   \else\ifcsname marginlab:#1\endcsname\csname marginlab:#1\endcsname
-  \else\PackageError{marginlab}{There is no result \detokenize{#1}}%
+  \else\PackageError{marginlab}{There is no result \detokenize{#1}}
   {See the file of macros for the names.}\fi\fi}
 \providecommand{\result}[1]{\marginlabLookup{both:#1}}
 \providecommand{\resultmean}[1]{\marginlabLookup{mean:#1}}
-\providecommand{\marginlabDefine}[3]{\expandafter\def\csname marginlab:both:\detokenize{#1}\endcsname{#2}%
+\providecommand{\marginlabDefine}[3]{\expandafter\def\csname marginlab:both:\detokenize{#1}\endcsname{#2}
   \expandafter\def\csname marginlab:mean:\detokenize{#1}\endcsname{#3}}"""
 
 
@@ -40,7 +40,8 @@ def macros(results: Results) -> str:
     values = {key: texts for _, key, texts in sorted(_entries(results), key=lambda entry: entry[0])}
     lines = [_LOOKUP, *(rf"\def\results{name}{{{value}}}" for name, value in totals.items())]
     lines += [rf"\marginlabDefine{{{key}}}{{{both}}}{{{mean}}}" for key, (both, mean) in values.items()]
-    return "\n".join(lines) + "\n"
+    # Each line's end would otherwise be a space, where the file is input inside a paragraph.
+    return "".join(f"{line}%\n" for line in "\n".join(lines).split("\n"))
 
 
 def _entries(results: Results) -> Iterator[tuple[tuple[bool, int], str, tuple[str, str]]]:
