@@ -17,7 +17,8 @@ ALLOWED = {
     "svm": {"readers"},
     "datasets": {"readers"},
     "methods": {"nn", "svm", "readers", "datasets"},
-    "study": {"methods", "readers", "datasets"},
+    "backbones": set(),
+    "study": {"methods", "readers", "datasets", "backbones"},
     "report": {"study", "methods", "readers", "datasets"},
 }
 

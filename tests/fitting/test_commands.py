@@ -70,7 +70,7 @@ def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monk
 
         monkeypatch.setattr(kind, name, spy)
     run(f"fit pets.csv --model m --method {method} --epochs 2")
-    assert seen == [72, 72, 90]
+    assert seen == [72, 57, 72, 90]  # the second model is calibrated on the other 15 training rows
 
 
 @pytest.mark.parametrize("method", ["amm", "gamm"])
@@ -103,7 +103,7 @@ def test_ignored_columns_are_not_needed_later(run, pets):
     assert run("predict new.csv --model m").stdout == "dog\n"
 
 
-@pytest.mark.parametrize("method", ["gamm", "ce+lm"])
+@pytest.mark.parametrize("method", ["gamm", "gamm-ensemble", "ce+lm"])
 def test_one_row_a_class_is_enough_to_try_it(run, method):
     Path("tiny").write_text("1 1:2\n0 2:5\n")
     fitted = run(f"fit tiny --model m --method {method}")
@@ -155,6 +155,27 @@ def test_a_failed_write_keeps_the_old_model(run, refused, pets, monkeypatch):
     assert "cannot write m: No space left" in refused(f"fit pets.csv {QUICK} --seed 1")
     assert Path("m").read_bytes() == before
     assert sorted(path.name for path in Path().iterdir()) == ["m", "pets.csv"]
+
+
+def test_a_model_goes_through_a_link_or_to_a_device(run, pets):
+    Path("m").symlink_to("kept/model")
+    run(f"fit pets.csv {QUICK}")
+    assert Path("m").is_symlink() and run("predict pets.csv --model kept/model").stdout.split() == pets
+    assert "Held-out accuracy" in run(f"fit pets.csv {QUICK} --model {os.devnull}").stdout
+
+
+def test_codes_and_an_encoding_can_be_named(run):
+    rows = "".join(f"{code},{'żółw' if code % 2 else 'łoś'}\n" for code in list(range(1, 7)) * 10)
+    Path("t.csv").write_text(f"code,label\n{rows}", "iso8859-2")
+    options = "--model m --encoding iso8859-2"
+    assert "6 features" in run(f"fit t.csv {options} --method linear-svm --categorical code").stdout
+    predicted = run(f"predict t.csv {options}")
+    assert predicted.stdout.split()[:2] == ["żółw", "łoś"] and "Accuracy: 100.0%" in predicted.stderr
+
+
+def test_a_chosen_image_size_is_kept_for_later_images(run, photos):
+    assert "images of 80x80 pixels" in run(f"fit photos {QUICK} --method gamm --image-size 80").stdout
+    assert run("predict photos --model m").stdout.split() == photos
 
 
 @pytest.mark.parametrize("method", ["gamm", "ce"])

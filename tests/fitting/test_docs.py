@@ -24,15 +24,17 @@ def test_the_reading_example():
 
 
 def test_the_command_examples(run, photos):
+    printed = ""
     for line in examples("fit-predict.md", "sh").splitlines():
         command, _, target = line.partition(" > ")
         if command.startswith("python "):
             subprocess.run([sys.executable, *shlex.split(command)[1:]], check=True)
         else:
-            Path(target or "output").write_text(run(command.removeprefix("marginlab ")).stdout)
+            printed += (output := run(command.removeprefix("marginlab ")).stdout)
+            Path(target or "output").write_text(output)
     assert np.mean(np.loadtxt("labels.txt") == load_wine().target) > 0.95
-    assert Path("scores.csv").read_text().startswith("prediction,score_0,score_1,score_2\n")
-    assert Path("output").read_text().count(",dark,") == 10
+    assert Path("probabilities.csv").read_text().startswith("prediction,probability_0,probability_1,")
+    assert printed.count(",dark,") == 10 and "ExtraTreesClassifier with max_depth" in printed
 
 
 def test_every_option_is_documented():

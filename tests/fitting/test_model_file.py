@@ -1,5 +1,9 @@
-"""Format 1, spelled out. Every later release must open these files and give these scores."""
+"""The formats, spelled out. Every later release must open these files and give these scores.
 
+Release 0.1.0 itself wrote the models and scores in released/.
+"""
+
+import csv
 import io
 import json
 import random
@@ -108,6 +112,25 @@ def test_format_1_of_rows(run, method, layout, data, expected):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "data"), [("machine", "sparse.svm"), ("tuned", "pets.csv"), ("net", "pets.csv")]
+)
+def test_models_of_release_0_1_0_predict_as_they_did(run, refused, name, data):
+    folder = Path(__file__).with_name("released")
+    command = f"predict {folder / data} --model {folder / name}.model"
+    then = np.array(list(csv.reader((folder / f"{name}.scores.csv").read_text("utf-8").splitlines())))
+    now = np.array(list(csv.reader(run(f"{command} --scores").stdout.splitlines())))
+    assert now[0].tolist() == then[0].tolist() and now[:, 0].tolist() == then[:, 0].tolist()
+    np.testing.assert_allclose(now[1:, 1:].astype(float), then[1:, 1:].astype(float), rtol=1e-4, atol=1e-5)
+    assert "has no probabilities, since release 0.1.0 wrote it" in refused(f"{command} --probabilities")
+
+
+def test_format_2_has_a_temperature(run):
+    format_1(LIBSVM, version=2, temperature=1 / np.log(2))
+    Path("data").write_text("4:2 9:1\n")
+    assert run("predict data --model m --probabilities").stdout.endswith("bee,0.142857,0.571429,0.285714\n")
+
+
 def test_format_1_of_images(run):
     format_1(IMAGES)
     Path("a.png").write_bytes(picture(np.uint8([[0, 255, 51]])))
@@ -118,6 +141,7 @@ def test_format_1_of_images(run):
     ("changes", "cause"),
     [
         ({"version": 3}, "format version 3, and this release reads up to 2"),
+        ({"version": 2, "temperature": 0}, "damaged"),
         ({"format": "other"}, "not a model written by"),
         ({"classes": ["ant"]}, "does not fit"),
         ({"layout": {"kind": "table"}}, "damaged"),
@@ -165,7 +189,7 @@ def test_an_edited_description_predicts_or_is_refused(layout, data):
             edited = text[: value.start()] + other + text[value.end() :]
             Path("m").write_bytes(zipped(members | {"model.json": edited}))
             try:
-                write_predictions(Path("data"), Path("m"), False, output := io.StringIO(), Terminal())
+                write_predictions(Path("data"), Path("m"), None, output := io.StringIO(), Terminal())
             except InputError:
                 refusals += 1
             else:

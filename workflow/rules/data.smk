@@ -54,10 +54,10 @@ rule prepare:
     params:
         script=driver.script("prepare.py"),
     shell:
-        "python {params.script:q} {wildcards.data:q} 2> {log:q}"
+        "python {params.script:q} {wildcards.data:q} {threads} 2> {log:q}"
 
 
-ruleorder: generate > prepare
+ruleorder: extract > generate > prepare
 
 
 # Synthetic sets take a moment, which is not worth a place in a cluster's queue.
@@ -65,3 +65,10 @@ use rule prepare as generate with:
     wildcard_constraints:
         data=driver.synthetic_ids,
     localrule: True
+
+
+# A data set with a backbone is stored as that network's features, once for all the methods that train on it.
+use rule prepare as extract with:
+    wildcard_constraints:
+        data="[^/]+_features_[0-9a-f]+",
+    threads: 4

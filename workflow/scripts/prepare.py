@@ -1,4 +1,4 @@
-"""Usage: prepare.py DATA_ID"""
+"""Usage: prepare.py DATA_ID [THREADS]"""
 
 import sys
 
@@ -8,4 +8,4 @@ from marginlab.study.running.preparing import prepare_data
 from marginlab.study.running.task_files import read_task
 
 with exit_on_user_error():
-    prepare_data(read_task(sys.argv[1], DataTask))
+    prepare_data(read_task(sys.argv[1], DataTask), *map(int, sys.argv[2:]))

@@ -10,21 +10,26 @@ from marginlab._errors import InputError
 
 _TEST_SHARE = 0.2
 _METHOD = (
-    "Any method of a study, such as gamm, random-forest or the net ce+aug+lm. By default gamm-tuned, or "
-    "ce+lm for images."
+    "Any method of a study, such as gamm, random-forest or the net ce+aug+lm, or any classifier as "
+    "MODULE:NAME. By default gamm-ensemble, or ce+lm for pixels."
 )
+_SET = "A setting or an argument of the method, as in params.yaml. May be repeated."
+_BACKBONE = (
+    "Train on the features of a pretrained network: a timm model such as resnet18.a1_in1k, or a folder."
+)
+_DATA = "Reading the data"
+
+
+def _column(help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=help, rich_help_panel=_DATA)
 
 
 def fit(
     data: Annotated[Path, typer.Argument(help="A labelled table or data file, or a folder of images.")],
     model: Annotated[Path, typer.Option(metavar="FILE", help="The model file to write.")],
     method: Annotated[str | None, typer.Option(metavar="NAME", help=_METHOD)] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The column of labels, if it is not obvious.")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. May be repeated.")
-    ] = None,
+    label: Annotated[str | None, _column("The column of labels, if it is not obvious.")] = None,
+    ignore: Annotated[list[str] | None, _column("A column to leave out. May be repeated.")] = None,
     test: Annotated[Path | None, typer.Option(help="Labelled data to score the model on.")] = None,
     test_share: Annotated[
         float | None,
@@ -37,9 +42,33 @@ def fit(
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="By default, more for fewer rows.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Fixes the splits and the training.")] = 0,
-    device: Annotated[str, typer.Option(help="Where a net trains: cpu, cuda or cuda:N.")] = "cpu",
+    device: Annotated[str, typer.Option(help="For a net or a backbone: cpu, cuda or cuda:N.")] = "cpu",
+    group: Annotated[
+        str | None, _column("Rows with one value here, such as a patient's, are held out together.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _column("A column whose numbers are codes. May be repeated.")
+    ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Of a text file. By default it is detected.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    image_size: Annotated[
+        int | None, typer.Option(metavar="N", help="Read images at N x N pixels.", rich_help_panel=_DATA)
+    ] = None,
+    backbone: Annotated[str | None, typer.Option(metavar="NAME", help=_BACKBONE)] = None,
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Give each class the same weight, however rare it is.")
+    ] = False,
+    assignments: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help=_SET)] = None,
+    uncalibrated: Annotated[
+        bool, typer.Option("--no-calibration", help="Skip the training that calibrates the probabilities.")
+    ] = False,
 ) -> None:
     """Train a classifier on your data, score it on held-out rows, and save it."""
+    from marginlab.cli.fitting.choice import Choice
     from marginlab.cli.fitting.fitting import fit_model
     from marginlab.cli.fitting.terminal import command_terminal
     from marginlab.methods.work import Options
@@ -50,9 +79,17 @@ def fit(
             raise InputError("give either --test or --test-share.")
         if alpha is not None and not 0 <= alpha < math.inf:
             raise InputError(f"--alpha must be a positive number, not {alpha:g}.")
-        request = Request(data, terminal.say, label=label, ignore=tuple(ignore or ()))
-        share = _TEST_SHARE if test_share is None else test_share
-        name = method if method is None or ":" in method else method.lower()
-        fit_model(
-            request, model, test, share, name, Options(alpha, epochs, seed, device), terminal, typer.echo
+        request = Request(
+            data,
+            terminal.say,
+            label=label,
+            ignore=tuple(ignore or ()),
+            group=group,
+            categorical=tuple(categorical or ()),
+            encoding=encoding,
+            image_size=image_size,
         )
+        options = Options(alpha, epochs, seed, device)
+        choice = Choice(method, options, assignments or (), backbone, balanced, not uncalibrated)
+        share = _TEST_SHARE if test_share is None else test_share
+        fit_model(request, model, test, share, choice, terminal, typer.echo)

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from marginlab._errors import InputError
 from marginlab.readers.dataset import Part
 
 # Fixed, so that a tuning that repeats share does not depend on which of them are trained.
@@ -75,6 +76,10 @@ class Tuning:
     chosen: Settings = field(default_factory=dict)
     seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
+
+
+class OtherVersion(InputError):
+    """A saved classifier is whole, but needs another version of a library."""
 
 
 class Classifier(Protocol):

@@ -51,6 +51,8 @@ def load(request: Request) -> Source:
 
 def learn_layout(source: Source, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> Layout:
     layout = source.features.learn(rows, y, request)
+    if request.embed and layout.kind != "images":
+        raise request.error("a backbone is for images, and this holds none.")
     if request.image_size is not None and layout.kind != "images":
         raise request.error("this holds no images, so it takes no image size.")
     return layout

@@ -55,13 +55,16 @@ def stack(
     shapes: Sequence[Shape], image_at: Callable[[int], Image.Image], layout: ImageLayout, request: Request
 ) -> np.ndarray:
     size = (layout.height, layout.width)
-    if resized := sum(shape[1:] != size for shape in shapes):
+    if not request.embed and (resized := sum(shape[1:] != size for shape in shapes)):
         request.say(f"{count_of(resized, 'image')} resized to {layout.width}×{layout.height} pixels.")
     if greyed := sum(shape[0] > layout.channels for shape in shapes):
         request.say(f"{count_of(greyed, 'colour image')} made grey, like the training images.")
+    mode = "L" if layout.channels == 1 else "RGB"
+    pictures = (opaque(image_at(index), layout.background).convert(mode) for index in range(len(shapes)))
+    if request.embed:
+        return request.embed(pictures, len(shapes))
     X = np.empty((len(shapes), layout.channels, *size), np.uint8)
-    for index in range(len(shapes)):
-        image = opaque(image_at(index), layout.background).convert("L" if layout.channels == 1 else "RGB")
+    for index, image in enumerate(pictures):
         pixels = np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR))
         X[index] = np.atleast_3d(pixels).transpose(2, 0, 1)
     return checked(X, request)
@@ -103,13 +106,14 @@ class ImageArray:
     def encode(self, layout: ImageLayout, request: Request) -> np.ndarray:
         X = self.pixels if self.pixels.dtype == np.uint8 else as_bytes(self.pixels, layout)
         count, channels, height, width = X.shape
-        if (channels, height, width) == (layout.channels, layout.height, layout.width):
+        if not request.embed and (channels, height, width) == (layout.channels, layout.height, layout.width):
             return checked(np.require(X, requirements=["C", "W"]), request)
+        return stack([(channels, height, width)] * count, lambda index: as_picture(X[index]), layout, request)
 
-        def image_at(index: int) -> Image.Image:
-            return Image.fromarray(X[index, 0] if channels == 1 else X[index].transpose(1, 2, 0))
 
-        return stack([(channels, height, width)] * count, image_at, layout, request)
+def as_picture(pixels: np.ndarray) -> Image.Image:
+    """From bytes with the axes (C, H, W)."""
+    return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
 
 
 def _bytes_or_shares(X: np.ndarray, request: Request) -> np.ndarray:

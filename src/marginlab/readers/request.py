@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from marginlab._errors import InputError
 from marginlab.readers import limits
@@ -22,7 +22,10 @@ _KINDS = {"table": "a table", "libsvm": "LIBSVM data", "images": "images"}
 
 @dataclass(frozen=True)
 class Request:
-    """`like` makes this a later file. Columns are given by name, or by their number from 1."""
+    """`like` makes this a later file. Columns are given by name, or by their number from 1.
+
+    `embed` turns pictures, and their number, into the rows that take the place of their pixels.
+    """
 
     path: Path
     notify: Notify
@@ -33,6 +36,7 @@ class Request:
     categorical: tuple[str, ...] = ()
     encoding: str | None = None
     image_size: int | None = None
+    embed: Callable[[Iterable[Any], int], Any] | None = None
 
     def __post_init__(self) -> None:
         if self.image_size is not None and not 1 <= self.image_size <= limits.IMAGE_SIDE:

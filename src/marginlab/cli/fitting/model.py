@@ -1,33 +1,64 @@
 """A trained classifier, with all that is needed to read new data for it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from marginlab import methods
+from marginlab.backbones import Backbone
+from marginlab.cli.fitting import calibration
 from marginlab.methods.work import Classifier
 from marginlab.readers.request import Request
 from marginlab.readers.schema import Schema
 
+_VALUES_AT_ONCE = 2**21
+
 
 @dataclass(frozen=True)
 class Model:
-    """`features` are the columns of sparse data that the classifier sees; None for dense data."""
+    """`features` are the columns of sparse data that the classifier sees; None for dense data.
 
-    method: str
+    `own_code` has the settings that name code which the classifier needs, and `version` is its file's format.
+    """
+
+    method: methods.Method
     schema: Schema
     features: np.ndarray | None
     classifier: Classifier
+    temperature: float | None = None
+    backbone: Backbone | None = None
+    own_code: dict[str, str] = field(default_factory=dict)
+    version: int | None = None
 
-    def scores(self, X: Any, request: Request) -> np.ndarray:
-        """A column for each of the schema's classes. The largest in a row is the prediction."""
-        try:
-            scores = self.classifier.scores(select_features(X, self.features))
-        except ValueError as error:
-            raise request.error(str(error)) from None
-        if not np.isfinite(scores).all():
-            raise request.error("the scores overflow, since some values are far larger than in training.")
-        return scores
+    @property
+    def has_probabilities(self) -> bool:
+        return self.method.calibrated or self.temperature is not None
+
+    def scores(self, X: Any, request: Request) -> Iterator[np.ndarray]:
+        """A few rows at a time, with a column for each class. The largest in a row is the prediction."""
+        width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
+        step = 1 + _VALUES_AT_ONCE // max(width, len(self.schema.classes))
+        for first in range(0, X.shape[0], step):
+            try:
+                scores = self.classifier.scores(select_features(X[first : first + step], self.features))
+            except ValueError as error:
+                raise request.error(str(error)) from None
+            if not np.isfinite(scores).all():
+                raise request.error("the scores overflow, since some values are far larger than in training.")
+            yield scores
+
+    def probabilities(self, X: Any, request: Request) -> Iterator[np.ndarray]:
+        for scores in self.scores(X, request):
+            if self.temperature is None:
+                yield scores
+            else:
+                yield calibration.probabilities(scores, self.classifier.kind, self.temperature)
+
+    def predict(self, X: Any, request: Request) -> np.ndarray:
+        return np.concatenate([scores.argmax(axis=1) for scores in self.scores(X, request)])
 
 
 def used_features(X: Any) -> np.ndarray | None:

@@ -1,29 +1,48 @@
-"""The model file: a zip archive of a JSON description and plain arrays. Nothing in it is a pickle."""
+"""The model file: a zip archive of a JSON description and the classifier. Nothing is a pickle.
+
+Format 2 added `temperature`, `backbone` and `own_code`, and fields of the layouts. Format 1 lacks them, and
+their defaults say what it means.
+"""
 
 import io
 import json
 import tempfile
 import zipfile
-from dataclasses import asdict
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from marginlab import __version__, methods
 from marginlab._errors import InputError
-from marginlab._files import replacing
+from marginlab._files import writing
+from marginlab.backbones import Backbone
 from marginlab.cli.fitting.model import Model
+from marginlab.methods.work import OtherVersion
 from marginlab.readers.limits import most_unpacked_bytes
+from marginlab.readers.request import quote
 from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
+from marginlab.study.planning.own_code import allow_own_code
 
 FORMAT, VERSION = "marginlab model", 2
 
-_DESCRIPTION, _CLASSIFIER, _FEATURES = "model.json", "classifier.npz", "features.int32"
+_DESCRIPTION, _FEATURES = "model.json", "features.int32"
+
+
+@dataclass(frozen=True)
+class _Extras:
+    temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    backbone: Backbone | None = None
+    own_code: dict[str, str] = field(default_factory=dict)
 
 
 def check_destination(path: Path) -> None:
     """Before training, so that none is spent on a model that cannot be kept."""
+    if path.is_char_device() or path.is_fifo():
+        return
     if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_model(path))):
         raise InputError(f"{path} exists and is not a marginlab model. Choose another name, or delete it.")
     try:
@@ -34,19 +53,30 @@ def check_destination(path: Path) -> None:
 
 
 def save(model: Model, path: Path) -> None:
-    description = {"format": FORMAT, "version": VERSION, "written_by": __version__, "method": model.method}
-    members = {_DESCRIPTION: json.dumps(description | asdict(model.schema), indent=1).encode()}
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "method": model.method.name,
+        **asdict(_Extras(model.temperature, model.backbone, model.own_code)),
+        **asdict(model.schema),
+    }
+    members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
     if model.features is not None:
         members[_FEATURES] = model.features.astype("<i4").tobytes()
-    with replacing(path.resolve() if path.is_symlink() else path) as temporary:
-        model.classifier.save(temporary)
-        members[_CLASSIFIER] = temporary.read_bytes()
-        with zipfile.ZipFile(temporary, "w") as archive:
+    with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
+        model.classifier.save(file := Path(scratch, model.method.classifier_file))
+        members[file.name] = file.read_bytes()
+    with writing(path) as output:
+        # In memory, since a zip archive cannot seek in a device.
+        with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content)
+        output.write(whole.getbuffer())
 
 
-def load(path: Path) -> Model:
+def load(path: Path, trust: Collection[str] = ()) -> Model:
+    """Code that the file names is imported only if it is in `trust`."""
     content = path.read_bytes()
     if not _is_model(path):
         raise InputError(f"{path} is not a model written by marginlab fit.")
@@ -60,7 +90,7 @@ def load(path: Path) -> Model:
                     f"{path} has format version {description['version']}, and this release reads up to "
                     f"{VERSION}. Upgrade marginlab."
                 )
-            return _model(description, archive)
+            return _model(path, description, archive, trust)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # zipfile, json, pydantic and NumPy each have their own
@@ -82,8 +112,20 @@ def _open_within_limit(content: bytes) -> zipfile.ZipFile:
     return archive
 
 
-def _model(description: dict[str, object], archive: zipfile.ZipFile) -> Model:
-    schema, method = TypeAdapter(Schema).validate_python(description), str(description["method"])
+def _model(
+    path: Path, description: dict[str, Any], archive: zipfile.ZipFile, trust: Collection[str]
+) -> Model:
+    schema, extras = (
+        TypeAdapter(Schema).validate_python(description),
+        TypeAdapter(_Extras).validate_python(description),
+    )
+    for name in extras.own_code.values():
+        if name not in trust:
+            raise InputError(
+                f"{path} needs the code {quote(name)}, and opening it would run that. If you trust it, name "
+                "it with --trust."
+            )
+        allow_own_code()
     layout, features = schema.layout, None
     if isinstance(layout, SparseLayout):
         features = np.frombuffer(archive.read(_FEATURES), "<i4")
@@ -91,17 +133,22 @@ def _model(description: dict[str, object], archive: zipfile.ZipFile) -> Model:
             raise ValueError("its features are out of order or range")
         inputs = len(features)
     elif isinstance(layout, ImageLayout):
-        inputs = layout.channels * layout.height * layout.width
+        inputs = (
+            extras.backbone.features if extras.backbone else layout.channels * layout.height * layout.width
+        )
     else:
         inputs = len(layout.feature_names())
-    weights = archive.read(_CLASSIFIER)
+    method = methods.get(str(description["method"]))
+    weights = archive.read(method.classifier_file)
     _open_within_limit(weights).close()
     with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
-        (file := Path(scratch, _CLASSIFIER)).write_bytes(weights)
+        (file := Path(scratch, method.classifier_file)).write_bytes(weights)
         try:
-            classifier = methods.get(method).load(file)
+            classifier = method.load(file, extras.own_code or None)
         except InputError as error:
-            raise ValueError(str(error).replace(str(file), _CLASSIFIER)) from None
+            if isinstance(error, OtherVersion) or extras.own_code:
+                raise InputError(f"{path}: {str(error).replace(str(file), file.name)}") from None
+            raise ValueError(str(error).replace(str(file), file.name)) from None
     if (classifier.n_inputs, len(classifier.classes)) != (inputs, len(schema.classes)):
         raise ValueError("its classifier does not fit its columns and classes")
-    return Model(method, schema, features, classifier)
+    return Model(method, schema, features, classifier, **vars(extras), version=description["version"])

@@ -2,14 +2,19 @@
 
 import io
 import sys
+import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich import progress
 from rich.console import Console
-from rich.progress import Progress
 
 from marginlab._errors import InputError, exit_on_user_error
+from marginlab._words import count_of, duration
+from marginlab.methods.work import Progress
+
+_SECONDS_BETWEEN_LOG_LINES = 15
 
 
 class Terminal:
@@ -20,21 +25,54 @@ class Terminal:
         """Once only, since the rows are encoded again for the final model."""
         if message not in self._said:
             self._said.add(message)
-            print(message, file=sys.stderr, flush=True)
+            _print(message)
 
     @contextmanager
-    def progress(
-        self, description: str, *, announce: bool = False
-    ) -> Iterator[Callable[[str, int, int], None]]:
-        """A bar, and the function that advances it. A log file gets one line if `announce` is set."""
-        console = Console(stderr=True, soft_wrap=True)
+    def progress(self, task: str, *, announce: bool = False) -> Iterator[Progress]:
+        """A bar, and the function that moves it. A log gets lines, with `announce` one at the start too."""
+        console, pace, logged = Console(stderr=True, soft_wrap=True), _Pace(), -float("inf")
         if not console.is_terminal and announce:
-            print(f"{description} ...", file=sys.stderr, flush=True)
-        with Progress(
-            console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+            _print(f"{task} ...")
+        columns = "{task.description}", progress.BarColumn(), "{task.fields[status]}"
+        with progress.Progress(
+            *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
         ) as bar:
-            task = bar.add_task(description, total=None)
-            yield lambda what, done, total: bar.update(task, completed=done, total=total)
+            row = bar.add_task(task, total=None, status="")
+
+            def advance(what: str, done: int, total: int) -> None:
+                nonlocal logged
+                status, is_timed = pace.status(what, done, total)
+                bar.update(row, completed=done, total=total, status=status)
+                if (
+                    not console.is_terminal
+                    and is_timed
+                    and time.monotonic() > logged + _SECONDS_BETWEEN_LOG_LINES
+                ):
+                    logged = time.monotonic()
+                    _print(f"{task}: {status}")
+
+            yield advance
+
+
+class _Pace:
+    """It times from the first step, which may have had to load or compile code."""
+
+    def __init__(self) -> None:
+        self._first, self._since = sys.maxsize, 0.0
+
+    def status(self, what: str, done: int, total: int) -> tuple[str, bool]:
+        """The text, and whether it can tell the time left."""
+        counted = f"{done:,} of {count_of(total, what)}"
+        if done <= self._first:
+            self._first, self._since = done, time.monotonic()
+        if not self._first < done < total:
+            return counted, False
+        left = (time.monotonic() - self._since) / (done - self._first) * (total - done)
+        return f"{counted}, about {duration(max(left, 1))} left", True
+
+
+def _print(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,17 +1,23 @@
 """A fitted baseline, and its file."""
 
+import re
+import warnings
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from marginlab._errors import InputError
+from marginlab._user_code import blaming
 from marginlab.methods.estimator import FittedEstimator
-from marginlab.methods.work import dense, flat
+from marginlab.methods.work import OtherVersion, dense, flat
+
+_DENSE_VALUES_AT_ONCE = 2**24
 
 
 @dataclass(frozen=True)
@@ -40,26 +46,70 @@ class FittedBaseline(FittedEstimator):
     def inputs(self, X: Any) -> Any:
         return self.prepare(X)
 
-    def decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def scores(self, X: Any) -> np.ndarray:
+        # Sparse rows are made dense a few at a time.
+        step = X.shape[0] if self.prepare.stay_sparse else 1 + _DENSE_VALUES_AT_ONCE // self.width
         with self.faults():
-            return super().decide(X)
+            of_piece = super().scores
+            return np.concatenate([of_piece(X[first : first + step]) for first in range(0, X.shape[0], step)])
+
+    def decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.scores(X)
+        with self.faults():
+            return scores, np.asarray(self.estimator.predict(self.inputs(X))).ravel()
 
     def save(self, path: Path) -> None:
+        """A file for skops. Its comment has scikit-learn's version, which can thus be read first."""
+        import sklearn
         import skops.io
 
         parts = {"estimator": self.estimator, **vars(self.prepare), "width": self.width}
-        content = skops.io.dumps(parts, compression=zipfile.ZIP_DEFLATED)
+        with blaming(f"a model file cannot hold this {type(self.estimator).__name__}"):
+            content = skops.io.dumps(parts, compression=zipfile.ZIP_DEFLATED)
         _require_trusted(content, self.trusted)
         path.write_bytes(content)
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.comment = sklearn.__version__.encode()
 
     @classmethod
     def load(cls, path: Path, trusted: Sequence[str]) -> Self:
         import skops.io
 
+        from marginlab.methods.baselines._trees import check_trees
+
         content = path.read_bytes()
-        _require_trusted(content, trusted)
-        parts = skops.io.loads(content, trusted=list(trusted))
-        return cls(parts["estimator"], Inputs(parts["scaler"], parts["stay_sparse"]), parts["width"], trusted)
+        with _minding_the_version(path):
+            _require_trusted(content, trusted)
+            parts = skops.io.loads(content, trusted=list(trusted))
+            check_trees(parts)
+        inputs, faults = (
+            Inputs(parts["scaler"], parts["stay_sparse"]),
+            partial(blaming, "the classifier failed"),
+        )
+        return cls(parts["estimator"], inputs, parts["width"], trusted, faults)
+
+
+@contextmanager
+def _minding_the_version(path: Path) -> Iterator[None]:
+    """scikit-learn keeps no promise about another version's objects, and would warn once for each class."""
+    import sklearn
+    from sklearn.exceptions import InconsistentVersionWarning
+
+    with zipfile.ZipFile(path) as archive:
+        saved = archive.comment.decode("ascii")
+    if saved == sklearn.__version__:
+        yield
+        return
+    if not re.fullmatch(r"[\w.+]+", saved):
+        raise ValueError("it names no version of scikit-learn")
+    versions = f"the classifier was saved with scikit-learn {saved}, and this is {sklearn.__version__}"
+    advice = f"Fit it again, or install scikit-learn=={saved}."
+    try:
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            yield
+    except Exception:
+        raise OtherVersion(f"{versions}, which cannot open it. {advice}") from None
+    warnings.warn(f"{versions}, so it may fail or predict otherwise. {advice}", stacklevel=1)
 
 
 def _require_trusted(content: bytes, trusted: Sequence[str]) -> None:

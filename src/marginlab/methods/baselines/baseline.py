@@ -1,6 +1,7 @@
 """What the baselines share: a grid that is cross-validated on training rows, and a file without pickles."""
 
 import math
+import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -24,6 +25,7 @@ class Baseline(Method):
     section = "baselines"
     neutral = NEUTRAL
     takes_arguments = True
+    classifier_file = "classifier.skops"
     grid_size: ClassVar[int] = 1
     """The number of candidates in `grid`, to estimate its time."""
     trusted: ClassVar[tuple[str, ...]] = ()
@@ -103,7 +105,17 @@ class Baseline(Method):
         if options.alpha is not None or options.epochs is not None:
             raise InputError(f"--alpha and --epochs are for machines and nets, not for {self.name}.")
         scale = part.X.ndim == 2 and not hasattr(part.X, "toarray")
-        return dict(BaselineSettings()) | {"scale": scale, "may_go_untuned": True}
+        return dict(BaselineSettings()) | {"scale": scale, "may_go_untuned": True} | options.settings
+
+    def check_fit(self, fit: Fit, work: Work) -> None:
+        if self.own_code(fit.settings) or fit.settings.get("args") or fit.settings.get("tune"):
+            from marginlab.methods.baselines import _training
+
+            classifier = _training.try_out(self, fit.settings, work).classifier
+            assert classifier
+            with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
+                classifier.save(file := Path(scratch, self.classifier_file))
+                self.load(file)
 
     def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:
         from marginlab.methods.baselines import _training

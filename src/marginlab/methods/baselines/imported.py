@@ -17,6 +17,13 @@ from marginlab.readers.dataset import Part
 @register
 class Imported(Baseline):
     version = 1
+    # Parts of scikit-learn's own classifiers. The trees are checked when a file is opened.
+    trusted = (
+        "sklearn.tree._tree.Tree",
+        "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+        "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+        "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    )
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -85,7 +92,7 @@ class Imported(Baseline):
 
     def fit_settings(self, options: Options, part: Part) -> Settings:
         """Unscaled, as the user's class would get the rows anywhere else."""
-        return super().fit_settings(options, part) | {"scale": False}
+        return super().fit_settings(options, part) | {"scale": False} | options.settings
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:

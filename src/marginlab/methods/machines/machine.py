@@ -126,7 +126,7 @@ class PaperMachine(Machine):
             # Pixels share one scale. Standardising would blow up those that are nearly always black.
             "scale": "auto" if part.X.ndim == 2 else False,
             **({"prune_every": "spaced"} if "prune_every" in self.reads else {}),
-        } | options.settings
+        } | {key: value for key, value in options.settings.items() if key in self.reads}
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         load_kernels(work.train)

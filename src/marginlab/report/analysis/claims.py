@@ -83,7 +83,7 @@ def tests_of(results: Results) -> list[Test]:
     for result in results.cells:
         # The papers claim nothing for strengths of lm that were swept past the useful ones.
         swept = {key.rpartition(".")[2] for key in result.experiment.axes}
-        if result.is_net and not result.gap and not swept & {"alpha", "beta"}:
+        if result.is_net and not (result.gap or result.is_on_backbone) and not swept & {"alpha", "beta"}:
             nets[result.cell.dataset].append(result)
     tests = [test for dataset, found in nets.items() for test in _net_tests(dataset, found)]
     tests += [test for grid in results.grids() if not grid.row_keys for test in _gamm_tests(grid)]
@@ -198,7 +198,8 @@ def _gamm_tests(grid: Grid) -> Iterator[Test]:
     roles: dict[str | None, dict[str, Result]] = defaultdict(dict)
     for (_, column), result in grid.cells.items():
         method = result.method
-        if method and method.follows_paper and not (result.gap or result.is_net or result.is_head):
+        is_out = result.gap or result.is_net or result.is_head or result.is_on_backbone
+        if method and method.follows_paper and not is_out:
             by_method[result.runs[0].method].setdefault(column, result)
             roles[method.role] = by_method[result.runs[0].method]
     gamm, amm, linear = roles["proposal"], roles["predecessor"], roles["yardstick"]

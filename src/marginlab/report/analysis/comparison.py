@@ -73,7 +73,7 @@ def welch_tests(cells: list[tuple[Spread, Spread, str]]) -> list[WelchTest | Non
 def compare(result: Result) -> Comparison | None:
     """One cell alone, and so without Welch's test. None where the papers give no figure."""
     published = _published().get(_key(result))
-    if published is None or result.is_head:
+    if published is None or result.is_head or result.is_on_backbone:
         return None
     metric = result.experiment.metric
     ours, differences = result.spread(metric), _differences(result)

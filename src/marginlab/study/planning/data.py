@@ -10,10 +10,14 @@ from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.datasets.locating import Located, Locator
 from marginlab.datasets.splits import rows_for_percent
 from marginlab.study import paths
-from marginlab.study.planning.identity import data_id, distinctive_parameters, split_task
+from marginlab.study.planning.backbone import describe_backbone
+from marginlab.study.planning.identity import data_id, distinctive_parameters, hashed_name, split_task
 from marginlab.study.planning.own_data import describe
 from marginlab.study.planning.plan import DataTask, SplitTask
 from marginlab.study.settings.schema import DatasetSettings, Settings, SplitSettings
+
+# Raise it if the same images and weights come to give other features.
+_FEATURES_VERSION = 1
 
 
 class DataPlanner:
@@ -34,12 +38,18 @@ class DataPlanner:
         parameters |= {key: value for key, value in changes.items() if key in parameters}
         if source.synthetic:
             parameters["seed"] += draw
-        request = json_digest(
-            [name, settings.path, settings.test_path, distinctive_parameters(name, parameters)]
-        )
-        if request not in self.asked:
-            task = self._pinned.get(request) or _new_task(name, parameters, self._locate(dataset, settings))
-            self.asked[request] = task
+        backbone = swept.get("dataset.backbone", settings.backbone)
+        asked = [name, settings.path, settings.test_path, distinctive_parameters(name, parameters)]
+        request = json_digest([*asked, backbone] if backbone else asked)
+        if request in self._pinned:
+            self.asked[request] = self._pinned[request]
+        elif request not in self.asked:
+            files = self._locate(dataset, settings)
+            self.asked[request] = (
+                _features_task(dataset, name, parameters, files, backbone)
+                if backbone
+                else _new_task(name, parameters, files)
+            )
         return self.asked[request]
 
     def _locate(self, dataset: str, settings: DatasetSettings) -> list[Located]:
@@ -64,6 +74,28 @@ def _new_task(name: str, parameters: dict[str, Any], files: list[Located]) -> Da
         shape = replace(shape, rows=rows, features=features, megabytes=sum(rows) * (4 * features + 8) / 1e6)
     return DataTask(
         data_id(name, parameters, [file.identity for file in files]), name, parameters, files, shape
+    )
+
+
+def _features_task(
+    dataset: str, name: str, parameters: dict[str, Any], files: list[Located], network: str
+) -> DataTask:
+    """The backbone's name is no part of the id, so the same weights in another place give the same runs."""
+    size = parameters.get("image_size")
+    images = _new_task(name, parameters | {"image_size": None} if size else parameters, files)
+    if not images.shape.images:
+        raise InputError(f"a backbone is for images, and '{dataset}' is a table.")
+    backbone = describe_backbone(network, size)
+    # The files too, since the arrays that identify a user's images are smaller than what the backbone sees.
+    content = [images.id, [file.identity for file in files], backbone.sha256, backbone.config, backbone.size]
+    megabytes = 4 * sum(images.shape.rows) * backbone.features / 1e6
+    return replace(
+        images,
+        id=hashed_name([name, "features"], [*content, _FEATURES_VERSION]),
+        shape=replace(images.shape, features=backbone.features, images=False, megabytes=megabytes),
+        arrays="",
+        notices=[f"features of {network} at {backbone.size} pixels, weights' SHA-256 {backbone.sha256}."],
+        backbone=backbone,
     )
 
 

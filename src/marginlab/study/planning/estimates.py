@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from marginlab import methods
-from marginlab.datasets.catalogue import Shape
+from marginlab.datasets.catalogue import SOURCES, Shape
 from marginlab.methods.base import Cost
 from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
 
@@ -21,6 +21,8 @@ _RECORD_SECONDS = 0.01
 _READER = Needs(seconds=1, megabytes=100)
 # Text is about twice the size of its values, and most of the time goes into unpacking it.
 _READING_SECONDS_PER_MEGABYTE, _TEXT_SECONDS_PER_MEGABYTE = 0.02, 0.07
+# Of ResNet-18, which has 47 MB of weights, at 224 pixels.
+_SECONDS_PER_IMAGE = 0.06
 # Labels, places in the file, folds and the order of an epoch.
 _BYTES_PER_STORED_ROW, _BYTES_PER_STREAMED_ROW = 60, 200
 _STREAMING_MEGABYTES = 80
@@ -30,6 +32,10 @@ _GENEROUS, _AT_LEAST, _SPARE_MEGABYTES = 1.5, 0.6, 300
 
 def preparing_needs(data: DataTask) -> Needs:
     shape = data.shape
+    if backbone := data.backbone:
+        per_image = _SECONDS_PER_IMAGE * max(1, backbone.megabytes / 47) * (backbone.size / 224) ** 2
+        arrays = backbone.megabytes + shape.megabytes + SOURCES[data.source].shape.megabytes
+        return _needs(10 + per_image * sum(shape.rows), 600 + arrays, doubtful=1_000 + 3 * arrays)
     rate = _TEXT_SECONDS_PER_MEGABYTE if shape.nonzeros else _READING_SECONDS_PER_MEGABYTE
     seconds = _READER.seconds + rate * shape.megabytes
     if shape.streamed:

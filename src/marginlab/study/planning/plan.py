@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from marginlab.backbones import Backbone
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.locating import Located
 
@@ -13,7 +14,7 @@ class DataTask:
     """One prepared data set.
 
     For a user's own data, `arrays` is the hash of what was read, `classes` has the classes' names and
-    `notices` what the reader had to say.
+    `notices` what the reader had to say. With a `backbone`, it is stored as that network's features.
     """
 
     id: str
@@ -24,6 +25,7 @@ class DataTask:
     arrays: str = ""
     classes: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    backbone: Backbone | None = None
 
 
 @dataclass(frozen=True)

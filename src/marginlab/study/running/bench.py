@@ -66,7 +66,7 @@ class Bench:
         else:
             fits = [Fit(run.settings, run.seed) for run in runs]
             parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
-        report = _Progress(self.label).report
+        report = Reporter(self.label).report
         train, test = (_at_hand(part, method.streams) for part in parts)
         return fits, Work(train, test, self.threads, self.device, self.checkpoints, self.outliers, report)
 
@@ -120,7 +120,7 @@ def _at_hand(part: Part, may_stream: bool) -> Part:
     return part
 
 
-class _Progress:
+class Reporter:
     """Counts from the first step seen, since a resumed stack does not start at zero."""
 
     def __init__(self, label: str) -> None:

@@ -28,7 +28,16 @@ def download_data(task: DataTask) -> None:
     write_text(paths.DOWNLOADED / task.id, "")
 
 
-def prepare_data(task: DataTask) -> None:
+def prepare_data(task: DataTask, threads: int = 1) -> None:
+    if task.backbone:
+        from marginlab.study.running.extracting import extract_features
+
+        save_dataset(extract_features(task, _read, threads), paths.prepared(task.id))
+    else:
+        save_dataset(_read(task), paths.prepared(task.id))
+
+
+def _read(task: DataTask) -> Dataset:
     source = SOURCES[task.source]
     origin = [_origin(located) for located in task.files]
     # Not the system's temporary folder, which is often small or in memory.
@@ -49,7 +58,7 @@ def prepare_data(task: DataTask) -> None:
         dataset = replace(dataset, notices=[f"Local files: {mismatch}."])
     for notice in dataset.notices:
         say(notice)
-    save_dataset(replace(dataset, origin=origin), paths.prepared(task.id))
+    return replace(dataset, origin=origin)
 
 
 def _origin(located: Located) -> dict[str, str]:

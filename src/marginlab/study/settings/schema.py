@@ -52,6 +52,8 @@ class DatasetSettings(Section):
     """The column of labels in your table, if its name is not obvious."""
     ignore: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table to leave out, such as identifiers."""
+    backbone: Annotated[str, Field(min_length=1)] | None = None
+    """Images: train on the features of this pretrained network, a timm model's name or a folder."""
     train: Count | None = None
     """Synthetic sources: training points (15,000)."""
     test: Count | None = None
@@ -78,14 +80,14 @@ class DatasetSettings(Section):
         for key in (
             self.parameters()
             if self.source == OWN
-            else self.model_dump(exclude={"source"}, exclude_none=True)
+            else self.model_dump(exclude={"source", "backbone"}, exclude_none=True)
         ):
             if key not in SOURCES[self.source].parameters:
                 raise refuse(f"the source '{self.source}' has no such setting.", key)
         return self
 
     def parameters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"source", "path", "test_path"}, exclude_none=True)
+        return self.model_dump(exclude={"source", "path", "test_path", "backbone"}, exclude_none=True)
 
 
 class SplitSettings(Section):
@@ -267,10 +269,8 @@ class Settings(Section):
                 raise refuse(unknown("dataset", name, known), *where, "datasets", index)
             for key in experiment.sweep or ():
                 parameter = key.removeprefix("dataset.")
-                if (
-                    parameter
-                    in DatasetSettings.model_fields.keys() - SOURCES[self.dataset(name).source].parameters
-                ):
+                own = {"backbone", *SOURCES[self.dataset(name).source].parameters}
+                if parameter in DatasetSettings.model_fields.keys() - own:
                     raise refuse(f"the dataset '{name}' has no {parameter} to vary.", *where, "sweep")
         if experiment.outliers is not None and experiment.outliers not in known:
             raise refuse(unknown("dataset", experiment.outliers, known), *where, "outliers")

@@ -47,6 +47,7 @@ def names_a_network(settings: dict[str, Any]) -> bool:
 def data_id(data: DataTask) -> str | None:
     if (
         data.source not in _READING_CODE
+        or data.backbone
         or distinctive_parameters(data.source, data.parameters).keys() - _PARAMETERS
     ):
         return None

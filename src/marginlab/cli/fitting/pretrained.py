@@ -1,0 +1,43 @@
+"""Requests whose images are read as a backbone's features."""
+
+from dataclasses import replace
+
+from marginlab._errors import InputError
+from marginlab.backbones import Backbone
+from marginlab.backbones.weights import folder_of, is_folder
+from marginlab.methods.work import Progress
+from marginlab.readers.request import Request
+
+
+def through_backbone(
+    request: Request, name: str, device: str, progress: Progress
+) -> tuple[Request, Backbone]:
+    folder = folder_of(name, request.notify)
+    from marginlab.backbones.network import Network
+
+    # A model must find its folder from anywhere.
+    name = str(folder.absolute()) if is_folder(name) else name
+    network = Network(name, folder, size=request.image_size, device=device)
+    network.progress = progress
+    return replace(request, embed=network.embed, image_size=network.backbone.size), network.backbone
+
+
+def through_same_backbone(
+    request: Request, wanted: Backbone, moved: str | None, progress: Progress
+) -> Request:
+    """`moved` is where the user says that it is now."""
+    advice = f"The model needs the backbone {wanted.name}. Name its folder with --backbone."
+    try:
+        request, found = through_backbone(
+            replace(request, image_size=wanted.size), moved or wanted.name, "cpu", progress
+        )
+    except InputError as error:
+        raise InputError(
+            f"{error} {advice}" if is_folder(wanted.name) and not moved else str(error)
+        ) from None
+    if replace(found, name=wanted.name) != wanted:
+        raise InputError(
+            f"{found.name} has other weights or another config.json than the model was trained with (its "
+            f"weights had the SHA-256 {wanted.sha256}). Name the right folder with --backbone, or fit again."
+        )
+    return request
