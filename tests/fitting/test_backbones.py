@@ -13,6 +13,8 @@ from PIL import Image
 from marginlab._errors import InputError
 from marginlab._files import file_digest
 from marginlab.readers.dataset import load_dataset
+from marginlab.report.analysis.comparison import compare
+from marginlab.report.analysis.results import load_results
 from marginlab.study import paths
 from marginlab.study.planning import backbone as planning
 from marginlab.study.store import released_ids
@@ -244,3 +246,12 @@ def test_real_weights_tell_a_flower_from_a_temple(run):
         "china\n",
         "flower\n",
     ]
+
+
+def test_results_on_features_are_not_set_beside_the_papers(tiny, in_process):
+    nets = {"methods": ["ce"], "split": {"count": 600}, "nets": {"network": "mlp"}}
+    experiment = EXPERIMENT | nets | {"sweep": {"dataset.backbone": [None, "tiny"]}}
+    on_pixels, on_features = load_results(
+        plan_of(settings_with({"d": {"source": "mnist-5k"}}, e=experiment))
+    ).cells
+    assert compare(on_pixels) and not compare(on_features)

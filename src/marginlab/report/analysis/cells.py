@@ -65,6 +65,11 @@ class Result:
         return bool(self.method and self.method.has_features)
 
     @property
+    def is_on_backbone(self) -> bool:
+        """The papers say nothing of pretrained features."""
+        return bool(self.data and self.data.backbone)
+
+    @property
     def is_head(self) -> bool:
         return bool(self.runs and self.runs[0].net)
 
