@@ -73,7 +73,7 @@ def train(
 ) -> None:
     """Train Pegasos, AMM or GAMM, and write BudgetedSVM's model file."""
     from marginlab.svm import GAMMClassifier, PegasosClassifier, fit_file
-    from marginlab.svm.support import budgetedsvm
+    from marginlab.svm.support import check_labels_of, write_budgetedsvm
 
     with _plain_messages():
         if algorithm not in (_PEGASOS, _BATCH, _ONLINE):
@@ -96,10 +96,10 @@ def train(
             )
         model = model or Path(f"{data.name}.model")
         _refuse_to_overwrite(model, data)
-        budgetedsvm.check_labels_of(data)
+        check_labels_of(data)
         # Opened first, so that no training is spent on a model that cannot be saved.
         with writing(model) as file:
-            budgetedsvm.write(fit_file(machine, data, min_features=min_features), file)
+            write_budgetedsvm(fit_file(machine, data, min_features=min_features), file)
     if verbose:
         print(f"Trained {machine.n_planes_} planes in {machine.n_steps_} steps, and wrote {model}.")
 

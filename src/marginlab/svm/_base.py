@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeAlias
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,8 +16,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from marginlab._files import writing
 from marginlab.readers.stored_rows import StoredRows
 from marginlab.svm._columns import narrowed, used_columns
+from marginlab.svm._formats import archive, budgetedsvm, planes
+from marginlab.svm._formats.archive import Arrays, Header
 from marginlab.svm._job import new_job, row_weights
 from marginlab.svm._layout import ONLINE, Floats
 from marginlab.svm._model import Model
@@ -27,6 +31,7 @@ from marginlab.svm._trainer import Trainer, train
 ClassWeight: TypeAlias = dict[Any, float] | str | None
 Seed: TypeAlias = int | np.random.RandomState | None
 
+FORMAT = "marginlab.svm"
 MATRIX_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
 
@@ -163,10 +168,14 @@ class Machine(PlaneClassifier):
 
     def save(self, path: str | os.PathLike[str], *, format: str = "marginlab") -> None:
         """Write the model for `load_model`, or with `format="budgetedsvm"` for that tool."""
-        from marginlab.svm._io.models import save_model
-
         check_is_fitted(self)
-        save_model(self, path, format)
+        if format == "marginlab":
+            archive.write(path, self._arrays())
+        elif format == "budgetedsvm":
+            with writing(Path(path)) as file:
+                write_budgetedsvm(self, file)
+        else:
+            raise ValueError(f'format must be "marginlab" or "budgetedsvm", not {format!r}.')
 
     @property
     def coef_(self) -> NDArray[np.float64]:
@@ -182,6 +191,33 @@ class Machine(PlaneClassifier):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
+
+    def _algorithm(self) -> int:
+        """BudgetedSVM's number for it."""
+        return budgetedsvm.BATCH if self._settings().assignment == "batch" else budgetedsvm.ONLINE
+
+    def _arrays(self) -> Arrays:
+        # A user's subclass is saved as the machine that it extends.
+        kind: Any = next(each for each in type(self).__mro__ if Machine in each.__bases__)
+        return planes.model_arrays(
+            self._model,
+            format=FORMAT,
+            version=planes.version_for(self._model),
+            estimator=kind.__name__,
+            parameters=archive.storable({key: getattr(self, key) for key in kind().get_params()}),
+            feature_names=getattr(self, "feature_names_in_", None),
+            index_base=getattr(self, "index_base_", None),
+        )
+
+    @classmethod
+    def _from_arrays(cls, header: Header, arrays: Arrays) -> Self:
+        machine = cls(**archive.restored(header["parameters"]))
+        machine._adopt(planes.read_model(header, arrays))
+        if header["feature_names"] is not None:
+            machine.feature_names_in_ = np.array(header["feature_names"], object)
+        if header["index_base"] is not None:
+            machine.index_base_ = header["index_base"]
+        return machine
 
     def _settings(self) -> Settings:
         parameters = {name: value for name, value in vars(self).items() if name in Settings.__annotations__}
@@ -233,3 +269,7 @@ class Machine(PlaneClassifier):
         self.n_planes_ = int(model.counts.sum())
         self.plane_labels_ = np.repeat(self.classes_[model.coding.class_order], model.counts)
         self.n_steps_ = model.steps
+
+
+def write_budgetedsvm(machine: Machine, file: BinaryIO) -> None:
+    budgetedsvm.write(machine._model, machine._algorithm(), getattr(machine, "index_base_", None), file)

@@ -1,6 +1,7 @@
 """The four machines. They differ only in how many planes a class has, and how it gets them."""
 
 from marginlab.svm._base import ClassWeight, Machine, Seed
+from marginlab.svm._formats import budgetedsvm
 
 
 class PegasosClassifier(Machine):
@@ -25,6 +26,9 @@ class PegasosClassifier(Machine):
         random_state: Seed = None,
     ) -> None:
         super().__init__(alpha, epochs, shuffle, average, scale, bias, class_weight, device, random_state)
+
+    def _algorithm(self) -> int:
+        return budgetedsvm.PEGASOS
 
 
 class MMClassifier(Machine):

@@ -15,12 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from marginlab.svm._base import MATRIX_FORM, PlaneClassifier, Seed
 from marginlab.svm._estimators import GAMMClassifier
+from marginlab.svm._formats import archive, planes
+from marginlab.svm._formats.archive import Arrays, Header, restored, storable
 from marginlab.svm._many import fit_in_place
 from marginlab.svm._progress import Progress, Tally
 from marginlab.svm._rows import Matrix, batches, canonical
 from marginlab.svm._search import Params, machine_for, search
 from marginlab.svm._settings import MOST_WEIGHTS
 
+FORMAT = "marginlab.svm.tuned"
 _USUAL_MODELS = 5
 
 
@@ -128,10 +131,32 @@ class TunedGAMMClassifier(PlaneClassifier):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the models for `load_model`."""
-        from marginlab.svm._io.models import save_tuned
-
         check_is_fitted(self)
-        save_tuned(self, path)
+        header = {
+            "format": FORMAT,
+            "version": planes.version_for(self.estimators_[0]._model),
+            "parameters": storable(self.get_params() | {"fixed": self.fixed and storable(dict(self.fixed))}),
+            "best_params": storable(self.best_params_),
+            "trials": [storable(trial) for trial in self.trials_],
+            "models": len(self.estimators_),
+            "feature_names": getattr(self, "feature_names_in_", None),
+        }
+        arrays: Arrays = {"header": archive.encoded(header)}
+        for number, model in enumerate(self.estimators_):
+            arrays |= archive.prefixed(number, model._arrays())
+        archive.write(path, arrays)
+
+    @classmethod
+    def _from_arrays(cls, header: Header, arrays: Arrays) -> Self:
+        parts = [archive.under(number, arrays) for number in range(header["models"])]
+        models = [GAMMClassifier._from_arrays(archive.decoded(part["header"]), part) for part in parts]
+        if len({(model.n_features_in_, *model.classes_.tolist()) for model in models}) != 1:
+            raise ValueError("its models do not fit together")
+        parameters, names = header["parameters"], header["feature_names"]
+        tuned = cls(**parameters | {"fixed": parameters["fixed"] and restored(parameters["fixed"])})
+        trials = [restored(trial) for trial in header["trials"]]
+        tuned._adopt(models, restored(header["best_params"]), trials, names and np.array(names, object))
+        return tuned
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimators_")

@@ -16,7 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from marginlab.svm._base import MATRIX_FORM, ClassWeight, PlaneClassifier, Seed, unchanged_on_failure
 from marginlab.svm._ensemble.members import Workshop
 from marginlab.svm._ensemble.recipe import Outcome, Recipe
+from marginlab.svm._ensemble.storage import predictor_arrays, read_predictor
 from marginlab.svm._folds import group_numbers, make_folds
+from marginlab.svm._formats import archive
+from marginlab.svm._formats.archive import Arrays, Header
 from marginlab.svm._job import require_two_classes, row_weights
 from marginlab.svm._progress import Progress, Tally
 from marginlab.svm._rows import Matrix, canonical
@@ -139,10 +142,31 @@ class GAMMEnsembleClassifier(PlaneClassifier):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ensemble for `load_model`."""
-        from marginlab.svm._io.models import save_ensemble
-
         check_is_fitted(self)
-        save_ensemble(self, path)
+        arrays = predictor_arrays(
+            self._predictor,
+            parameters=archive.storable(self.get_params()),
+            members=self.members_,
+            validation_error=self.validation_error_,
+            n_features=self.n_features_in_,
+            object_labels=self.classes_.dtype == object,
+            feature_names=getattr(self, "feature_names_in_", None),
+        )
+        archive.write(
+            path, arrays | {"classes": archive.plain_labels(self.classes_), "trained": self._trained}
+        )
+
+    @classmethod
+    def _from_arrays(cls, header: Header, arrays: Arrays) -> Self:
+        ensemble = cls(**archive.restored(header["parameters"]))
+        ensemble.n_features_in_ = int(header["n_features"])
+        if header["feature_names"] is not None:
+            ensemble.feature_names_in_ = np.array(header["feature_names"], object)
+        classes = arrays["classes"].astype(object) if header["object_labels"] else arrays["classes"]
+        trained = archive.positions(arrays["trained"], len(classes))
+        predictor = read_predictor(header, arrays, ensemble.n_features_in_, len(trained))
+        ensemble._adopt(Outcome(predictor, header["members"], header["validation_error"]), classes, trained)
+        return ensemble
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_predictor")

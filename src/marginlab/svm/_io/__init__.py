@@ -1,1 +1,1 @@
-"""Model files, and training from a file. Nothing here affects a fit on data in memory."""
+"""Opening model files, and training and predicting from LIBSVM files."""

@@ -1,39 +1,22 @@
-"""Saving and loading, in either format."""
+"""Opening a model file of any format."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from marginlab._errors import InputError
-from marginlab._files import writing
+from marginlab.svm import _base, _tuned
 from marginlab.svm._base import Machine
+from marginlab.svm._ensemble import storage
 from marginlab.svm._ensemble.estimator import GAMMEnsembleClassifier
-from marginlab.svm._io import archive, budgetedsvm, ensemble, native
+from marginlab.svm._estimators import AMMClassifier, GAMMClassifier, MMClassifier, PegasosClassifier
+from marginlab.svm._formats import archive, budgetedsvm, planes
+from marginlab.svm._formats.archive import Arrays, Header
 from marginlab.svm._tuned import TunedGAMMClassifier
 
-_FORMATS = {"marginlab": native, "budgetedsvm": budgetedsvm}
-_ARCHIVES: dict[str, Any] = {
-    native.FORMAT: (native.VERSION, native.read_machine),
-    native.TUNED_FORMAT: (native.VERSION, native.read_tuned),
-    ensemble.FORMAT: (ensemble.VERSION, ensemble.read),
+_MACHINES: dict[str, type[Machine]] = {
+    kind.__name__: kind for kind in (PegasosClassifier, MMClassifier, AMMClassifier, GAMMClassifier)
 }
-
-
-def save_model(machine: Machine, path: str | os.PathLike[str], format: str) -> None:
-    if format not in _FORMATS:
-        raise ValueError(f'format must be "marginlab" or "budgetedsvm", not {format!r}.')
-    with writing(Path(path)) as file:
-        _FORMATS[format].write(machine, file)
-
-
-def save_tuned(tuned: TunedGAMMClassifier, path: str | os.PathLike[str]) -> None:
-    with writing(Path(path)) as file:
-        native.write_tuned(tuned, file)
-
-
-def save_ensemble(model: GAMMEnsembleClassifier, path: str | os.PathLike[str]) -> None:
-    with writing(Path(path)) as file:
-        ensemble.write(model, file)
 
 
 def load_model(path: str | os.PathLike[str]) -> Machine | TunedGAMMClassifier | GAMMEnsembleClassifier:
@@ -43,7 +26,29 @@ def load_model(path: str | os.PathLike[str]) -> Machine | TunedGAMMClassifier | 
     if not start:
         raise InputError(f"{os.fspath(path)}: the model file is empty.")
     if archive.recognises(start):
-        return archive.read(Path(path), _ARCHIVES)
+        formats: dict[str, Any] = {
+            _base.FORMAT: (planes.VERSION, _machine),
+            _tuned.FORMAT: (planes.VERSION, TunedGAMMClassifier._from_arrays),
+            storage.FORMAT: (storage.VERSION, GAMMEnsembleClassifier._from_arrays),
+        }
+        return archive.read(Path(path), formats)
     if budgetedsvm.recognises(start):
-        return budgetedsvm.read(Path(path))
+        return _from_budgetedsvm(Path(path))
     raise InputError(f"{os.fspath(path)}: this is neither a marginlab SVM model nor a BudgetedSVM model.")
+
+
+def _machine(header: Header, arrays: Arrays) -> Machine:
+    return _MACHINES[header["estimator"]]._from_arrays(header, arrays)
+
+
+def _from_budgetedsvm(path: Path) -> Machine:
+    model, algorithm, index_base = budgetedsvm.read(path)
+    settings: dict[str, Any] = {"average": 0, "scale": False, "bias": model.coding.bias}
+    machine = (
+        PegasosClassifier(**settings)
+        if algorithm == budgetedsvm.PEGASOS
+        else AMMClassifier(**settings, assignment="batch" if algorithm == budgetedsvm.BATCH else "online")
+    )
+    machine._adopt(model)
+    machine.index_base_ = index_base
+    return machine

@@ -17,9 +17,7 @@ from marginlab.readers.libsvm_chunks import BlockReader, chunks
 from marginlab.readers.libsvm_parser import MAX_INDEX
 from marginlab.readers.libsvm_rows import tidy_labels
 from marginlab.readers.libsvm_text import FormatError, line_blocks
-from marginlab.svm._base import Machine
 from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
-from marginlab.svm._estimators import AMMClassifier, PegasosClassifier
 from marginlab.svm._model import Coding, Model
 from marginlab.svm._rows import Scaling
 
@@ -33,13 +31,11 @@ def recognises(start: bytes) -> bool:
     return b"ALGORITHM:" in start.replace(b"\0", b"")
 
 
-def write(machine: Machine, file: BinaryIO) -> None:
-    model = machine._model
+def write(model: Model, algorithm: int, index_base: int | None, file: BinaryIO) -> None:
     labels = _integer_labels(model.coding.classes[model.coding.class_order])
     planes, bias = _plain_planes(model)
-    batch = getattr(machine, "assignment", None) == "batch"
     header = {
-        "ALGORITHM": PEGASOS if isinstance(machine, PegasosClassifier) else BATCH if batch else ONLINE,
+        "ALGORITHM": algorithm,
         "DIMENSION": model.coding.n_features + bool(bias),
         "NUMBER_OF_CLASSES": len(labels),
         "LABELS": " ".join(map(str, labels)),
@@ -55,7 +51,7 @@ def write(machine: Machine, file: BinaryIO) -> None:
         used = np.flatnonzero(plane)
         pairs = "".join(map(" {}:{:.9g}".format, indices[used].tolist(), plane[used].tolist()))
         file.write(f"{label} {model.unit!r}{pairs}\n".encode())
-    if getattr(machine, "index_base_", None) == 0:
+    if index_base == 0:
         file.write(f"{_ZERO_BASED}\n".encode())
 
 
@@ -85,7 +81,8 @@ def _plain_planes(model: Model) -> tuple[NDArray[Any], float]:
     return planes if bias else planes[:, :-1], bias
 
 
-def read(path: Path) -> Machine:
+def read(path: Path) -> tuple[Model, int, int]:
+    """The model, its algorithm, and the number of the first feature in its data files."""
     lines = _Lines(path)
     (algorithm,) = lines.field("ALGORITHM", int, 1)
     if algorithm not in (PEGASOS, BATCH, ONLINE):
@@ -116,19 +113,12 @@ def read(path: Path) -> Machine:
     v *= np.array(scales) / unit
     classes = np.unique(labels)
     coding = Coding(classes, np.searchsorted(classes, labels), n_features, Scaling(), bias, columns)
-    settings: dict[str, Any] = {"average": 0, "scale": False, "bias": bias}
-    machine = (
-        PegasosClassifier(**settings)
-        if algorithm == PEGASOS
-        else AMMClassifier(**settings, assignment="batch" if algorithm == BATCH else "online")
-    )
-    machine._adopt(Model.of(coding, v, np.array(counts, np.intp), unit, 0, 0.0))
-    machine.index_base_ = lines.index_base()
+    index_base = lines.index_base()
     with path.open("rb") as file:
         file.seek(-2, os.SEEK_END)
         if not file.read().rstrip(b"\0").endswith((b"\n", b"\r")):
-            warnings.warn(f"{path}: the last line has no line break, so it may be cut short.", stacklevel=3)
-    return machine
+            warnings.warn(f"{path}: the last line has no line break, so it may be cut short.", stacklevel=4)
+    return Model.of(coding, v, np.array(counts, np.intp), unit, 0, 0.0), algorithm, index_base
 
 
 class _Lines:

@@ -1,6 +1,7 @@
 """What our model files share: an .npz archive of plain arrays, one of which is a JSON header."""
 
 import json
+import os
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marginlab._errors import InputError
+from marginlab._files import writing
 
 T = TypeVar("T")
 Header = dict[str, Any]
@@ -32,6 +34,11 @@ _SIGNS_OF_DAMAGE = (
 
 def recognises(start: bytes) -> bool:
     return start.startswith(b"PK\x03\x04")
+
+
+def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
+    with writing(Path(path)) as file:
+        np.savez(file, **arrays)
 
 
 def read(path: Path, formats: Mapping[str, tuple[int, Callable[[Header, Arrays], T]]]) -> T:
