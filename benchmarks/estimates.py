@@ -40,9 +40,8 @@ def main() -> None:
 
 def compare(plan: Plan, measured: float) -> None:
     """In the folder of the finished study."""
-    print(
-        f"{plan.study}: {measured:.0f} s measured, {expected(plan, []).processor_seconds:.0f} s by the probe alone"
-    )
+    by_probe = expected(plan, []).processor_seconds
+    print(f"{plan.study}: {measured:.0f} s measured, {by_probe:.0f} s by the probe alone")
     part = [run.id for task in list(plan.jobs.values())[::4] for run in task.runs]
     records = [record for run in part if (record := read_record(run))]
     # Repeats that share a tuning each record its whole time.
@@ -50,9 +49,7 @@ def compare(plan: Plan, measured: float) -> None:
     spent = sum(record["seconds"] for record in records) + sum(seconds for _, seconds in tunings)
     calibrated = expected(plan, [paths.record(run).parent.resolve() for run in part])
     rest = calibrated.processor_seconds - sum(map(calibrated.run_seconds.__getitem__, part))
-    print(
-        f"  without {len(part)} of its {len(plan.runs)} runs: {measured - spent:.0f} s measured, {rest:.0f} s calibrated by those"
-    )
+    print(f"  without {len(part)} runs: {measured - spent:.0f} s measured, {rest:.0f} s calibrated by those")
 
 
 def expected(plan: Plan, runs: list[Path], prepared: Path | None = None) -> Forecast:

@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Method, Resolved, changed_from
@@ -26,8 +28,6 @@ class Baseline(Method):
     neutral = NEUTRAL
     takes_arguments = True
     classifier_file = "classifier.skops"
-    grid_size: ClassVar[int] = 1
-    """The number of candidates in `grid`, to estimate its time."""
     trusted: ClassVar[tuple[str, ...]] = ()
     """The types in its model file beyond those that skops trusts."""
     step: ClassVar[str] = ""
@@ -87,8 +87,9 @@ class Baseline(Method):
             guess = 0.02 + 1e-5 * rows * (shape.nonzeros or shape.features) ** 0.5, 1e-5
             return self.seconds(rows, shape.features, shape.classes) or guess
 
-        grid, folds, sample = settings.get("tune"), settings["folds"], min(rows, settings["tuning_rows"])
-        count = self.grid_size if grid is None else math.prod(map(len, grid.values()))
+        folds, sample = settings["folds"], min(rows, settings["tuning_rows"])
+        # A grid's values may depend on the rows, but their number does not.
+        count = math.prod(map(len, self.candidates(settings, np.eye(2)).values()))
         (trial, held_out), (fit, scoring) = seconds(sample - sample // folds), seconds(rows)
         return Cost(
             count * (folds * trial + sample * held_out) if count > 1 else 0,

@@ -12,7 +12,6 @@ class LogitBoost(Baseline):
     label = "LogitBoost"
     version = 1
     follows_paper = True
-    grid_size = 6
     trusted = ("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",)
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:

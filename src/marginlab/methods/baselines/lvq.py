@@ -12,7 +12,6 @@ class Lvq(Baseline):
     label = "LVQ2.1"
     version = 1
     follows_paper = True
-    grid_size = 6
     # Model files hold this path, so the class must stay importable there.
     trusted = ("marginlab.methods.baselines._lvq.LVQ21",)
 

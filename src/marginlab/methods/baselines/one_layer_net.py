@@ -12,7 +12,6 @@ class OneLayerNet(Baseline):
     label = "One-layer net"
     version = 1
     follows_paper = True
-    grid_size = 4
     trusted = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)
     step = "net__"
 

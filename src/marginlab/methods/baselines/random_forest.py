@@ -12,7 +12,6 @@ class RandomForest(Baseline):
     label = "Random forest"
     version = 1
     follows_paper = True
-    grid_size = 4
     trusted = ("sklearn.tree._tree.Tree",)
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:

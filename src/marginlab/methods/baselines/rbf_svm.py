@@ -16,7 +16,6 @@ class RbfSvm(Baseline):
     follows_paper = True
     deterministic = True
     size_metric = "support_vectors"
-    grid_size = 16
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
         support_vectors = min(rows, 3 * rows**0.75)

@@ -44,10 +44,11 @@ def probe_unmeasured(calibration: Calibration, history: History, tasks: Sequence
                 continue
             rows = history.rows[run.id]
             shape = estimates.shape_for(run, history.plan.data[run.data], rows)
-            stack = task.runs if probe.width > 1 else [run]
+            # A GPU's pace depends on the stack's width, and a processor's hardly does.
+            stack = task.runs[: None if probe.device == "cuda" else 2] if probe.width > 1 else [run]
             try:
                 calibration.add(replace(probe, factor=measured_factor(stack, rows, shape, probe.device)))
-            except (InputError, RuntimeError) as error:
+            except (InputError, MemoryError, RuntimeError) as error:
                 failed.add(probe.kind)
                 yield f"The time of {probe.kind} is a guess, since it failed on generated rows: {error}"
 
