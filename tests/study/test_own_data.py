@@ -1,4 +1,6 @@
+import re
 import shutil
+from importlib import metadata
 
 import numpy as np
 import pytest
@@ -59,7 +61,14 @@ def test_init_offers_the_methods_that_won(here, monkeypatch, features, nets):
     assert init("study", "--data", "t.svm").exit_code == 0
     monkeypatch.chdir("study")
     cells = make_plan(load_settings(paths.SETTINGS)).experiments[0].cells
-    assert [cell.method for cell in cells] == [*nets, "linear-svm", "amm", "gamm", "gamm-tuned"]
+    assert [cell.method for cell in cells] == [
+        *nets,
+        "linear-svm",
+        "amm",
+        "gamm",
+        "gamm-tuned",
+        "gamm-ensemble",
+    ]
 
 
 def test_init_refuses_bad_data_and_never_overwrites(here):
@@ -98,6 +107,57 @@ def test_init_keeps_the_label_and_the_ignored_columns(here, monkeypatch):
     monkeypatch.chdir("study")
     (data,) = make_plan(load_settings(paths.SETTINGS)).data.values()
     assert (data.shape.features, data.shape.classes) == (1, 2)
+
+
+def test_init_passes_on_the_readers_options_and_balances(here, monkeypatch):
+    rows = (f"п{row // 4},{row % 3},{row * 7 % 11},k{row // 4 % 2}\n" for row in range(120))
+    (here / "t.csv").write_text("пациент,ward,a,label\n" + "".join(rows), encoding="cp1251")
+    options = ("--group", "пациент", "--categorical", "ward", "--encoding", "cp1251", "--balanced")
+    assert "--group describes your own data" in init("study", *options).output
+    assert init("study", "--data", "t.csv", *options).exit_code == 0
+    monkeypatch.chdir("study")
+    plan = make_plan(load_settings(paths.SETTINGS))
+    (data,) = plan.data.values()
+    assert data.shape.features == 3 + 1
+    assert (data.parameters["group"], data.parameters["encoding"]) == ("пациент", "cp1251")
+    assert all(run.settings["balanced"] for run in plan.runs.values())
+
+
+def test_init_suggests_a_backbone_for_photos_and_fetches_none(here):
+    for name in ("red", "blue"):
+        (here / "photos" / name).mkdir(parents=True)
+        for index in range(8):
+            Image.new("RGB", (30 + index, 30), name).save(here / "photos" / name / f"{index}.png")
+    assert "--backbone" in init("pixels", "--data", "photos").output
+
+    (here / "weights").mkdir()
+    for folder, given, written in (
+        ("named", "no.such_model", "no.such_model"),
+        ("local", "weights", "../weights"),
+    ):
+        result = init(folder, "--data", "photos", "--backbone", given)
+        assert (result.exit_code, "--backbone" in result.output) == (0, False)
+        settings = load_settings(here / folder / "params.yaml")
+        assert settings.datasets["photos"].backbone == written
+        sizes = settings.studies["own"].experiments["sizes"]
+        assert sizes.nets.network == "mlp"
+        assert "gamm-ensemble" in [entry.method for entry in sizes.methods]
+
+    write_table(here / "t.csv")
+    assert "holds rows" in init("rows", "--data", "t.csv", "--backbone", "weights").output
+
+
+def test_init_pins_the_environment_by_names_and_versions_alone(here):
+    assert init("study").exit_code == 0
+    lines = [
+        line.split("#")[0].strip() for line in (here / "study/requirements.txt").read_text().splitlines()
+    ]
+    assert all(re.fullmatch(r"[a-z0-9-]+==[\w.!]+", line) for line in filter(None, lines))
+    pinned = dict(line.split("==") for line in filter(None, lines))
+    # numba needs llvmlite, so it is there although marginlab does not name it.
+    for name in ("torch", "snakemake", "llvmlite"):
+        assert pinned[name] == metadata.version(name).split("+")[0]
+    assert not {"marginlab", "pytest"} & set(pinned)
 
 
 def test_sizes_suit_an_imbalanced_table_and_a_hopeless_one_is_named(here):

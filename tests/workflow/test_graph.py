@@ -14,7 +14,7 @@ from marginlab.study.running.graph import make_graph
 from marginlab.study.running.launching import Launch
 from marginlab.study.running.listings import inputs_to_declare, update_listings
 from marginlab.study.running.task_files import write_task
-from tests.support import MACHINES, NETS, Folder, plan_of, run_here, settings_with
+from tests.support import MACHINES, NETS, Folder, plan_of, read_csv, run_here, settings_with
 
 PATTERNS = {"sweep": {"pattern": ["2x2", "3x3"]}, "split": {"count": 100}}
 
@@ -46,6 +46,7 @@ def test_heads_wait_for_their_nets_and_a_gpu_job_holds_one_stack(here):
     assert nets.listing in heads.inputs
 
 
+@pytest.mark.slow
 def test_a_finished_job_needs_neither_a_process_nor_its_data(here):
     plan = plan_of(settings_with(machines=MACHINES | PATTERNS))
     graph = make_graph(plan, on_gpus=False)
@@ -83,6 +84,7 @@ def test_a_failed_task_spares_the_others_of_its_job(here, capsys):
     assert not job.listing.exists()
 
 
+@pytest.mark.slow
 def test_data_that_is_edited_during_a_run_gets_a_notice(here):
     table = "a,label\n" + "".join(f"{row},k{row % 2}\n" for row in range(40))
     (here / "t.csv").write_text(table)
@@ -102,6 +104,18 @@ def test_cheap_columns_are_trained_first(tmp_path):
     folder.run("snakemake", "runs", "--dry-run")
     jobs = re.findall(r"wildcards: job=board-(\d+)\S+\n\s+priority: (\d+)", folder.output)
     assert [rows for rows, _ in sorted(jobs, key=lambda job: -int(job[1]))] == ["40", "150", "300"]
+
+
+@pytest.mark.slow
+def test_a_chosen_part_trains_and_fetches_nothing_else(tmp_path):
+    boards = MACHINES | {"sweep": {"pattern": ["2x2", "3x3", "4x4"]}}
+    folder = Folder(tmp_path, settings_with(machines=boards, nets=NETS))
+    records = folder.snakemake("--config", "experiments=machines", "methods=amm", "settings=2x2,4x4")
+    assert [record["method"] for record in records] == ["amm"] * 4
+    assert "0 of 16 runs done. The chosen part has 4 to do." in folder.output
+    assert sorted(file.name.split("_")[1] for file in tmp_path.glob("data/prepared/*")) == ["2x2", "4x4"]
+    rows = [row for row in read_csv(tmp_path / "reports/s/summary.csv") if row["mean"]]
+    assert {(row["method"], row["setting"]) for row in rows} == {("amm", "2x2"), ("amm", "4x4")}
 
 
 @pytest.mark.slow

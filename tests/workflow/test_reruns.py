@@ -4,8 +4,11 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from tests.support import BOARD, MACHINES, NETS, ROOT, Folder, settings_with
+
+pytestmark = pytest.mark.slow
 
 
 def trained(records):

@@ -2,11 +2,11 @@
 
 import typer
 
-from marginlab.cli import budgetedsvm, fit, predict, report, runs, study, train
+from marginlab.cli import budgetedsvm, fit, init, predict, report, runs, study, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
-    study.init,
+    init.init,
     study.plan,
     train.train,
     report.report,

@@ -3,14 +3,16 @@
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._files import write_text
+from marginlab.backbones import SUGGESTION
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.own import DEFAULTS, own_data
 from marginlab.study.pinning import requirements_text
@@ -53,10 +55,13 @@ _MOST_DENSE_FEATURES = 5_000
 
 @dataclass(frozen=True)
 class OwnData:
+    """`reading` holds the reader's options that the user gave, under their keys in `params.yaml`."""
+
     path: Path
     test_path: Path | None
-    label: str | None
-    ignore: list[str]
+    reading: dict[str, Any]
+    balanced: bool = False
+    backbone: str | None = None
 
 
 def start_study(folder: Path, own: OwnData | None = None, tell: Callable[[str], None] = print) -> None:
@@ -87,12 +92,18 @@ def training_sizes(shape: Shape, y: np.ndarray) -> list[int]:
 
 def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
     data, test = own.path, own.test_path
-    dataset = own_data(data, test, label=own.label, ignore=own.ignore)
+    dataset = own_data(data, test, **own.reading)
     shape = shape_of(dataset)
     for notice in dataset.notices:
         tell(notice)
     kind = "images" if shape.images else f"rows of {shape.features:,} features"
     tell(f"Found {shape.rows[0]:,} training and {shape.rows[1]:,} test {kind}, in {shape.classes} classes.")
+    if own.backbone and not shape.images:
+        raise InputError(f"--backbone gives features of images, and {data} holds rows.")
+    if not own.backbone and shape.images and dataset.train.X.shape[1] == 3:
+        tell(SUGGESTION)
+    # A backbone's features are a table. Its weights are fetched only when the study is planned.
+    pixels = shape.images and not own.backbone
     environment = jinja2.Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
@@ -106,14 +117,20 @@ def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
         path=_seen_from(folder, data),
         test_path=_seen_from(folder, test) if test else None,
         test_share=DEFAULTS["test_share"],
-        label=own.label,
-        ignore=own.ignore,
-        images=shape.images,
+        reading=own.reading,
+        balanced=own.balanced,
+        backbone=own.backbone and _backbone(folder, own.backbone),
+        images=pixels,
         sparse=shape.nonzeros is not None,
         with_nets=shape.images or shape.features <= _MOST_DENSE_FEATURES,
-        sizes=training_sizes(shape, dataset.train.y),
+        sizes=training_sizes(replace(shape, images=pixels), dataset.train.y),
         available=shape.rows[0],
     )
+
+
+def _backbone(folder: Path, name: str) -> str:
+    """A model's name as it is, or a local folder as the study will find it."""
+    return _seen_from(folder, Path(name)) if Path(name).is_dir() else name
 
 
 def _seen_from(folder: Path, path: Path) -> str:
