@@ -1,13 +1,14 @@
 """GPU scheduling, on the devices that a stand-in nvidia-smi declares."""
 
 import os
-import threading
+import queue
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import pytest
 
 from marginlab._errors import InputError
-from marginlab.study.running import cuda, gpus, memory
+from marginlab.study.running import cuda, gpus, memory, training
 from marginlab.study.running.checks import check_before_training
 from marginlab.study.running.launching import Launch
 from tests.support import MACHINES, NETS, Folder, plan_of, settings_with
@@ -130,19 +131,20 @@ def test_two_allocations_that_both_see_index_0_do_not_wait_for_each_other(nvidia
             assert device == second
 
 
-def test_a_job_that_waits_for_a_gpu_says_so():
-    waiting, got = threading.Event(), []
-
-    def job():
-        with gpus.lease(uuids("c"), waiting.set) as device:
-            got.append(device)
-
-    with gpus.lease(uuids("c")):
-        (thread := threading.Thread(target=job)).start()
-        assert waiting.wait(30)
-        assert not got
-    thread.join()
-    assert got == uuids("c")
+def test_a_job_that_waits_for_a_gpu_says_so(here, nvidia_smi, monkeypatch):
+    nvidia_smi(SIX)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
+    said = queue.Queue()
+    monkeypatch.setattr(training, "say", said.put)
+    monkeypatch.setattr(training, "train_and_store", lambda *_: os.environ["CUDA_VISIBLE_DEVICES"])
+    (task,) = plan_of(separate_jobs(1)).jobs.values()
+    with ThreadPoolExecutor() as pool:
+        with gpus.lease(uuids("5")):
+            job = pool.submit(training.train, task, threads=1, gpu="lease")
+            assert said.get(timeout=60).startswith(f"{task.label}: waiting for a GPU")
+            assert not job.done()
+        assert [job.result()] == uuids("5")
+    assert said.empty()
 
 
 @pytest.mark.parametrize(
