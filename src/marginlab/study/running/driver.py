@@ -195,6 +195,8 @@ class Driver:
             self._lock = locks.lock_folder()
             self._watch.add(self._graph.data.values())
             paths.RUNS.mkdir(parents=True, exist_ok=True)
+            # A scheduler writes its own logs there, before the first job has made the folder.
+            paths.LOGS.mkdir(exist_ok=True)
             shutil.rmtree(paths.TRAINED, ignore_errors=True)
             write_plan(plan)
             check_before_training(plan, tasks, self._launch)
