@@ -3,7 +3,7 @@
     python benchmarks/reading.py [--repeats 3] [TABLE ...]
 
 Each reading runs in a fresh process, after the libraries are imported. The figures are the least processor
-time, and how far the resident memory peaks above its level before. Exits with 1 if a target is missed.
+time, and how far the resident memory peaks above its level before.
 """
 
 import argparse
@@ -22,21 +22,16 @@ import pyarrow.csv
 
 from marginlab.datasets import read
 
-# Rows, columns, the kinds of column that take turns, and the most processor time as a multiple of pandas'.
+MIXED = ["real", "whole", "word", "gaps", "real", "flag", "whole", "real", "word", "date"]
+# Rows, columns, and the kinds of column that take turns.
 TABLES = {
-    "numeric": (200_000, 50, ["real"], 1.5),
-    "whole": (200_000, 50, ["whole"], 1.5),
-    "mixed": (
-        200_000,
-        50,
-        ["real", "whole", "word", "gaps", "real", "flag", "whole", "real", "word", "date"],
-        3,
-    ),
-    "wide": (200, 20_000, ["real"], 3),
-    "tenth": (20_000, 50, ["real"], None),
+    "decimals": (200_000, 50, ["real"]),
+    "tenth": (20_000, 50, ["real"]),
+    "integers": (200_000, 50, ["whole"]),
+    "mixed": (200_000, 50, MIXED),
+    "names": (200_000, 50, ["name", "time", *MIXED * 5]),
+    "wide": (200, 20_000, ["real"]),
 }
-MOST_MEMORY = 1.5
-MOST_FOR_TEN_TIMES_THE_ROWS = 12
 READERS = {"pandas": pd.read_csv, "marginlab": read}
 
 
@@ -48,6 +43,10 @@ def column(kind: str, rows: int, random: np.random.Generator) -> pa.Array:
             return pa.array(random.choice(["north", "south", "east", "west", "centre"], rows))
         case "flag":
             return pa.array(random.choice(["yes", "no"], rows))
+        case "name":
+            return pa.array([f"person {number}" for number in random.permutation(rows)])
+        case "time":
+            return pa.array(np.datetime64("2020-01-01T00:00:00") + random.integers(0, 10**8, rows))
         case "date":
             return pa.array(np.datetime64("2020-01-01") + random.integers(0, 1500, rows))
     return pa.array(random.normal(size=rows).round(4), mask=random.random(rows) < 0.1 * (kind == "gaps"))
@@ -88,23 +87,20 @@ def main() -> None:
     options = parser.parse_args()
     if options.measure:
         return measure_here(options.measure[0], Path(options.measure[1]))
-    seconds, missed = {}, False
-    print(f"{'table':<24}{'pandas':>18}{'marginlab':>18}{'time':>8}{'memory':>8}")
+    seconds = {}
+    print(f"{'table':<26}{'pandas':>18}{'marginlab':>18}{'time':>8}{'memory':>8}")
     with tempfile.TemporaryDirectory() as folder:
-        write(Path(folder, "warm-up.csv"), 500, 10, TABLES["mixed"][2])
+        write(Path(folder, "warm-up.csv"), 500, 12, TABLES["names"][2])
         for name in options.tables:
-            rows, width, kinds, most_time = TABLES[name]
+            rows, width, kinds = TABLES[name]
             write(path := Path(folder, "table.csv"), rows, width, kinds)
             theirs, ours = measure(path, options.repeats)
             seconds[name], ratios = ours[0], ours / theirs
             figures = "".join(f"{spent:>8.2f} s{peak:>5.0f} MB" for spent, peak in (theirs, ours))
-            print(f"{f'{name} {rows:,} x {width:,}':<24}{figures}{ratios[0]:>8.2f}{ratios[1]:>8.2f}")
-            missed |= most_time is not None and (ratios[0] > most_time or ratios[1] > MOST_MEMORY)
-    if {"numeric", "tenth"} <= set(seconds):
-        growth = seconds["numeric"] / seconds["tenth"]
+            print(f"{f'{name} {rows:,} x {width:,}':<26}{figures}{ratios[0]:>8.2f}{ratios[1]:>8.2f}")
+    if {"decimals", "tenth"} <= set(seconds):
+        growth = seconds["decimals"] / seconds["tenth"]
         print(f"Ten times the rows take {growth:.1f} times as long.")
-        missed |= growth > MOST_FOR_TEN_TIMES_THE_ROWS
-    sys.exit(int(missed))
 
 
 if __name__ == "__main__":

@@ -28,8 +28,12 @@ def test_quotes_comments_gaps_and_sparse_rows(write):
     assert data.y.tolist() == ["jug", "bowl", "jug", "bowl"] and noted(data, "the label is the column 'kind'")
 
 
+def test_semicolons_in_every_row_are_no_separators(write):
+    assert read(write(HEAD + "2,'a;b',1970-01-01,jug\n")).feature_names[1] == "glaze=a;b"
+
+
 def test_a_long_comment(write):
-    assert rows(read(write("% note\n" * 5000 + HEAD + "2,x,1970-01-01,jug\n"))) == [[2, 1, 0]]
+    assert rows(read(write("% a longer note\n" * 40_000 + HEAD + "2,x,1970-01-01,jug\n"))) == [[2, 1, 0]]
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ def read_delimited(
     head = (take(blocks, _SAMPLE_BYTES) + next(blocks, b"")).decode()
     if hint := _EXCEL_HINT.match(head):
         separator, head = hint[1], head[hint.end() :]
+    elif declared and "," in head:
+        separator = ","
     else:
         separator = _separator_of(head.split("\n", _SAMPLE_LINES)[:-1])
     quoted = (
@@ -90,9 +92,7 @@ class _Lines:
             try:
                 cells = next(reader, None)
             except csv.Error as error:
-                cause = (
-                    'a quoted cell does not end where it should. Close it, and write "" for a quote in it.'
-                )
+                cause = 'a quoted cell does not end where it should. Close it, and double any " inside it.'
                 if "field limit" in str(error):
                     cause = f"a cell is longer than the limit of {csv.field_size_limit():,} characters."
                 raise self._request.error(cause, f"line {start}") from None
@@ -118,10 +118,9 @@ class _Lines:
 def _parse_regular(block: bytes, separator: str, types: list[pa.DataType]) -> pa.Table | None:
     """The cells, in `types` or else as text, if each line is one row that the csv module would read alike."""
     loose = (b"  ", b"\t", b" \n", b"\n ") if separator == " " else (b' "',) if b'"' in block else ()
-    most = limits.TABLE_LINE_CHARACTERS
-    if (len(block) > most and max(map(len, block.split(b"\n"))) > most) or any(
-        s in b"\n" + block for s in loose
-    ):
+    if any(spaces in b"\n" + block for spaces in loose):
+        return None
+    if len(block) > (most := limits.TABLE_LINE_CHARACTERS) and max(map(len, block.split(b"\n"))) > most:
         return None
     if pa.int64() in types and _has_leading_zeros(np.frombuffer(block, np.uint8)):
         types = [pa.string() if kind == pa.int64() else kind for kind in types]
@@ -130,10 +129,8 @@ def _parse_regular(block: bytes, separator: str, types: list[pa.DataType]) -> pa
         return None
     most = csv.field_size_limit()
     texts = (table.column(at) for at, kind in enumerate(table.schema.types) if kind == pa.string())
-    if any(
-        cells.get_total_buffer_size() > most and pc.max(pc.binary_length(cells)).as_py() > most
-        for cells in texts
-    ):
+    large = (cells for cells in texts if cells.get_total_buffer_size() > most)
+    if any(pc.max(pc.binary_length(cells)).as_py() > most for cells in large):
         return None
     ends_in_a_quote = str(table.column(len(types) - 1)[-1].as_py()).endswith("\n")
     return table if len(table) == count_lines(block) and not ends_in_a_quote else None
@@ -185,9 +182,10 @@ def _trimmed(line: str, separator: str) -> str:
 
 def _double_quoted(text: str, separator: str) -> str:
     """With cells that are quoted as in ARFF, such as 'it\\'s, too', quoted as in CSV."""
-    if "'" not in text:
-        return text
     edge = re.escape(separator) + r"\n"
+    # Most apostrophes stand inside a word, and this search is many times faster than the next.
+    if not re.search(rf"'(?<![^{edge} ]')", text):
+        return text
     cell = rf"""(?<![^{edge}]) *+(?:"(?:[^"]|"")*+"|'((?:[^'\\\n]|\\.|'')*+)' *?(?![^{edge}]))"""
     return re.sub(cell, lambda match: match[0] if match[1] is None else csv_cell(match[1]), text)
 

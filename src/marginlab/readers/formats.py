@@ -16,7 +16,8 @@ from marginlab.readers.schema import Layout
 from marginlab.readers.source import Source
 
 _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM....\0\0\0\0|RIFF....WEBP|....ftyp|P[1-6]\n[#\d]"
-_ARFF = re.compile(rb"(?i)(%.*|\s)*+@(relation|attribute)\s")
+# A first comment may be longer than the head.
+_ARFF = re.compile(rb"(?i)(%.*|\s)*+@(relation|attribute)\s|\s*(%.*\s*){100,}+\Z")
 _HEAD_BYTES = 2**18
 _FOREIGN = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml)": (

@@ -42,12 +42,8 @@ class Grid:
     ) -> None:
         self._request, self._separator, self._declared = request, separator, declared
         self._unit = "row" if separator is None else "line"
-        self._blank, self._passed, self._numbers, self._count = (
-            list[int](),
-            list[int](),
-            list[np.ndarray](),
-            0,
-        )
+        self._blank, self._passed = list[int](), list[int]()
+        self._numbers, self._count = list[np.ndarray](), 0
         sample = self._sample(rows)
         start, has_header = (0, False) if declared else header.locate([cells for _, cells in sample], request)
         if titles := [cells for _, cells in sample[:start] if not cells[0].lstrip().startswith("#")]:
@@ -121,15 +117,11 @@ class Grid:
         names, used = self._used(arrays)
         arrays, types = [arrays[at] for at in used], [kind for _, kind in self._declared or ()]
         pointed = {index for index, at in enumerate(used) if self.columns[at].type == pa.float64()}
-        return table_source(
-            names,
-            arrays,
-            lambda row: f"{unit} {numbers[row]}",
-            self._request,
-            self._separator,
-            types,
-            pointed,
-        )
+
+        def place(row: int) -> str:
+            return f"{unit} {numbers[row]}"
+
+        return table_source(names, arrays, place, self._request, self._separator, types, pointed)
 
     def _sample(self, rows: Iterator[Row]) -> list[Row]:
         sample, size = [], 0
