@@ -22,7 +22,7 @@ from marginlab.readers.cells import USUAL_GAPS, Declared
 from marginlab.readers.grid import Grid, Row
 from marginlab.readers.request import Request
 from marginlab.readers.source import Source
-from marginlab.readers.text import count_lines, take
+from marginlab.readers.text import count_lines, take, windows
 
 # Of two that fit equally well the earlier wins, since `1,5;2,5` holds decimal commas.
 _SEPARATORS = "\t;|,"
@@ -122,7 +122,7 @@ def _parse_regular(block: bytes, separator: str, types: list[pa.DataType]) -> pa
         return None
     if len(block) > (most := limits.TABLE_LINE_CHARACTERS) and max(map(len, block.split(b"\n"))) > most:
         return None
-    if pa.int64() in types and _has_leading_zeros(np.frombuffer(block, np.uint8)):
+    if pa.int64() in types and any(map(_has_leading_zeros, windows(b"\n" + block, overlap=2))):
         types = [pa.string() if kind == pa.int64() else kind for kind in types]
     table = _parse(block, separator, types) or _parse(block, separator, [pa.string()] * len(types))
     if table is None:
@@ -152,9 +152,10 @@ def _parse(block: bytes, separator: str, types: list[pa.DataType]) -> pa.Table |
 def _has_leading_zeros(text: np.ndarray) -> bool:
     """Whether a cell may be a code such as 007, or 0x7, which Arrow would parse as a number."""
     # The codes from "-" to ":" are digits, and what stands between them in numbers, dates and times.
-    inside, after = text - ord("-") <= ord(":") - ord("-"), text[1:]
-    opens = (text[:-1] == ord("0")) & ((after - ord("0") < 10) | (after | 32 == ord("x")))
-    return bool(opens[0] or (opens[1:] & ~inside[:-2]).any())
+    opens, after = text[:-2] - ord("-") > ord(":") - ord("-"), text[2:]
+    return bool(
+        (opens & (text[1:-1] == ord("0")) & ((after - ord("0") < 10) | (after | 32 == ord("x")))).any()
+    )
 
 
 def _separator_of(sample: list[str]) -> str:

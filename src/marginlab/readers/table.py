@@ -95,7 +95,7 @@ class Table:
                 continue
             if column.kind == "text":
                 codes, empty = categories.indices(cells, column, request)
-                coded[at] = codes
+                coded |= {at: codes} if column.categories else {}
                 at += len(column.categories)
             else:
                 values = cells.as_truth() if column.span == (0, 1) else None
@@ -109,13 +109,14 @@ class Table:
             if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
                 filled[column.name] = int(gaps)
         # Filling whole columns would fetch every row from memory again and again.
+        row_starts = width * np.arange(_TILE_ROWS)
         for start in range(0, self.count, _TILE_ROWS):
             tile = X[start : start + _TILE_ROWS]
             for at, values in measured.items():
                 tile[:, at] = values[start : start + _TILE_ROWS]
             for at, codes in coded.items():
-                rows = np.flatnonzero(codes[start : start + _TILE_ROWS] >= 0)
-                tile[rows, at + codes[start + rows].astype(np.int64)] = 1
+                part = codes[start : start + _TILE_ROWS]
+                tile.reshape(-1)[row_starts[: len(part)] + at + np.maximum(part, 0)] = part >= 0
         if void := [name for name, gaps in filled.items() if gaps == self.count > 1]:
             request.warn(f"every cell in {listing(void)} is empty, which was not so in training.")
         if filled:

@@ -88,7 +88,13 @@ def take(blocks: Iterator[bytes], size: int) -> bytes:
 
 
 def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    return sum(int(np.count_nonzero(window == ord("\n"))) for window in windows(text))
+
+
+def windows(text: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
+    """The bytes as arrays, so short that what is computed from them needs no fresh memory."""
+    codes = np.frombuffer(text, np.uint8)
+    return (codes[start : start + 2**16 + overlap] for start in range(0, len(codes), 2**16))
 
 
 def _with_line_feeds(lines: bytes) -> bytes:
