@@ -20,6 +20,7 @@ from marginlab._words import count_of
 from marginlab.readers import limits
 from marginlab.readers.cells import USUAL_GAPS, Declared
 from marginlab.readers.grid import Grid, Row
+from marginlab.readers.growing import GrowingColumn
 from marginlab.readers.request import Request
 from marginlab.readers.source import Source
 from marginlab.readers.text import count_lines, take, windows
@@ -54,7 +55,7 @@ def read_delimited(
     for index, block in enumerate(iter(lambda: lines.take(size), b"")):
         if not index:
             grid.expect_numbers()
-        table = _parse_regular(block, separator, [column.type for column in grid.columns])
+        table = _parse_regular(block, separator, grid.columns)
         if table is not None and grid.add_table(table, lines.number + 1):
             lines.number += len(table)
         else:
@@ -115,16 +116,19 @@ class _Lines:
             yield _trimmed(line, self._separator) + "\n"
 
 
-def _parse_regular(block: bytes, separator: str, types: list[pa.DataType]) -> pa.Table | None:
-    """The cells, in `types` or else as text, if each line is one row that the csv module would read alike."""
+def _parse_regular(block: bytes, separator: str, columns: list[GrowingColumn]) -> pa.Table | None:
+    """The cells, as expected or as text, if each line is one row that the csv module would read alike."""
     loose = (b"  ", b"\t", b" \n", b"\n ") if separator == " " else (b' "',) if b'"' in block else ()
     if any(spaces in b"\n" + block for spaces in loose):
         return None
     if len(block) > (most := limits.TABLE_LINE_CHARACTERS) and max(map(len, block.split(b"\n"))) > most:
         return None
+    types = [column.type for column in columns]
     if pa.int64() in types and any(map(_has_leading_zeros, windows(b"\n" + block, overlap=2))):
         types = [pa.string() if kind == pa.int64() else kind for kind in types]
-    table = _parse(block, separator, types) or _parse(block, separator, [pa.string()] * len(types))
+    # Looking for gaps takes time, so Arrow does it only once there have been some.
+    gaps = USUAL_GAPS if any(column.has_gaps for column in columns) else []
+    table = _parse(block, separator, types, gaps) or _parse(block, separator, [pa.string()] * len(types), [])
     if table is None:
         return None
     most = csv.field_size_limit()
@@ -136,13 +140,13 @@ def _parse_regular(block: bytes, separator: str, types: list[pa.DataType]) -> pa
     return table if len(table) == count_lines(block) and not ends_in_a_quote else None
 
 
-def _parse(block: bytes, separator: str, types: list[pa.DataType]) -> pa.Table | None:
+def _parse(block: bytes, separator: str, types: list[pa.DataType], gaps: list[str]) -> pa.Table | None:
     columns, quoted = {str(at): kind for at, kind in enumerate(types)}, b'"' in block
     # Smaller steps stay in the processor's cache, but must not end inside a quoted cell.
     step = len(block) + 1 if quoted else max(_STEP_BYTES, 2 * _BLOCK_BYTES_PER_COLUMN * len(types))
     reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=step, column_names=list(columns))
     parsing = pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quoted and '"')
-    converting = pyarrow.csv.ConvertOptions(column_types=columns, null_values=USUAL_GAPS, check_utf8=False)
+    converting = pyarrow.csv.ConvertOptions(column_types=columns, null_values=gaps, check_utf8=False)
     try:
         return pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, converting) or None
     except ValueError:

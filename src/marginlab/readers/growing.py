@@ -19,6 +19,7 @@ class GrowingColumn:
     def __init__(self) -> None:
         self.type, self.texts = _TEXT, list[pa.Array]()
         self._numbers, self._count = np.empty(0), 0
+        self.has_gaps = False
 
     def expect_numbers(self) -> None:
         """If the first cells are plain numbers, and settle their decimal mark."""
@@ -30,6 +31,7 @@ class GrowingColumn:
             proven = any("." in text and not COULD_BE_THOUSANDS.match(text) for text in filled)
             self.type = pa.float64() if proven else _TEXT
         if self.type is not _TEXT:
+            self.has_gaps = len(filled) < len(sample)
             self._append(np.array([np.nan if text in USUAL_GAPS else float(text) for text in sample]))
 
     def add(self, cells: pa.Array) -> None:
@@ -41,6 +43,7 @@ class GrowingColumn:
             self.texts.append(later.cast(self.type, safe=False).cast(_TEXT))
             self.type, self._numbers, self._count = _TEXT, np.empty(0), 0
         if self._count:
+            self.has_gaps |= numbers.null_count > 0
             self._append(numbers.to_numpy(zero_copy_only=False))
         else:
             self.texts.append(cells)
