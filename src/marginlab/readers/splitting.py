@@ -34,7 +34,7 @@ def grouped_folds(
 
     n_folds = min(n_folds, len(np.unique(groups)), np.bincount(y).max())
     splitters = (
-        [StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed + i) for i in range(repeats)]
+        [StratifiedGroupKFold(n_folds, shuffle=True, random_state=(seed + i) % 2**32) for i in range(repeats)]
         if n_folds > 1
         else []
     )

@@ -25,6 +25,7 @@ from marginlab.methods.baselines._fitted import FittedBaseline, Inputs
 from marginlab.methods.folds import can_cross_validate, usable_folds
 from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, dense, flat
 from marginlab.readers.dataset import Part
+from marginlab.readers.splitting import grouped_folds
 
 _TRIAL_ROWS = 300
 
@@ -53,7 +54,10 @@ def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
     if len(candidates) == 1 or (settings.get("may_go_untuned") and not can_cross_validate(sample.y)):
         return Tuning(candidates[0] if len(candidates) == 1 else {})
     count = usable_folds(method.name, settings["folds"], sample.y)
-    folds = list(StratifiedKFold(count, shuffle=True, random_state=TUNING_SEED).split(sample.X, sample.y))
+    if sample.groups is None:
+        folds = list(StratifiedKFold(count, shuffle=True, random_state=TUNING_SEED).split(sample.X, sample.y))
+    else:
+        folds = grouped_folds(sample.y, sample.groups, count, TUNING_SEED)
     measure = balanced_accuracy_score if settings.get("balanced") else accuracy_score
 
     def held_out_score(candidate: Settings, kept: np.ndarray, held: np.ndarray) -> float:
@@ -92,7 +96,7 @@ def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> 
 
 def try_out(method: Recipe, settings: Settings, work: Work) -> Trained:
     """Build every candidate, and fit the first on a few rows."""
-    small = replace(work, train=_sample(work.train, _TRIAL_ROWS))
+    small = replace(work, train=_sample(replace(work.train, groups=None), _TRIAL_ROWS))
     X = _prepared(method, settings, small.train)[0].X
     candidates = list(ParameterGrid(method.candidates(settings, X)))
     for candidate in candidates:
@@ -115,7 +119,10 @@ def _prepared(method: Recipe, settings: Settings, part: Part) -> tuple[Part, Inp
 
 
 def _sample(part: Part, most: int) -> Part:
-    return part.take(training_rows(part.y, kind="stratified", count=min(len(part.y), most), seed=TUNING_SEED))
+    count = min(len(part.y), most)
+    return part.take(
+        training_rows(part.y, kind="stratified", count=count, seed=TUNING_SEED, groups=part.groups)
+    )
 
 
 def _fit(estimator: Any, part: Part, settings: Settings) -> None:

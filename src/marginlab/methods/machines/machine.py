@@ -24,6 +24,7 @@ from marginlab.methods.machines.costs import (
 from marginlab.methods.machines.settings import NEUTRAL
 from marginlab.methods.work import TUNING_SEED, Fit, Options, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.dataset import Part
+from marginlab.readers.splitting import grouped_folds, stratified_split
 from marginlab.readers.stored_rows import StoredRows
 
 _PAPER = {
@@ -170,11 +171,13 @@ class PaperMachine(Machine):
             return candidates[0]
         if "folds" in fit.settings:
             cv: Any = usable_folds(self.name, fit.settings["folds"], y)
+            if work.train.groups is not None:
+                cv = grouped_folds(y, work.train.groups, cv, TUNING_SEED)
             seed, rows = TUNING_SEED, len(y)
         else:
             cv = _held_out_quarters(work.train, fit.seed)
             seed, rows = fit.seed, len(cv[0][0])
-            if rows == len(y):
+            if not all(len(held) for _, held in cv):
                 return _UNTUNED_ALPHA
         estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
         search = partial(svm.select_alpha, estimator, flat(work.train.X), y, cv=cv, n_jobs=work.n_jobs)
@@ -216,10 +219,10 @@ def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Wor
 
 
 def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    from marginlab.readers.splitting import stratified_split
-
     count = min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * len(part.y))))
-    return [stratified_split(part.y, _VALIDATION_SHARE, seed + number) for number in range(count)]
+    return [
+        stratified_split(part.y, _VALIDATION_SHARE, seed + number, part.groups) for number in range(count)
+    ]
 
 
 def finite(value: float | None) -> float | None:

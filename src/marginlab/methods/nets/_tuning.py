@@ -8,6 +8,7 @@ from marginlab.methods.folds import usable_folds
 from marginlab.methods.nets._stacks import train_nets
 from marginlab.methods.work import Fit, Tuning, Work
 from marginlab.nn.catalogue import network_facts
+from marginlab.readers.splitting import grouped_folds, stratified_split
 
 _SMALL_NETS_TOGETHER = 10
 
@@ -20,7 +21,8 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     nets, places = [], []
     for position, fit in enumerate(fits):
         rows = np.arange(len(work.train.y)) if fit.rows is None else fit.rows
-        for held in _held_out(name, fit, work.train.y[rows]):
+        groups = None if work.train.groups is None else work.train.groups[rows]
+        for held in _held_out(name, fit, work.train.y[rows], groups):
             for number, candidate in enumerate(candidates):
                 settings = fit.settings | candidate | {"eval_every": 0, "validation_share": 0.0}
                 nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
@@ -41,12 +43,13 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     return tunings
 
 
-def _held_out(name: str, fit: Fit, y: np.ndarray) -> list[np.ndarray]:
+def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> list[np.ndarray]:
     if "holdout" not in fit.settings:
-        return equal_folds(y, usable_folds(name, fit.settings["folds"], y), fit.seed)
-    from marginlab.readers.splitting import stratified_split
-
-    held = stratified_split(y, fit.settings["holdout"], fit.seed)[1]
+        count = usable_folds(name, fit.settings["folds"], y)
+        if groups is None:
+            return equal_folds(y, count, fit.seed)
+        return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
+    held = stratified_split(y, fit.settings["holdout"], fit.seed, groups)[1]
     return [held] if len(held) else []
 
 

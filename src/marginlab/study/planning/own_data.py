@@ -33,7 +33,7 @@ def arrays_digest(dataset: Dataset) -> str:
     """Of the values that training sees, whatever the width of the integers that index them."""
     digest = hashlib.sha256()
     for part in filter(None, (dataset.train, dataset.test)):
-        X, groups = part.X, getattr(part, "groups", None)
+        X, groups = part.X, part.groups
         values, indices = (X, ()) if isinstance(X, np.ndarray) else (X.data, (X.indices, X.indptr))
         digest.update(json.dumps([list(map(int, X.shape)), values.dtype.name, len(indices)]).encode())
         digest.update(np.ascontiguousarray(values).data)

@@ -11,7 +11,7 @@ from marginlab._words import say
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.datasets.locating import Located, content_digest, digest_file_of
 from marginlab.datasets.splits import rows_for_percent, save_split, training_rows
-from marginlab.readers.dataset import Dataset, load_training_labels, save_dataset
+from marginlab.readers.dataset import Dataset, load_training_groups, load_training_labels, save_dataset
 from marginlab.study import paths
 from marginlab.study.planning.identity import require_unchanged
 from marginlab.study.planning.own_data import arrays_digest, description_file, shape_of
@@ -104,7 +104,8 @@ def make_split(task: SplitTask) -> None:
     count = task.count or rows_for_percent(task.percent or 100, len(y))
     if count > len(y):
         raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
-    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed)
+    groups = load_training_groups(paths.prepared(task.data))
+    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed, groups=groups)
     advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
     if len(np.unique(y[rows])) < 2:
         raise InputError(f"the split {task.id} holds only one class. {advice}")

@@ -11,6 +11,7 @@ from marginlab.methods.baselines.settings import BaselineSettings
 from marginlab.methods.machines.settings import SvmSettings
 from marginlab.methods.nets.settings import NetSettings
 from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, Section, Share, as_list, refuse, unknown
+from marginlab.readers.limits import IMAGE_SIDE
 from marginlab.study.settings.output import MetricName, ReportSettings
 from marginlab.study.settings.sweeps import Pattern, Percent, checked_sweep
 
@@ -52,6 +53,14 @@ class DatasetSettings(Section):
     """The column of labels in your table, if its name is not obvious."""
     ignore: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table to leave out, such as identifiers."""
+    group: Column | None = None
+    """The column that says which rows belong together, such as a patient's. No split or fold parts them."""
+    categorical: Annotated[list[Column], BeforeValidator(as_list)] | None = None
+    """Columns of your table whose numbers are codes, such as postcodes."""
+    encoding: Annotated[str, Field(min_length=1)] | None = None
+    """The encoding of your text files, such as `cp1250`. Without it, it is detected."""
+    image_size: Annotated[int, Field(ge=1, le=IMAGE_SIDE), NUMBER] | None = None
+    """Your images are read at this many pixels a side. Without it, at their median size, up to 64."""
     backbone: Annotated[str, Field(min_length=1)] | None = None
     """Images: train on the features of this pretrained network, a timm model's name or a folder."""
     train: Count | None = None
