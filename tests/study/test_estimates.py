@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from marginlab import __version__
 from marginlab._errors import InputError
 from marginlab.methods.work import Work
 from marginlab.study import paths, plan_summary
@@ -31,11 +32,11 @@ def reference_machine(monkeypatch):
     monkeypatch.setattr(environment, "processor", lambda: "this processor")
 
 
-def pretend_finished(plan, task, slowness, hardware="this processor", device="cpu", finished=1):
+def pretend_finished(plan, task, slowness, hardware="this processor", device="cpu", release=__version__):
     history = History(plan, {})
     for run in task.runs:
         cost = history.cost_of({"id": run.id}).among(len(task.runs))
-        context = {"device": device, "hardware": hardware, "finished": finished}
+        context = {"device": device, "hardware": hardware, "finished": 1, "versions": {"marginlab": release}}
         context["stack"] = [each.id for each in task.runs]
         times = {"seconds": slowness * cost.fit_seconds, "tuning_seconds": slowness * cost.tuning_seconds}
         write_record(asdict(run) | times | {"status": "finished", "files": {}, "context": context})
@@ -65,10 +66,14 @@ def test_finished_runs_correct_the_time_of_the_others(two_stacks, true):
     assert "Calibrated by 2 finished runs on this processor." in marginlab("plan").output
 
 
-@pytest.mark.parametrize("origin", ["another processor", "a GPU", "an import"])
+@pytest.mark.parametrize("origin", ["another processor", "a GPU", "an import", "an older release"])
 def test_runs_from_elsewhere_do_not_mislead(two_stacks, origin):
     plan, first, second = two_stacks
-    where = {"another processor": {"hardware": "other"}, "a GPU": {"device": "cuda"}}.get(origin, {})
+    where = {
+        "another processor": {"hardware": "other"},
+        "a GPU": {"device": "cuda"},
+        "an older release": {"release": "0.1.0"},
+    }.get(origin, {})
     pretend_finished(plan, first, 0.01, **where)
     for run in first.runs if origin == "an import" else ():
         paths.record(run.id).with_name(IMPORTED).write_text("theirs.zip")
@@ -120,6 +125,15 @@ def test_a_gpu_is_probed_once_and_remembered_where_there_is_none(two_stacks, mon
     assert one.elapsed_seconds >= expected > two.elapsed_seconds or two.cores == 1
 
 
+def test_plan_still_answers_when_the_gpu_is_taken(two_stacks, monkeypatch):
+    def taken():
+        raise cuda.GpuBusy("the GPU is in use by another program.")
+
+    monkeypatch.setattr(cuda, "gpu_name", taken)
+    text = "\n".join(plan_summary.plan_summary(two_stacks[0], gpus=1))
+    assert "and 1 GPU" in text and "assumed, not measured" in text and "in use by another program" in text
+
+
 OWN_CODE = """
 import numpy, torch
 NOW = [0.0]
@@ -168,6 +182,18 @@ def test_a_probe_finds_the_pace_of_the_users_code(own_code, experiment, seconds)
         )
     )
     assert list(forecast.forecast(plan, {}, 0).run_seconds.values()) == pytest.approx([seconds] * 2, rel=0.15)
+
+
+def test_an_edit_to_the_users_code_is_probed_anew(own_code, here, monkeypatch):
+    factors = [3, 7]
+    monkeypatch.setattr(probes, "measured_factor", lambda *_: factors.pop(0))
+    settings = settings_with(
+        LONG, own={"datasets": ["board"], "methods": ["timed:Slow"], "baselines": {"max_rows": 10**7}}
+    )
+    for code, expected in ((OWN_CODE, 3), (OWN_CODE, 3), (OWN_CODE.replace("0.5", "0.9"), 7)):
+        (here / "timed.py").write_text(code)
+        plan = plan_of(settings)
+        assert slowness(plan, *plan.jobs.values()) == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.slow

@@ -90,8 +90,9 @@ def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
     on_gpus = f", {duration(ahead.gpu_seconds)} of it with a GPU" if ahead.gpu_seconds else ""
     yield f"  That is {duration(ahead.processor_seconds)} of processor time{on_gpus}."
     for each in ahead.calibrations:
-        basis = count_of(each.n_runs, "finished run") if each.n_runs else "a short probe"
-        yield f"  Calibrated by {basis} on {each.hardware}."
+        yield (
+            f"  Calibrated by {each.basis}." if each.basis else "  The GPU's speed is assumed, not measured."
+        )
     if ahead.elsewhere:
         hardware, seconds = ahead.elsewhere
         yield f"  On one {hardware}, as used here before, the GPU jobs would take {duration(seconds)}."

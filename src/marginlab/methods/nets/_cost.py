@@ -38,6 +38,8 @@ def net_cost(settings: Settings, rows: int, shape: Shape, own_code: list[str]) -
         data_megabytes=4 * sum(shape.rows) * shape.features / 1e6 if shape.nonzeros else 0,
         start_seconds=5,
         start_megabytes=650,
-        kind=" with ".join(dict.fromkeys([network, *own_code])),
+        kind=" ".join(
+            [network, *own_code, *(f"{key}={value}" for key, value in settings["network_args"].items())]
+        ),
         guessed=bool(own_code),
     )

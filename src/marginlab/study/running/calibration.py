@@ -10,10 +10,11 @@ from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from marginlab import methods
-from marginlab._files import write_json
+from marginlab import __version__, methods
+from marginlab._files import json_digest, write_json
+from marginlab._words import count_of
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost
 from marginlab.study import paths
@@ -55,6 +56,13 @@ class Calibration:
         self._sums: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0])
         self.n_runs = sum(self._learn(r) for r in records if r["context"]["hardware"] == self.hardware)
 
+    @property
+    def basis(self) -> str | None:
+        """In words. None if nothing has been measured."""
+        if self.n_runs:
+            return f"{count_of(self.n_runs, 'finished run')} on {self.hardware}"
+        return f"a short probe on {self.hardware}" if self._probed or self.device == "cpu" else None
+
     def run_seconds(self, task: TrainTask) -> dict[str, float]:
         """For each unfinished run. A stack is replayed whole, at the cost of those that it lacks."""
         missing = [run for run in task.runs if run.id not in self._history.finished]
@@ -76,7 +84,7 @@ class Calibration:
     def unmeasured(self, task: TrainTask) -> Iterator[tuple[Run, Probe]]:
         """The runs whose time is only a guess, each with the probe that it lacks."""
         for run, cost in self._costs(task.runs):
-            kind, width = _kind(run.method, cost), _width(task)
+            kind, width = _kind(vars(run), cost), _width(task)
             measured = (kind, width) in self._probed or (kind, "fit", width) in self._sums
             if (cost.guessed or self.device == "cuda") and not measured:
                 yield run, Probe(self.device, str(self.hardware), kind, width, 0)
@@ -90,7 +98,7 @@ class Calibration:
         return estimates.costs(runs, self._history.plan.data[runs[0].data], self._history.rows[runs[0].id])
 
     def _seconds(self, task: TrainTask, run: Run, cost: Cost) -> float:
-        kind, width, seconds = _kind(run.method, cost), _width(task), 0.0
+        kind, width, seconds = _kind(vars(run), cost), _width(task), 0.0
         probed = self._probed.get((kind, width))
         for part, estimate in (
             ("tuning", cost.tuning_seconds),
@@ -107,7 +115,7 @@ class Calibration:
     def _learn(self, record: Record) -> bool:
         if (cost := self._history.cost_of(record)) is None:
             return False
-        kind, width = _kind(record["method"], cost), len(record["context"]["stack"] or [record["id"]])
+        kind, width = _kind(record, cost), len(record["context"]["stack"] or [record["id"]])
         cost = cost.among(width)
         parts = [("fit", record["seconds"], cost.fit_seconds)]
         parts += [("tuning", record["tuning_seconds"], cost.tuning_seconds)] * bool(cost.tuning_seconds)
@@ -133,7 +141,8 @@ class History:
     def records(self) -> list[Record]:
         """Of any study. An imported run is left out, since a processor's name says little of its speed."""
         stored = {**stored_records(excluding=self.finished), **self.finished}
-        return [r for name, r in stored.items() if r["status"] == "finished" and not imported_from(name)]
+        whole = (record for record in stored.values() if record["status"] == "finished")
+        return [record for record in whole if _of_this_release(record) and not imported_from(record["id"])]
 
     def cost_of(self, record: Record) -> Cost | None:
         """What would be estimated for that run today, if its size and its method are known."""
@@ -175,8 +184,18 @@ def _likenesses(kind: str, part: str, width: int, data: str, estimate: Cost) -> 
     return [*(closest[:length] for length in range(1, 5)), closest]
 
 
-def _kind(method: str, cost: Cost) -> str:
-    return cost.kind or method
+def _kind(run: Mapping[str, Any], cost: Cost) -> str:
+    """An edit to the user's code can change its speed altogether."""
+    return (
+        f"{cost.kind or run['method']} {json_digest(run['own_code'])[:8]}"
+        if run["own_code"]
+        else cost.kind or run["method"]
+    )
+
+
+def _of_this_release(record: Record) -> bool:
+    """Another release's kernels had another speed."""
+    return record["context"]["versions"]["marginlab"].split(".")[:2] == __version__.split(".")[:2]
 
 
 def _is_stack(task: TrainTask) -> bool:

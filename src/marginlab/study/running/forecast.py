@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from marginlab._errors import InputError
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import DataTask, Plan, TrainTask
@@ -44,38 +45,30 @@ def unprepared(plan: Plan, pending: Mapping[str, TrainTask]) -> list[DataTask]:
 def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
     history, pending, factor = History(plan, finished), plan.pending_jobs(finished), probes.processor_factor()
     wanting = [task for task in pending.values() if task.wants_gpu]
+    on_cpu = [task for task in pending.values() if not (gpus and task.wants_gpu)]
     cpu = Calibration(history, "cpu", environment.processor(), factor)
-    gpu = Calibration(history, "cuda", cuda.gpu_name() if gpus and wanting else None, factor)
-    device_of = {name: gpu if gpus and task.wants_gpu else cpu for name, task in pending.items()}
-    used = [each for each in (cpu, gpu) if each in device_of.values()]
-    notices = [
-        notice
-        for each in used
-        for notice in probes.probe_unmeasured(
-            each, history, [pending[n] for n in pending if device_of[n] is each]
-        )
-    ]
+    notices = list(probes.probe_unmeasured(cpu, history, on_cpu))
+    gpu = Calibration(history, "cuda", None)
+    if gpus and wanting:
+        try:
+            gpu = Calibration(history, "cuda", cuda.gpu_name())
+            notices += probes.probe_unmeasured(gpu, history, wanting)
+        except InputError as error:
+            notices.append(f"The GPU could not be probed: {error}")
+    used = [cpu] * bool(on_cpu) + [gpu] * bool(gpus and wanting)
 
     graph, to_prepare = make_graph(plan, on_gpus=bool(gpus)), unprepared(plan, pending)
     run_seconds: dict[str, float] = {}
     busy, longest, jobs = {cpu: 0.0, gpu: 0.0}, 0.0, 0
     for job in graph.training.values():
         if tasks := [pending[task.id] for task in job.tasks if task.id in pending]:
-            device = device_of[tasks[0].id]
+            device = gpu if gpus and job.wants_gpu else cpu
             seconds = {run: each for task in tasks for run, each in device.run_seconds(task).items()}
             whole = factor * _JOB_SECONDS + max(map(device.start_seconds, tasks)) + sum(seconds.values())
             run_seconds |= seconds
             busy[device] += whole
             longest, jobs = max(longest, whole / (tasks[0].threads if device is cpu else 1)), jobs + 1
-    preparing = [
-        factor
-        * (
-            _JOB_SECONDS
-            + estimates.preparing_needs(data).seconds
-            + _SPLITTING_SECONDS * (data.id in graph.splits)
-        )
-        for data in to_prepare
-    ]
+    preparing = [factor * _preparing_seconds(data, split=data.id in graph.splits) for data in to_prepare]
     alone = factor * (_WORKFLOW_SECONDS + _REPORT_SECONDS + _EXPERIMENT_SECONDS * len(plan.experiments))
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -86,3 +79,7 @@ def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
     if gpu.hardware and wanting and not gpus:
         elsewhere = gpu.hardware, sum(map(gpu.task_seconds, wanting))
     return Forecast(run_seconds, jobs, cores, alone + shared, busy[gpu], elapsed, used, elsewhere, notices)
+
+
+def _preparing_seconds(data: DataTask, *, split: bool) -> float:
+    return _JOB_SECONDS + estimates.preparing_needs(data).seconds + _SPLITTING_SECONDS * split

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.work import Fit, Work
+from marginlab.methods.work import Fit, Tuning, Work
 from marginlab.readers.dataset import Part
 from marginlab.study.planning import estimates
 from marginlab.study.planning.own_code import allow_own_code
@@ -44,13 +43,18 @@ def probe_unmeasured(calibration: Calibration, history: History, tasks: Sequence
                 continue
             rows = history.rows[run.id]
             shape = estimates.shape_for(run, history.plan.data[run.data], rows)
-            # A GPU's pace depends on the stack's width, and a processor's hardly does.
-            stack = task.runs[: None if probe.device == "cuda" else 2] if probe.width > 1 else [run]
+            alike = [
+                each
+                for each in task.runs
+                if probe.width > 1 or (each.settings == run.settings and each.method == run.method)
+            ]
+            # A GPU's pace depends on how many it trains side by side, and a processor's hardly does.
+            stack = alike if probe.device == "cuda" else alike[: min(probe.width, 2)]
             try:
                 calibration.add(replace(probe, factor=measured_factor(stack, rows, shape, probe.device)))
             except (InputError, MemoryError, RuntimeError) as error:
                 failed.add(probe.kind)
-                yield f"The time of {probe.kind} is a guess, since it failed on generated rows: {error}"
+                yield f"The time of {run.method} is a guess, since it failed on generated rows: {error}"
 
 
 def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -> float:
@@ -60,19 +64,20 @@ def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -
     train = _generated(rows, shape)
     work = Work(train, train.take(np.arange(min(rows, _TEST_ROWS))), 1, device)
     fits = [Fit(run.settings, run.seed) for run in runs]
-    cost = method.cost(runs[0].settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False)).among(
-        len(runs)
-    )
+    shape = replace(shape, rows=(rows, _TEST_ROWS), streamed=False)
+    cost = method.cost(runs[0].settings, rows, shape).among(len(runs))
     allow_own_code()
     method.import_libraries()
-    tunings: list[Any] = []
+    tunings: list[Tuning] = []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         seconds = _paced(lambda work: tunings.extend(method.tune(fits, work)), work)
         if not tunings:
-            return seconds / (len(runs) * cost.tuning_seconds)
-        return _paced(lambda work: list(method.train(fits, tunings, work)), work) / (
-            len(runs) * cost.fit_seconds
-        )
+            return seconds / cost.tuning_seconds / (len(runs) if method.together == "stack" else 1)
+        if method.together == "stack":
+            seconds = _paced(lambda work: list(method.train(fits, tunings, work)), work)
+        else:
+            seconds = sum(trained.seconds for trained in method.train(fits, tunings, work))
+    return seconds / cost.fit_seconds / len(runs)
 
 
 class _EnoughSeen(BaseException):
