@@ -88,7 +88,7 @@ class Trainer:
         # Each block holds the rows that come next, so the model is the one that rows in memory would give.
         for block in rows.blocks():
             coming = order[block]
-            known = Examples(*(column[coming] for column in examples))
+            known = Examples._make(column[coming] for column in examples)
             scaled = self.coding.scaling.rows(rows[coming].read(), is_dense(rows))
             self._visit(phase, scaled, known, np.arange(len(coming), dtype=np.int32), cancelled)
             examples.assigned[coming] = known.assigned

@@ -1,6 +1,6 @@
 """The time and memory of jobs, from the plan alone. `running.calibration` corrects the times.
 
-Seconds are those of one core of a virtual AMD EPYC, on which `running.probes.processor_factor` gives 1.
+The rates were measured on one core of a virtual AMD EPYC. `running.probes` compares other processors.
 """
 
 from collections.abc import Iterator, Sequence
