@@ -54,7 +54,7 @@ def test_the_example_runs_and_its_paper_fits_two_columns(here, monkeypatch, caps
     at_fifty = {method: score for (_, method, setting), score in scores.items() if setting == "50"}
     assert len(at_fifty) == 6 and min(at_fifty.values()) > 30
     exec(NOTEBOOK, {})
-    assert f"{at_fifty['Spread (ours)']:.2f}"[:-1] in capsys.readouterr().out
+    assert f"{at_fifty['Spread (ours)']:.1f}" in capsys.readouterr().out
 
     if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
         pytest.skip("the paper needs pdflatex and pdftotext")
