@@ -13,6 +13,7 @@ import pytest
 import marginlab
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab.methods.nets import _stacks
 from marginlab.methods.work import Fit, Options, Work
 from marginlab.readers.dataset import Part
 from marginlab.study.running.runs import check_own_code
@@ -121,12 +122,42 @@ def test_a_fault_in_any_candidate_is_found_before_training(here):
         check_own_code(faulty, faulty.jobs.values())
 
 
-@pytest.mark.slow
-def test_the_settings_of_real_networks_reach_the_training(monkeypatch):
-    from marginlab.methods.nets import _stacks
+@pytest.fixture
+def calls(monkeypatch):
+    """The arguments of each call of train_stack."""
+    seen, train_stack = [], _stacks.train_stack
+    monkeypatch.setattr(_stacks, "train_stack", lambda *a, **k: seen.append(a) or train_stack(*a, **k))
+    return seen
 
-    calls, train_stack = [], _stacks.train_stack
-    monkeypatch.setattr(_stacks, "train_stack", lambda *a, **k: calls.append(a) or train_stack(*a, **k))
+
+@pytest.mark.parametrize("search", [{}, {"folds": 3}], ids=["one share", "folds"])
+def test_neither_tuning_nor_a_validation_curve_splits_a_group(calls, search):
+    method, groups = methods.get("ce+lm"), np.arange(72) // 5
+    train = Part(*table()[:2], groups)
+    settings = method.fit_settings(Options(epochs=1, settings={"validation_share": 0.3} | search), train)
+    fits, work = [Fit(settings, 0, np.arange(10, 72))], Work(train, threads=1)
+    (trained,) = method.train(fits, method.tune(fits, work), work)
+    *trials, final = (member for _, members, *_ in calls for member in members)
+    assert len(trials) == 3 * search.get("folds", 1)
+    for kept, held in [
+        *((each.rows, each.test_rows) for each in trials),
+        (final.rows, final.validation_rows),
+    ]:
+        assert sorted([*kept, *held]) == list(range(10, 72))
+        assert not set(groups[kept]) & set(groups[held])
+    assert len(trained.curves["validation_accuracy"]) == 1
+
+
+def test_balanced_nets_are_tuned_by_balanced_accuracy():
+    # With equal inputs a net gives one answer, which is right for one of the two classes.
+    method, train = methods.get("ce+lm"), Part(np.zeros((50, 2), np.float32), np.arange(50) // 40)
+    settings = method.fit_settings(Options(epochs=1), train) | {"balanced": True}
+    (tuning,) = method.tune([Fit(settings, 0)], Work(train, threads=1))
+    assert tuning.details["validation"] == [50] * 3
+
+
+@pytest.mark.slow
+def test_the_settings_of_real_networks_reach_the_training(calls):
     real = {"optimizer": "sgd", "momentum": 0.5, "augmentation": "flip-crop", "image_size": 8}
     real |= {"mean": [0.1], "std": [0.3], "validation_share": 0.2, "precision": "bf16"}
     plan = plan_with("ce+aug", datasets=["mnist-5k"], split={"count": 50}, nets=MLP | real, balanced=True)

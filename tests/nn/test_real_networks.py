@@ -53,6 +53,7 @@ def test_images_are_scaled_as_pillow_scales_them(side):
     np.testing.assert_allclose(resize(x, side)[1, 2, 0], expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_net_keeps_its_image_size_in_its_file(tmp_path):
     data = images(shape=(1, 14, 8))  # too narrow for LeNet
     recipe = Recipe(epochs=8, image_size=16, learning_rate=0.003)
@@ -102,6 +103,8 @@ def test_the_validation_curve_comes_from_training_rows_that_are_not_trained_on(t
     assert result.curves["validation_log_loss"][2] == pytest.approx(
         log_loss(y[held], scores.softmax(1)), 1e-5
     )
+    chosen = [Member(4, rows=kept, validation_rows=held)]
+    assert train_stack(replace(recipe, validation_share=0), chosen, *data)[0].curves == result.curves
     assert train_stack(*arguments, **options)[0].curves == result.curves
 
 

@@ -172,6 +172,8 @@ def test_inputs_are_left_as_they_were():
         ({"recipe": Recipe("mlp", image_size=8)}, "image_size needs images"),
         ({"recipe": Recipe("mlp", validation_share=0.99)}, "leaves too few of the 72 rows"),
         ({"members": [Member(0, penalty="score_norm", penalty_args={"p": 1})]}, "it takes strength"),
+        ({"members": [Member(0, validation_rows=[3])]}, "outside the net's training rows"),
+        ({"members": [Member(0, rows=[0, 1], validation_rows=[3]), Member(0)]}, "to every net"),
         ({"device": "gpu"}, "device must be 'cpu'"),
         ({"device": "cuda:99"}, "torch finds"),
     ],

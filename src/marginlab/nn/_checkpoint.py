@@ -6,7 +6,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ _KIND, _VERSION = "marginlab checkpoint", 1
 _MOST_OVERHEAD = 0.05  # share of the time that writing may take
 # How many fields the first checkpoints knew. A later one counts only where it is not at its default.
 _FIRST_RECIPE_FIELDS, _FIRST_MEMBER_FIELDS = 14, 10
+_NO_ROWS: dict[str, Any] = dict.fromkeys(("rows", "test_rows", "validation_rows"))  # they count as arrays
 
 Curves = list[dict[str, list[Any]]]
 
@@ -82,7 +83,7 @@ class Checkpoint:
         """Of all that decides the result. Most short runs never need it."""
         description = [
             _settings(self._recipe),
-            [_settings(member) | {"rows": None, "test_rows": None} for member in self._members],
+            [_settings(replace(member, **_NO_ROWS)) for member in self._members],
             [(name, tensor.shape, tensor.device.type) for name, tensor in self._state.items()],
             [array.shape for array in self._arrays],
             torch.__version__,

@@ -138,6 +138,7 @@ class Member:
         penalty: A term to add to the loss: a built-in penalty's name, or "package.module:function". That is
             called as ``function(scores, targets, features, weight, **penalty_args)``, and returns a scalar.
         balanced: Each epoch draws equally many rows from every class.
+        validation_rows: Rows of X outside `rows` for its validation curve, in place of a `validation_share`.
     """
 
     seed: int
@@ -154,6 +155,7 @@ class Member:
     penalty: str | None = None
     penalty_args: Mapping[str, Any] = field(default_factory=dict)
     balanced: bool = False
+    validation_rows: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         _check_integer("seed", self.seed, 0)

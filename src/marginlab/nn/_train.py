@@ -37,7 +37,7 @@ class Result:
         diverged: Its loss or its outputs stopped being finite. Every metric is then None.
         metrics: Accuracies and rates in percent, and the bounds as means over the classes.
         curves: "epoch" (from 1), "loss" and "accuracy", all of one length. The accuracy is None
-            for an epoch after which it was not measured. With a `validation_share`, also
+            for an epoch after which it was not measured. With validation rows, also
             "validation_accuracy" and "validation_log_loss".
         details: Each class's bounds, and the tolerance and confidence behind them.
         model: Predicts, and saves itself.
@@ -208,13 +208,20 @@ def _split(
     recipe: Recipe, members: Sequence[Member], X: np.ndarray, y: np.ndarray
 ) -> tuple[Sequence[Member], list[tuple[np.ndarray, np.ndarray]]]:
     """The members with the rows that they train on, and each one's validation inputs and labels, if any."""
-    if not recipe.validation_share:
+    if not recipe.validation_share and all(member.validation_rows is None for member in members):
         return members, []
     training, validation = [], []
     for member in members:
         rows = check_rows("rows", member.rows, len(X))
-        kept, held = _validation.hold_out(rows, y, recipe.validation_share, member.seed)
-        training.append(replace(member, rows=kept))
+        if member.validation_rows is not None:
+            held = check_rows("validation_rows", member.validation_rows, len(X))
+            if np.isin(held, rows).any():
+                raise InputError("validation_rows must lie outside the net's training rows")
+        elif recipe.validation_share:
+            rows, held = _validation.hold_out(rows, y, recipe.validation_share, member.seed)
+        else:
+            raise InputError("give validation_rows to every net of a stack, or to none")
+        training.append(replace(member, rows=rows))
         validation.append((X[held], y[held]))
     return training, validation
 

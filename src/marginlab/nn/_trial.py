@@ -41,7 +41,7 @@ def check_stack(
         validation_share=0.0,
     )
     for member in members:
-        alone = replace(member, rows=None, test_rows=None)
+        alone = replace(member, rows=None, test_rows=None, validation_rows=None)
         (result,) = train_stack(brief, [alone], X, y, X[:1], [n_classes - 1])
         if result.diverged and (terms := own_terms([alone])):
             raise InputError(

@@ -15,6 +15,7 @@ from marginlab.methods.work import Fit, Work, dense
 from marginlab.nn import Member, Recipe, Result, check_stack, train_stack
 from marginlab.nn.catalogue import default_decay_every, default_epochs
 from marginlab.readers.dataset import Part
+from marginlab.readers.splitting import stratified_split
 
 # The keys that reach a user's code.
 _OWN_CODE = ("network", "network_args", "loss", "loss_args", "penalty", "penalty_args")
@@ -28,6 +29,7 @@ def train_nets(
     if work.threads:
         torch.set_num_threads(work.threads)
     nets = [_with_schedule(net, len(work.train.y if net.rows is None else net.rows)) for net in nets]
+    nets = [_with_grouped_validation(net, work.train) for net in nets]
     groups = defaultdict(list)
     for index, net in enumerate(nets):
         groups[json_digest(_arguments_of(Recipe, net)), net.rows is None or len(net.rows)].append(index)
@@ -82,6 +84,17 @@ def _with_schedule(net: Fit, rows: int) -> Fit:
     if settings.get("decay_every", 1) is None:
         settings["decay_every"] = default_decay_every(epochs)
     return replace(net, settings=settings)
+
+
+def _with_grouped_validation(net: Fit, train: Part) -> Fit:
+    """The net would draw single rows for its validation curve, and so split the groups."""
+    if train.groups is None or not (share := net.settings.get("validation_share")):
+        return net
+    rows = np.arange(len(train.y)) if net.rows is None else net.rows
+    kept, held = stratified_split(train.y[rows], share, net.seed, train.groups[rows])
+    if not len(held):
+        raise InputError(f"validation_share {share:g} holds out no whole group of these {len(rows):,} rows.")
+    return replace(net, settings=net.settings | {"validation_rows": rows[held]}, rows=rows[kept])
 
 
 def _arguments_of(kind: type, net: Fit) -> dict[str, Any]:

@@ -6,8 +6,10 @@ import numpy as np
 
 from marginlab.methods.folds import usable_folds
 from marginlab.methods.nets._stacks import train_nets
-from marginlab.methods.work import Fit, Tuning, Work
+from marginlab.methods.work import Fit, Tuning, Work, dense, percent
+from marginlab.nn import Result
 from marginlab.nn.catalogue import network_facts
+from marginlab.readers.dataset import Part
 from marginlab.readers.splitting import grouped_folds, stratified_split
 
 _SMALL_NETS_TOGETHER = 10
@@ -33,7 +35,7 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
     for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
         position, number = places[index]
-        scores[position][number].append(result.metrics["accuracy"])
+        scores[position][number].append(_accuracy(nets[index], result, work.train))
         seconds[position] += spent
     tunings = []
     for by_candidate, spent in zip(scores, seconds, strict=True):
@@ -44,13 +46,22 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
 
 
 def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> list[np.ndarray]:
-    if "holdout" not in fit.settings:
-        count = usable_folds(name, fit.settings["folds"], y)
-        if groups is None:
-            return equal_folds(y, count, fit.seed)
-        return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
-    held = stratified_split(y, fit.settings["holdout"], fit.seed, groups)[1]
-    return [held] if len(held) else []
+    if "holdout" in fit.settings:
+        held = stratified_split(y, fit.settings["holdout"], fit.seed, groups)[1]
+        return [held] if len(held) else []
+    count = usable_folds(name, fit.settings["folds"], y)
+    if groups is None:
+        return equal_folds(y, count, fit.seed)
+    return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
+
+
+def _accuracy(net: Fit, result: Result, train: Part) -> float | None:
+    """On the net's held-out rows. Where classes are balanced, each counts the same here too."""
+    if result.diverged or not net.settings.get("balanced"):
+        return result.metrics["accuracy"]
+    held = train.take(net.test_rows)
+    hits = result.model.predict(dense(held.X)) == held.y
+    return float(np.mean([percent(hits[held.y == c]) for c in np.unique(held.y)]))
 
 
 def equal_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
