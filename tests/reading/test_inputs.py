@@ -2,6 +2,7 @@
 
 import json
 import re
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -11,7 +12,10 @@ import pytest
 from typer.testing import CliRunner
 
 from marginlab.cli import app
+from marginlab.datasets import read
 from marginlab.datasets.own import own_data
+from marginlab.svm import GAMMClassifier
+from tests.support import plan_of, run_here, settings_with
 
 INPUTS, RELEASED = Path(__file__).with_name("inputs"), Path(__file__).with_name("released")
 
@@ -42,6 +46,7 @@ def test_row_numbers_are_neither_scored_nor_saved(fit, name, column):
     assert f"left out '{column}', for numbering the rows" in notices
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["postcodes.csv", "unix_times.csv", "empty_text.csv", "dim_16_bit"])
 def test_nothing_is_lost_in_reading(fit, name):
     assert fit(name)[0] >= 95
@@ -66,6 +71,22 @@ def test_codes_are_predicted_as_they_were_spelt(fit, tmp_path):
     predicted = run("predict", INPUTS / "code_labels.csv", "--model", tmp_path / "model").stdout.split()
     assert set(predicted) == {"1.1", "1.10", "1.2", "1.20"}
     assert np.mean(predicted == pd.read_csv(INPUTS / "code_labels.csv", dtype=str).label) > 0.95
+
+
+@pytest.mark.slow
+def test_memory_follows_the_features_in_use(here):
+    data = {"huge": {"path": str(INPUTS / "huge_index.svm")}}
+    experiment = {"datasets": ["huge"], "methods": ["gamm"], "repeats": 1, "svm": {"alpha": 0.01}}
+    plan, rows = plan_of(settings_with(data, e=experiment)), read(INPUTS / "huge_index.svm")
+    tracemalloc.start()
+    try:
+        run_here(plan)
+        accuracy = GAMMClassifier(alpha=0.01, random_state=0).fit(rows.X, rows.y).score(rows.X, rows.y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # One byte for each index would be more.
+    assert peak < 2**27 and accuracy > 0.8
 
 
 def test_a_column_of_unknown_values_gets_no_labels(fit, tmp_path, write):

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from marginlab import svm
+from marginlab import load_study, svm
 from marginlab.datasets.splits import load_split
 from marginlab.methods.baselines import _training
 from marginlab.methods.nets import _tuning
 from marginlab.readers.dataset import load_dataset
 from marginlab.study import paths
-from tests.support import plan_of, run_here, settings_with
+from tests.support import plan_of, run_here, settings_with, write_settings
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model predicts")
 
 PATIENTS = np.repeat(np.arange(32), np.arange(32) % 4 + 3)
 OWN = {"path": "visits.csv", "group": "patient"}
@@ -42,12 +44,15 @@ def study(data=OWN, **experiment):
 
 def test_held_out_rows_and_training_fractions():
     data = OWN | {"categorical": "ward", "encoding": "cp1250"}
-    plan = study(data, methods=["gamm"], svm={"alpha": 0.01}, sweep={"percent": [25, 50]})
+    experiment = {"methods": ["gamm"], "svm": {"alpha": 0.01}, "sweep": {"percent": [25, 50]}}
+    plan = study(data, **experiment)
     (task,) = plan.data.values()
     dataset = load_dataset(paths.prepared(task.id))
     assert dataset.train.X.shape[1] == 4 and is_whole(dataset.train.X) and is_whole(dataset.test.X)
     small, large = sorted((load_split(paths.split(split))[0] for split in plan.splits), key=len)
     assert set(small) < set(large) and is_whole(dataset.train.X[small]) and is_whole(dataset.train.X[large])
+    write_settings(settings_with({"visits": data}, e={"datasets": ["visits"], "repeats": 1} | experiment))
+    assert len(load_study().runs) == 2
 
 
 def test_the_folds_of_machines(monkeypatch):
