@@ -98,7 +98,7 @@ class Recipe:
 
     def _near_landmarks(self, standard: Standard, smooth: Member, turns: bool) -> Member:
         rows, shop = smooth.encoded, self._shop
-        count = _landmark_count(*rows.shape, self._reach)
+        count = _landmark_count(len(rows), rows.shape[1], self._reach)
         # Most are the rows nearest to a boundary, like an SVM's support vectors.
         by_doubt = shop.held_out[np.argsort(leads(smooth.scores), kind="stable")]
         doubtful = by_doubt[: int(count * _DOUBTFUL_LANDMARKS)]
