@@ -40,8 +40,8 @@ def _members(kind: type) -> Iterator[str]:
     for name in dir(kind):
         member = inspect.getattr_static(kind, name)
         function = getattr(member, "fget", None) or getattr(member, "func", member)
-        ours = getattr(function, "__module__", "").startswith("marginlab")
-        if not name.startswith("_") and inspect.isfunction(function) and ours:
+        ours = inspect.isfunction(function) and function.__module__.startswith("marginlab")
+        if ours and not name.startswith("_"):
             call = name + _signature(function) * (function is member)
             meaning = " ".join((function.__doc__ or "").split("\n\n")[0].split()).replace("|", "\\|")
             yield f"| `{call}` | {meaning} |"
