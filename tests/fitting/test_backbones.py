@@ -1,6 +1,7 @@
 """Pretrained features in `fit` and in studies. The backbone is a tiny one with random weights."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -17,8 +18,10 @@ from marginlab.report.analysis.comparison import compare
 from marginlab.report.analysis.results import load_results
 from marginlab.study import paths
 from marginlab.study.planning import backbone as planning
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
 from marginlab.study.store import released_ids
-from tests.support import Folder, plan_of, run_here, settings_with
+from tests.support import ROOT, Folder, plan_of, run_here, settings_with
 
 timm = pytest.importorskip("timm")
 pytestmark = pytest.mark.slow
@@ -181,12 +184,12 @@ def test_the_weights_and_not_their_place_identify_the_data(tiny, stripes, in_pro
     shutil.rmtree("served")
     shutil.rmtree(paths.SCRATCH)
     assert identity(backbone="resnet18.a1_in1k") == first
-    others = {identity()}
+    others = {identity(), identity(backbone="tiny", image_size=32)}
     plan = plan_of(settings_with({"d": {"path": "stripes", "backbone": "tiny"}}, e=EXPERIMENT))
     save_backbone("tiny", seed=1)
     with pytest.raises(InputError, match="the backbone tiny changed after the study started"):
         run_here(plan)
-    assert len({first, identity(backbone="tiny"), *others}) == 3
+    assert len({first, identity(backbone="tiny"), *others}) == 4
 
 
 def test_a_sweep_compares_pixels_and_features_of_a_source(tiny, in_process, monkeypatch):
@@ -255,3 +258,15 @@ def test_results_on_features_are_not_set_beside_the_papers(tiny, in_process):
         plan_of(settings_with({"d": {"source": "mnist-5k"}}, e=experiment))
     ).cells
     assert compare(on_pixels) and not compare(on_features)
+
+
+def test_the_manuals_study_is_planned(tiny, stripes, in_process):
+    page = (ROOT / "docs" / "pretrained.md").read_text(encoding="utf-8")
+    (study,) = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
+    paths.SETTINGS.write_text(
+        study.replace("resnet18.a1_in1k", "tiny").replace("path: photos", "path: stripes")
+    )
+    plan = make_plan(load_settings(paths.SETTINGS))
+    assert [task.shape.features for task in plan.data.values()] == [16] and len(
+        plan.experiments[0].cells
+    ) == 4

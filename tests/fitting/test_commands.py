@@ -40,7 +40,7 @@ def test_images(run, photos, option, used):
 
 
 def test_prediction_matches_columns_by_name_and_needs_no_labels(run, pets):
-    assert "Wrote m: gamm-tuned with lambda = 0.01," in run(f"fit pets.csv {QUICK}").stdout
+    assert "Wrote m: gamm-tuned with lambda = 0.01," in run("fit pets.csv --model m --alpha 0.01").stdout
     Path("new.csv").write_text("COAT;Size;noise\nshort;0,002;5000\n;0;\n")
     result = run("predict new.csv --model m")
     assert result.stdout == "émeu\ncat\n"

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import typer.main
 from sklearn.datasets import load_wine
 
@@ -23,6 +24,7 @@ def test_the_reading_example():
     exec(examples("data-files.md", "python"), {})
 
 
+@pytest.mark.slow
 def test_the_command_examples(run, photos):
     printed = ""
     for line in examples("fit-predict.md", "sh").splitlines():

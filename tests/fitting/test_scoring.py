@@ -56,10 +56,12 @@ def test_probabilities_come_near_the_true_ones(run, options):
     assert list(map(str, found.argmax(axis=1))) == run("predict new.csv --model m").stdout.split()
 
 
-def test_the_temperature_is_found_and_stays_finite_without_errors():
+def test_the_temperature_is_found_despite_an_outlier_and_is_finite_without_errors():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (5_000, 4))
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    assert calibration.fit_temperature(7 * logits, "margins", y, balanced=False) == pytest.approx(7, rel=0.05)
+    logits[0] *= -1e6
     assert calibration.fit_temperature(7 * logits, "margins", y, balanced=False) == pytest.approx(7, rel=0.05)
     perfect, y = np.eye(2)[np.arange(8) % 2], np.arange(8) % 2
     for kind in ("margins", "probabilities"):
@@ -187,11 +189,12 @@ def test_many_rows_and_classes_fit_in_600_megabytes(run):
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1_024 < 600e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "kind"),
     [
         ("", svm.GAMMEnsembleClassifier),
-        ("--alpha 0.01", svm.TunedGAMMClassifier),
+        ("--alpha 0.01 --epochs 20", svm.TunedGAMMClassifier),
         ("--epochs 3", svm.TunedGAMMClassifier),
     ],
 )

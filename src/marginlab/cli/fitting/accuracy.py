@@ -35,7 +35,7 @@ def describe_classes(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str
     if len(shown) > _MOST_LINES:
         heading += f". The lowest {_MOST_LINES} of {len(shown):,}"
         shown = shown[np.argsort(recalls[shown], kind="stable")[:_MOST_LINES]]
-    names = [quote(classes[index]) for index in shown]
+    names = [quote(classes[index]) for index in shown.tolist()]
     width = max(map(len, names))
     lines = (
         f"  {name:<{width}}  {recalls[index]:>6.1%}  ({found[index]:,} of {rows[index]:,})"
@@ -54,7 +54,7 @@ def doubts(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str], *, bala
         yield f"the model does no better than always answering the largest class, {quote(classes[largest])}."
     missed = (rows >= _FEWEST_ROWS_TO_JUDGE) & (rows <= _RARE * rows[largest]) & (2 * found < rows)
     if missed.any():
-        names = listing(classes[index] for index in np.flatnonzero(missed))
+        names = listing(classes[index] for index in np.flatnonzero(missed).tolist())
         yield (
             f"the model finds only {found[missed].sum():,} of the {rows[missed].sum():,} held-out rows of "
             f"the rare class{'es' * bool(missed.sum() > 1)} {names}."

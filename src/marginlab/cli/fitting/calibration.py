@@ -1,6 +1,7 @@
 """Probabilities from any classifier's scores: a softmax whose temperature is fitted on validation rows.
 
-One temperature keeps the order of the classes, so the most probable class is always the prediction.
+One temperature keeps the order of the classes, so the most probable class is always the prediction. Model
+files store only that temperature, so the two constants here are part of their format.
 """
 
 import numpy as np
@@ -9,31 +10,40 @@ from marginlab.methods.work import ScoreKind
 
 # A forest gives a class that no tree chose exactly 0, which no temperature could raise.
 _LEAST_VOTE = 1e-3
+# This share is spread over all classes. Without it, one outlier with a huge wrong score would make the
+# temperature so high that every other row came out doubtful.
+_ALWAYS_IN_DOUBT = 1e-4
 
 
 def fit_temperature(scores: np.ndarray, kind: ScoreKind, y: np.ndarray, *, balanced: bool) -> float:
     """The one with the least log loss. With `balanced`, each class counts alike."""
     from scipy.optimize import minimize_scalar
-    from scipy.special import logsumexp
 
     logits = _logits(scores, kind)
     weights = 1 / np.bincount(y)[y] if balanced else None
     # As in Platt's scaling, n rows without an error justify a confidence of (n + 1) / (n + 2), and not of 1.
-    doubt, n_classes = 1 / (len(y) + 2), logits.shape[1]
-    true = logits[np.arange(len(y)), y]
-    target = (1 - doubt) * true + doubt * (logits.sum(axis=1) - true) / (n_classes - 1)
+    doubt, others = 1 / (len(y) + 2), logits.shape[1] - 1
 
     def log_loss(log_temperature: float) -> float:
-        temperature = np.exp(log_temperature)
-        return np.average(logsumexp(logits / temperature, axis=1) - target / temperature, weights=weights)
+        logs = np.log(_softmax(logits / np.exp(log_temperature)))
+        true = logs[np.arange(len(y)), y]
+        return -np.average((1 - doubt) * true + doubt * (logs.sum(axis=1) - true) / others, weights=weights)
 
-    spread = np.log(logits.std() or 1)
-    return float(np.exp(minimize_scalar(log_loss, bounds=(spread - 8, spread + 8), method="bounded").x))
+    # The loss is flat towards both ends, so a coarse grid finds the valley first.
+    grid = np.log(np.median(-logits.min(axis=1)) or 1) + np.arange(-8, 7)
+    best = min(grid, key=log_loss)
+    return float(np.exp(minimize_scalar(log_loss, bounds=(best - 1, best + 1), options={"xatol": 1e-3}).x))
 
 
 def probabilities(scores: np.ndarray, kind: ScoreKind, temperature: float) -> np.ndarray:
-    odds = np.exp(_logits(scores, kind) / temperature)
-    return odds / odds.sum(axis=1, keepdims=True)
+    return _softmax(_logits(scores, kind) / temperature)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits)
+    return (
+        odds * ((1 - _ALWAYS_IN_DOUBT) / odds.sum(axis=1, keepdims=True)) + _ALWAYS_IN_DOUBT / odds.shape[1]
+    )
 
 
 def _logits(scores: np.ndarray, kind: ScoreKind) -> np.ndarray:
