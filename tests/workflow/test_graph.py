@@ -27,7 +27,7 @@ def taking(plan, seconds):
 def test_small_tasks_share_a_job_and_a_long_one_has_its_own(here):
     plan = plan_of(settings_with(machines=MACHINES | {"sweep": {"count": [40, 50, 60, 70, 80]}}))
     a, b, c, d, e = plan.jobs
-    graph = make_graph(taking(plan, [10, 500, 20, 30, 5]), on_gpus=False)
+    graph = make_graph(taking(plan, [5, 500, 10, 15, 3]), on_gpus=False)
     assert [[task.id for task in job.tasks] for job in graph.training.values()] == [[a, c], [b], [d, e]]
     (splitting,) = graph.splits.values()
     assert len(splitting.splits) == 5

@@ -15,7 +15,7 @@ from marginlab.study.planning.plan import DataTask, Plan, SplitTask, TrainTask
 from marginlab.study.running.runs import calls_own_code
 
 # Long enough to pay for the start, and short enough to keep several cores busy on a small study.
-_SECONDS_OF_A_SHARED_JOB = 45
+_SECONDS_OF_A_SHARED_JOB = 20
 
 
 @dataclass(frozen=True)
