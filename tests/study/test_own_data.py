@@ -109,6 +109,20 @@ def test_init_keeps_the_label_and_the_ignored_columns(here, monkeypatch):
     assert (data.shape.features, data.shape.classes) == (1, 2)
 
 
+def test_init_passes_on_the_readers_options_and_balances(here, monkeypatch):
+    rows = (f"п{row // 4},{row % 3},{row * 7 % 11},k{row // 4 % 2}\n" for row in range(120))
+    (here / "t.csv").write_text("пациент,ward,a,label\n" + "".join(rows), encoding="cp1251")
+    options = ("--group", "пациент", "--categorical", "ward", "--encoding", "cp1251", "--balanced")
+    assert "--group describes your own data" in init("study", *options).output
+    assert init("study", "--data", "t.csv", *options).exit_code == 0
+    monkeypatch.chdir("study")
+    plan = make_plan(load_settings(paths.SETTINGS))
+    (data,) = plan.data.values()
+    assert data.shape.features == 3 + 1
+    assert (data.parameters["group"], data.parameters["encoding"]) == ("пациент", "cp1251")
+    assert all(run.settings["balanced"] for run in plan.runs.values())
+
+
 def test_init_suggests_a_backbone_for_photos_and_fetches_none(here):
     for name in ("red", "blue"):
         (here / "photos" / name).mkdir(parents=True)
