@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from marginlab.readers import delimited, grid, text
+from marginlab.readers import blocks, delimited, grid, text
 from tests.reading.samples import noted, read_quietly, refusal
 
 HEADER = "real,whole,word,label\n"
@@ -44,8 +44,10 @@ def around(lines):
 )
 def test_arrow_reads_what_the_csv_module_reads(write, monkeypatch, lines, added):
     path, parsed = write(around(lines)), []
-    parse = delimited._parse
-    monkeypatch.setattr(delimited, "_parse", lambda *given: parsed.append(parse(*given)) or parsed[-1])
+    parse = blocks.BlockParser._read
+    monkeypatch.setattr(
+        blocks.BlockParser, "_read", lambda *given: parsed.append(parse(*given)) or parsed[-1]
+    )
     fast = read_quietly(path)
     assert sum(len(table or ()) for table in parsed) > 5000
     monkeypatch.setattr(grid, "_SAMPLE_ROWS", 10**6)

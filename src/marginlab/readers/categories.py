@@ -3,6 +3,8 @@
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from marginlab.readers import leaks, limits, words
 from marginlab.readers.cells import Cells
@@ -16,18 +18,18 @@ def learn(
     cells: Cells, rows: np.ndarray | slice, y: np.ndarray | None, forced: bool, request: Request
 ) -> Column | str:
     """How to encode the column, or the reason to leave it out. `y` belongs to `rows`."""
-    texts, codes = cells.distinct
-    blank = np.array([not words.tidy(text) for text in texts])
-    empty = blank[codes[rows]]
+    blank = np.asarray(pc.equal(cells.texts, ""))
+    empty, counts = blank[cells.codes[rows]], _counts(cells, rows)
     if empty.all():
         return "for having no values"
-    values = len({texts[at].strip().casefold() for at in np.flatnonzero(_counts(cells, rows) * ~blank)})
-    if not forced and values >= FEWEST_IDS and 2 * values > np.count_nonzero(~empty):
+    if not forced and _has_more_values(
+        cells.texts.filter((counts > 0) & ~blank), max(FEWEST_IDS - 1, np.count_nonzero(~empty) // 2)
+    ):
         if leaks.gaps_tell_the_class(empty, y):
             request.say(f"few values recur in {quote(cells.name)}, so only its gaps are used.")
             return Column(cells.name, "text", marks_gaps=True)
         return "for holding names or free text, in which few values recur"
-    groups = _groups(cells, rows)
+    groups = list(words.group_spellings(cells.spellings, counts).values())
     if merged := next((group for group in groups if len(group) > 1), None):
         request.say(
             f"spellings such as {listing(sorted(merged))} in {quote(cells.name)} are taken as one value."
@@ -37,13 +39,13 @@ def learn(
     return Column(cells.name, "text", categories=kept, marks_gaps=bool(empty.any()), insists=True)
 
 
-def most_frequent(cells: Cells, rows: np.ndarray | slice) -> tuple[str, ...]:
-    return _ranked(_groups(cells, rows))
+def most_frequent(cells: Cells) -> tuple[str, ...]:
+    return _ranked(list(words.group_spellings(cells.spellings, _counts(cells, slice(None))).values()))
 
 
 def indices(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index among the categories, which is negative for none, and whether its cell is empty."""
-    (texts, rows), known, name = cells.distinct, column.categories, quote(column.name)
+    texts, rows, known, name = cells.spellings, cells.codes, column.categories, quote(column.name)
     if request.like:
         texts = respelt(texts, known, f"in {name}", request)
     found = words.positions(texts, known)
@@ -63,15 +65,17 @@ def indices(cells: Cells, column: Column, request: Request) -> tuple[np.ndarray,
         )
     if not column.marks_gaps:
         found[empty] = 0
-    return found.astype(np.int8 if len(known) < 128 else np.int64)[rows], empty[rows]
+    return found.astype(np.int16).take(rows), empty.take(rows)
+
+
+def _has_more_values(texts: pa.Array, most: int) -> bool:
+    # Of names, little more than the first half settles it.
+    parts = (texts[: most + most // 8], texts) if len(texts) > most else ()
+    return any(pc.count_distinct(pc.utf8_lower(part)).as_py() > most for part in parts)
 
 
 def _counts(cells: Cells, rows: np.ndarray | slice) -> np.ndarray:
-    return np.bincount(cells.distinct[1][rows], minlength=len(cells.distinct[0]))
-
-
-def _groups(cells: Cells, rows: np.ndarray | slice) -> list[Counter[str]]:
-    return list(words.group_spellings(cells.distinct[0], _counts(cells, rows)).values())
+    return np.bincount(cells.codes[rows], minlength=len(cells.texts))
 
 
 def _ranked(groups: list[Counter[str]]) -> tuple[str, ...]:

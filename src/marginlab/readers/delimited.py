@@ -11,26 +11,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-
 from marginlab._words import count_of
 from marginlab.readers import limits
-from marginlab.readers.cells import USUAL_GAPS, Declared
+from marginlab.readers.blocks import BlockParser
+from marginlab.readers.cells import Declared
 from marginlab.readers.grid import Grid, Row
-from marginlab.readers.growing import GrowingColumn
 from marginlab.readers.request import Request
 from marginlab.readers.source import Source
-from marginlab.readers.text import count_lines, take, windows
+from marginlab.readers.text import take
 
 # Of two that fit equally well the earlier wins, since `1,5;2,5` holds decimal commas.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**18
 # Every block costs time for each column, so wide tables take longer blocks.
-_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**21, 2**8
-_STEP_BYTES = 2**18
+_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**20, 2**8
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[ \t]*(?=\n)')
 
 
@@ -52,16 +46,17 @@ def read_delimited(
     lines = _Lines(quoted, separator, request)
     grid = Grid(lines.rows(to_the_end=True), request, separator, declared)
     size = max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * grid.width)
-    for index, block in enumerate(iter(lambda: lines.take(size), b"")):
-        if not index:
-            grid.expect_numbers()
-        table = _parse_regular(block, separator, grid.columns)
-        if table is not None and grid.add_table(table, lines.number + 1):
+    parser = None
+    while block := lines.take(size):
+        parser = parser or BlockParser(separator, grid.expected_types())
+        if (table := parser.parse(block)) is not None and grid.add_table(table, lines.number + 1):
             lines.number += len(table)
+            if table.schema != parser.schema:
+                parser.expect(table.schema)
         else:
             lines.put_back(block)
             grid.add_rows(lines.rows())
-        del table  # before the next one is made
+        del table  # or it would outlive the grid's
     if spanning := lines.spanning:
         request.say(
             f"quoted cells span several lines in {count_of(len(spanning), 'row')}, from line {spanning[0]}."
@@ -114,52 +109,6 @@ class _Lines:
                 cause = f"the line is longer than the limit of {limits.TABLE_LINE_CHARACTERS:,} characters."
                 raise self._request.error(cause, f"line {self.number}")
             yield _trimmed(line, self._separator) + "\n"
-
-
-def _parse_regular(block: bytes, separator: str, columns: list[GrowingColumn]) -> pa.Table | None:
-    """The cells, as expected or as text, if each line is one row that the csv module would read alike."""
-    loose = (b"  ", b"\t", b" \n", b"\n ") if separator == " " else (b' "',) if b'"' in block else ()
-    if any(spaces in b"\n" + block for spaces in loose):
-        return None
-    if len(block) > (most := limits.TABLE_LINE_CHARACTERS) and max(map(len, block.split(b"\n"))) > most:
-        return None
-    types = [column.type for column in columns]
-    if pa.int64() in types and any(map(_has_leading_zeros, windows(b"\n" + block, overlap=2))):
-        types = [pa.string() if kind == pa.int64() else kind for kind in types]
-    # Looking for gaps takes time, so Arrow does it only once there have been some.
-    gaps = USUAL_GAPS if any(column.has_gaps for column in columns) else []
-    table = _parse(block, separator, types, gaps) or _parse(block, separator, [pa.string()] * len(types), [])
-    if table is None:
-        return None
-    most = csv.field_size_limit()
-    texts = (table.column(at) for at, kind in enumerate(table.schema.types) if kind == pa.string())
-    large = (cells for cells in texts if cells.get_total_buffer_size() > most)
-    if any(pc.max(pc.binary_length(cells)).as_py() > most for cells in large):
-        return None
-    ends_in_a_quote = str(table.column(len(types) - 1)[-1].as_py()).endswith("\n")
-    return table if len(table) == count_lines(block) and not ends_in_a_quote else None
-
-
-def _parse(block: bytes, separator: str, types: list[pa.DataType], gaps: list[str]) -> pa.Table | None:
-    columns, quoted = {str(at): kind for at, kind in enumerate(types)}, b'"' in block
-    # Smaller steps stay in the processor's cache, but must not end inside a quoted cell.
-    step = len(block) + 1 if quoted else max(_STEP_BYTES, 2 * _BLOCK_BYTES_PER_COLUMN * len(types))
-    reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=step, column_names=list(columns))
-    parsing = pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quoted and '"')
-    converting = pyarrow.csv.ConvertOptions(column_types=columns, null_values=gaps, check_utf8=False)
-    try:
-        return pyarrow.csv.read_csv(pa.BufferReader(block), reading, parsing, converting) or None
-    except ValueError:
-        return None
-
-
-def _has_leading_zeros(text: np.ndarray) -> bool:
-    """Whether a cell may be a code such as 007, or 0x7, which Arrow would parse as a number."""
-    # The codes from "-" to ":" are digits, and what stands between them in numbers, dates and times.
-    opens, after = text[:-2] - ord("-") > ord(":") - ord("-"), text[2:]
-    return bool(
-        (opens & (text[1:-1] == ord("0")) & ((after - ord("0") < 10) | (after | 32 == ord("x")))).any()
-    )
 
 
 def _separator_of(sample: list[str]) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 
 from marginlab._errors import InputError
 from marginlab._words import count_of
-from marginlab.readers import columns, header, words
+from marginlab.readers import columns, header, plain, words
 from marginlab.readers.cells import Declared
-from marginlab.readers.growing import GrowingColumn
 from marginlab.readers.request import Request, quote
 from marginlab.readers.schema import TableLayout
 from marginlab.readers.source import Source
@@ -55,57 +54,54 @@ class Grid:
         self._header = first if has_header else None
         self.width = len(first) if separator else max(len(cells) for _, cells in sample[start:])
         self._fewest = header.reach(first) if separator else 0
-        self.columns = [GrowingColumn() for _ in range(self.width)]
+        self._tables: list[pa.Table] = []
         self.add_rows(sample[start + has_header :])
 
-    def expect_numbers(self) -> None:
-        """Judging by the first rows, but for the columns in which the spelling counts."""
-        if len(self._numbers) != 1:
-            return
-        sample = [column.texts[0] for column in self.columns]
-        names, used = self._used(sample)
+    def expected_types(self) -> list[pa.DataType]:
+        """Judging by the first rows. Columns in which the spelling counts stay text."""
+        types = [pa.string()] * self.width
+        if not self._tables:
+            return types
+        sample = self._tables[0].columns
+        names, used = self._used([[cells] for cells in sample])
         try:
             quiet = replace(self._request, notify=lambda _: None)
             roles = columns.Roles(columns.all_names(names, len(used)), names is not None, quiet)
         except InputError:
-            return  # `source` will say why, unless later rows mend it
+            return types  # `source` will say why, unless later rows mend it
         spelt = {roles.label, roles.group, *roles.coded}
         spelt |= {at for at, (_, kind) in enumerate(self._declared or ()) if kind == "text"}
         for index, at in enumerate(used):
             if index not in spelt:
-                self.columns[at].expect_numbers()
+                types[at] = plain.expected_type(sample[at].to_pylist())
+        return types
 
     def add_rows(self, rows: Iterable[Row]) -> None:
         checked = self._checked(rows)
         while batch := list(islice(checked, 1 + _BATCH_CELLS // self.width)):
             numbers, cells = zip(*batch, strict=True)
             flat = pa.array([cell for column in zip(*cells, strict=True) for cell in column], pa.string())
-            self._add(
-                [flat.slice(at, len(batch)) for at in range(0, len(flat), len(batch))], np.array(numbers)
-            )
+            arrays = {str(at): flat.slice(at * len(batch), len(batch)) for at in range(self.width)}
+            self._add(pa.table(arrays), np.array(numbers))
 
     def add_table(self, table: pa.Table, first_line: int) -> bool:
         """Take rows from consecutive lines, unless one may be blank, a comment or the header again."""
-        cells = table.combine_chunks().to_batches()[0].columns
         blank, again = np.ones(len(table), bool), np.full(len(table), self._header is not None)
-        for at, column in enumerate(cells):
+        for at, cells in enumerate(map(_trimmed, table.itercolumns())):
+            if at == 0 and cells.type == pa.string() and pc.any(pc.starts_with(cells, "#")).as_py():
+                return False
+            blank &= _equal(cells, "")
+            again &= _equal(cells, self._header[at].strip() if self._header else "")
             if not (blank.any() or again.any()):
-                break
-            blank &= _equal(column, "")
-            again &= _equal(column, self._header[at].strip() if self._header else "")
-        remarks = (
-            cells[0].type == pa.string()
-            and pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(cells[0]), "#")).as_py()
-        )
-        if regular := not (blank.any() or again.any() or remarks):
-            self._add(cells, first_line + np.arange(len(table)))
-        return regular
+                self._add(table, first_line + np.arange(len(table)))
+                return True
+        return False
 
     def source(self) -> Source:
         if not self._count:
             raise self._request.error("there are no rows of data below the header.")
         numbers, unit = np.concatenate(self._numbers), self._unit
-        arrays = [column.finish() for column in self.columns]
+        arrays = self._take_columns()
         self._refuse_totals(arrays, f"{unit} {numbers[-1]}")
         if passed := self._passed:
             what = f"{count_of(len(passed), unit)} with a comment or the header again"
@@ -116,12 +112,16 @@ class Grid:
             self._request.say(f"passed over {what} in the table, from {unit} {inner[0]}.")
         names, used = self._used(arrays)
         arrays, types = [arrays[at] for at in used], [kind for _, kind in self._declared or ()]
-        pointed = {index for index, at in enumerate(used) if self.columns[at].type == pa.float64()}
 
         def place(row: int) -> str:
             return f"{unit} {numbers[row]}"
 
-        return table_source(names, arrays, place, self._request, self._separator, types, pointed)
+        return table_source(names, arrays, place, self._request, self._separator, types)
+
+    def _take_columns(self) -> list[plain.Parts]:
+        tables, self._tables = self._tables, []
+        runs = [pa.concat_tables(alike).columns for _, alike in groupby(tables, lambda table: table.schema)]
+        return list(map(list, zip(*runs, strict=True)))
 
     def _sample(self, rows: Iterator[Row]) -> list[Row]:
         sample, size = [], 0
@@ -160,39 +160,43 @@ class Grid:
                 cause = f"{found}, but {self._model} {self.width:,}. {advice}"
                 raise self._request.error(cause, f"{self._unit} {number}")
 
-    def _add(self, cells: list[pa.Array], numbers: np.ndarray) -> None:
+    def _add(self, table: pa.Table, numbers: np.ndarray) -> None:
         self._count += len(numbers)
         check_size(self._count, self.width, self._request)
         self._numbers.append(numbers)
-        for column, chunk in zip(self.columns, cells, strict=True):
-            column.add(chunk)
+        self._tables.append(table)
 
-    def _used(self, arrays: list[pa.Array]) -> tuple[list[str] | None, list[int]]:
+    def _used(self, arrays: list[plain.Parts]) -> tuple[list[str] | None, list[int]]:
         """The names and positions of the columns, but for those that trailing separators or margins add."""
         if self._declared:
             return [name for name, _ in self._declared], list(range(self.width))
         if self._header is None:
             layout, count = self._request.layout(TableLayout), self.width
-            while count > (len(layout.columns) if layout else 1) and _equal(arrays[count - 1], "").all():
+            while count > (len(layout.columns) if layout else 1) and _is_empty(arrays[count - 1]):
                 count -= 1
             return None, list(range(count))
         names = header.names_in(self._header) + [""] * (self.width - len(self._header))
-        used = [at for at, name in enumerate(names) if name or not _equal(arrays[at], "").all()]
+        used = [at for at, name in enumerate(names) if name or not _is_empty(arrays[at])]
         return [names[at] for at in used], used
 
-    def _refuse_totals(self, arrays: list[pa.Array], place: str) -> None:
-        column = next((column for column in arrays if not _equal(column[-1:], "")[0]), arrays[0])
-        text = str(column[-1].as_py())
-        is_lone = (
-            len(column) > 1
-            and _TOTAL.fullmatch(words.tidy(text))
-            and pc.index(column, text).as_py() == len(column) - 1
-        )
-        if is_lone:
+    def _refuse_totals(self, arrays: list[plain.Parts], place: str) -> None:
+        parts = next((parts for parts in arrays if not _is_empty([parts[-1][-1:]])), arrays[0])
+        text = str(parts[-1][-1])
+        if _TOTAL.fullmatch(words.tidy(text)) and self._count > 1 == sum(
+            _equal(_trimmed(p), text.strip()).sum() for p in parts
+        ):
             raise self._request.error(f"{quote(text)} starts a row of totals, not of data. Delete it.", place)
 
 
-def _equal(cells: pa.Array, text: str) -> np.ndarray:
-    if cells.type in (pa.int64(), pa.float64()):
-        return np.array(cells.is_null(nan_is_null=True)) & (not text)
-    return np.array(pc.equal(pc.utf8_trim_whitespace(cells), text).fill_null(not text))
+def _is_empty(parts: plain.Parts) -> bool:
+    return all(_equal(_trimmed(part), "").all() for part in parts)
+
+
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(cells) if cells.type == pa.string() else cells
+
+
+def _equal(cells: pa.ChunkedArray, text: str) -> np.ndarray:
+    if cells.type == pa.string():
+        return pc.equal(cells, text).to_numpy()
+    return np.zeros(len(cells), bool) if text else np.isnan(cells.to_numpy())

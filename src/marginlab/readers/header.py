@@ -73,8 +73,10 @@ def _column(rows: Sequence[Cells], at: int) -> list[str]:
 
 
 def _recurs(row: Cells, below: Sequence[Cells], at: int) -> bool:
-    others = [other for other in below if names_in(other[:_COLUMNS_SEEN]) != list(row[:_COLUMNS_SEEN])]
-    return words.name_key(row[at]) in map(words.name_key, _column(others, at))
+    """Whether the cell stands again below, but for in a repeated header."""
+    key = words.name_key(row[at])
+    alike = (other for other in below if key in map(words.name_key, _column([other], at)))
+    return any(names_in(other[:_COLUMNS_SEEN]) != list(row[:_COLUMNS_SEEN]) for other in alike)
 
 
 def _names_a_column(row: Cells, below: Sequence[Cells], telling: set[str], request: Request) -> bool:

@@ -49,13 +49,19 @@ def encode(values: np.ndarray, column: Column, request: Request) -> tuple[np.nda
 def warn_of_sentinels(name: str, values: np.ndarray, request: Request, known: Sequence[float] = ()) -> None:
     """`known` are ordinary values from elsewhere."""
     ends = {np.fmin.reduce(values), np.fmax.reduce(values)} - set(known)
-    if not (suspects := sorted(end for end in ends if _SENTINEL.fullmatch(f"{end:.15g}"))):
-        return
-    rest = values[(values != suspects[0]) & (values != suspects[-1])]
-    low = np.fmin.reduce(rest, initial=min(known, default=np.inf))
-    high = np.fmax.reduce(rest, initial=max(known, default=-np.inf))
-    for value in suspects:
-        if low < high and max(low - value, value - high) > _FAR_FOR_NINES * (high - low):
+    suspects = sorted(end for end in ends if _SENTINEL.fullmatch(f"{end:.15g}"))
+
+    def span_of_the_rest(part: np.ndarray) -> tuple[float, float]:
+        rest = np.append(part[(part != suspects[0]) & (part != suspects[-1])], known)
+        return np.fmin.reduce(rest, initial=np.inf), np.fmax.reduce(rest, initial=-np.inf)
+
+    def is_near(value: float, low: float, high: float) -> bool:
+        return max(low - value, value - high) <= _FAR_FOR_NINES * (high - low)
+
+    # What is near to some of the values is near to all.
+    for value in (end for end in suspects if not is_near(end, *span_of_the_rest(values[:_SAMPLE_VALUES]))):
+        low, high = span_of_the_rest(values)
+        if low < high and not is_near(value, low, high):
             cells = count_of(int(np.sum(values == value)), "cell")
             request.warn(
                 f"{value:.15g} stands in {cells} of {quote(name)}, whose other values lie from {low:g} to "

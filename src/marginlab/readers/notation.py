@@ -6,7 +6,7 @@ with NaN where the text cannot be read that way.
 
 import re
 import warnings
-from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from marginlab.readers.schema import Mark
 from marginlab.readers.words import plain
 
-CURRENCY = "[$€£¥₹]"
+CURRENCIES = "$€£¥₹"
 MARKS: tuple[Mark, Mark] = (".", ",")
 DAY_FIRST = (True, False)
 
@@ -23,7 +23,8 @@ DAY_FIRST = (True, False)
 def _number(mark: str, thousands: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+([{mark}]\d*)?"
     digits = rf"{grouped}|(\d+([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
-    return rf"^(([+-]?({CURRENCY} ?)?|{CURRENCY} ?-)({digits})( ?({CURRENCY}|%))?|[+-]?(?i:inf(inity)?))$"
+    sign = f"[{CURRENCIES}]"
+    return rf"^(([+-]?({sign} ?)?|{sign} ?-)({digits})( ?({sign}|%))?|[+-]?(?i:inf(inity)?))$"
 
 
 _NUMBERS = (_number(".", ","), _number(",", "."))
@@ -40,43 +41,53 @@ def is_value(text: str) -> bool:
     return len(text) < 400 and bool(_VALUE.match(plain(text)))
 
 
-def numbers(texts: Sequence[str]) -> np.ndarray:
+def numbers(texts: pa.Array) -> np.ndarray:
     """The values under each of MARKS as the decimal mark."""
-    array, readings = pa.array(texts, pa.large_string()), np.full((2, len(texts)), np.nan)
+    readings = np.full((2, len(texts)), np.nan)
+    either = _matching(texts, "|".join(_NUMBERS))
     for values, mark, pattern in zip(readings, MARKS, _NUMBERS, strict=True):
-        if len(at := _matching(array, pattern)):
-            bare = pc.replace_substring_regex(array.take(at), rf"[^\w+\-{mark}]", "")
+        if len(either) and len(at := either[_matching(texts.take(either), pattern)]):
+            bare = pc.replace_substring_regex(texts.take(at), rf"[^\w+\-{mark}]", "")
             values[at] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
-    readings[:, [text.endswith("%") for text in texts]] /= 100
+    readings[:, np.asarray(pc.ends_with(texts, "%"))] /= 100
     return readings
 
 
-def days(texts: Sequence[str]) -> np.ndarray:
+def days(texts: pa.Array) -> np.ndarray:
     """Days since 1970, under each of DAY_FIRST."""
-    array, readings = pa.array(texts, pa.large_string()), np.full((2, len(texts)), np.nan)
-    if len(at := _matching(array, _DATE)):
-        # Nobody writes the month first with points. Nanoseconds would narrow pandas' range of years.
-        dated = pc.replace_substring_regex(array.take(at), r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1")
-        dated = pc.replace_substring_regex(dated, r"(:\d\d[.,]\d{6})\d+", r"\1")
-        day_first, month_first = (
-            pc.replace_substring_regex(dated, r"^(\d\d?)[-/](\d\d?)[-/](\d{4})", order)
-            for order in (r"\3-\2-\1", r"\3-\1-\2")
-        )
-        readings[:, at] = _days_of(day_first)
-        if not month_first.equals(day_first):
-            readings[1, at] = _days_of(month_first)
+    readings = np.full((2, len(texts)), np.nan)
+    dated = texts.take(at := _matching(texts, _DATE))
+    # Arrow reads only ISO 8601, but ten times as fast. A long column in another form must fail early.
+    with suppress(pa.ArrowInvalid):
+        dated[:100].cast(pa.timestamp("us"))
+        readings[:, at] = _since_1970(dated.cast(pa.timestamp("us")).to_numpy())
+        return readings
+    # Nobody writes the month first with points. Nanoseconds would narrow pandas' range of years.
+    dated = pc.replace_substring_regex(dated, r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1")
+    dated = pc.replace_substring_regex(dated, r"(:\d\d[.,]\d{6})\d+", r"\1")
+    day_first, month_first = (
+        pc.replace_substring_regex(dated, r"^(\d\d?)[-/](\d\d?)[-/](\d{4})", order)
+        for order in (r"\3-\2-\1", r"\3-\1-\2")
+    )
+    readings[:, at] = _days_of(day_first)
+    if not month_first.equals(day_first):
+        readings[1, at] = _days_of(month_first)
     return readings
 
 
-def _matching(array: pa.Array, pattern: str) -> np.ndarray:
-    return pc.indices_nonzero(pc.match_substring_regex(array, pattern)).to_numpy()
+def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.indices_nonzero(pc.match_substring_regex(texts, pattern)).to_numpy()
 
 
-def _days_of(array: pa.Array) -> np.ndarray:
+def _days_of(texts: pa.Array) -> np.ndarray:
     import pandas as pd
 
-    clear = pc.if_else(pc.match_substring_regex(array, _CLEAR_DATE), array, None).to_pylist()
+    clear = pc.if_else(pc.match_substring_regex(texts, _CLEAR_DATE), texts, None).to_pylist()
     # pandas warns of time zones that it does not know. Such a cell is no date, and is refused later.
     with warnings.catch_warnings(action="ignore"):
         moments = pd.to_datetime(clear, format="mixed", errors="coerce", utc=True, cache=False)
-    return (moments.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return _since_1970(moments.tz_localize(None).to_numpy())
+
+
+def _since_1970(moments: np.ndarray) -> np.ndarray:
+    return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "D")

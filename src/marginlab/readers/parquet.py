@@ -37,7 +37,7 @@ def read_parquet(file: Path, request: Request) -> Source:
         # pandas stores a shuffled or filtered frame's row numbers under such names.
         kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
         names = [words.tidy(table.column_names[at]) for at in kept]
-        arrays = [_numbers_or_text(table.column(at).combine_chunks()) for at in kept]
+        arrays = [[pa.chunked_array([_numbers_or_text(table.column(at).combine_chunks())])] for at in kept]
         about_pandas = (parquet.schema_arrow.pandas_metadata or {}).get("columns", [])
         coded_by_pandas = {
             column["field_name"] for column in about_pandas if column["pandas_type"] == "categorical"

@@ -1,6 +1,6 @@
 """A table's columns as features: numbers as they are, text one-hot, and gaps filled or marked."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,11 +12,12 @@ from marginlab.readers import categories, columns, leaks, limits, measures
 from marginlab.readers.cells import Cells, Declared, only
 from marginlab.readers.labels import Labels
 from marginlab.readers.notation import MARKS
+from marginlab.readers.plain import Parts
 from marginlab.readers.request import Place, Request, listing, numbered_row, quote
 from marginlab.readers.schema import Column, Mark, TableLayout
 from marginlab.readers.source import Source
 
-_TILE_ROWS = 2048
+_FEATURES_AT_ONCE = 32
 _NUMBERING = "for numbering the rows"
 
 
@@ -49,7 +50,7 @@ class Table:
                 reasons.setdefault(outcome, []).append(cells.name)
                 outcome = Column(cells.name, "unused")
             if at in self.excluded:
-                suspects.examine(cells.name, cells.distinct[1], ordered=False, used=False)
+                suspects.examine(cells.name, cells.codes, ordered=False, used=False)
             learned.append(outcome)
         is_empty = all(column.kind == "unused" for column in learned)
         if is_empty and not self.keeps_counters and _NUMBERING in reasons:
@@ -78,7 +79,7 @@ class Table:
         learned = []
         for column, cells in zip(scored.columns, self.cells, strict=True):
             if cells and column.categories:
-                column = replace(column, categories=categories.most_frequent(cells, slice(None)))
+                column = replace(column, categories=categories.most_frequent(cells))
             elif cells and column.kind in ("number", "date"):
                 again = measures.learn(cells.name, column.kind, self._values(cells, column.kind))
                 column = replace(column, median=again.median, span=again.span)
@@ -88,35 +89,33 @@ class Table:
     def encode(self, layout: TableLayout, request: Request) -> np.ndarray:
         width = len(layout.feature_names())
         check_size(self.count, width, request)
-        X, at = np.zeros((self.count, width), np.float32), 0
-        measured, coded, filled = dict[int, np.ndarray](), dict[int, np.ndarray](), dict[str, int]()
+        X = np.empty((self.count, width), np.float32)
+        # Writing one feature at a time would fetch every row from memory again and again.
+        batch = np.empty((_FEATURES_AT_ONCE, self.count), np.float32)
+        for at, feature in enumerate(self._features(layout, request)):
+            batch[slot := at % len(batch)] = feature
+            if slot + 1 == len(batch) or at + 1 == width:
+                X[:, at - slot : at + 1] = batch[: slot + 1].T
+        return X
+
+    def _features(self, layout: TableLayout, request: Request) -> Iterator[np.ndarray]:
+        filled = dict[str, int]()
         for column, cells in zip(layout.columns, self.cells, strict=True):
             if column.kind == "unused" or cells is None:
                 continue
             if column.kind == "text":
-                codes, empty = categories.indices(cells, column, request)
-                coded |= {at: codes} if column.categories else {}
-                at += len(column.categories)
+                indices, empty = categories.indices(cells, column, request)
+                yield from (indices == index for index in range(len(column.categories)))
             else:
                 values = cells.as_truth() if column.span == (0, 1) else None
                 if values is None:
                     values = self._values(cells, column.kind, column.day_first, layout.decimal_mark)
-                measured[at], empty = measures.encode(values, column, request)
-                at += 1
+                feature, empty = measures.encode(values, column, request)
+                yield feature
             if column.marks_gaps:
-                measured[at] = empty
-                at += 1
+                yield empty
             if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
                 filled[column.name] = int(gaps)
-        # Filling whole columns would fetch every row from memory again and again.
-        row_starts = width * np.arange(_TILE_ROWS)
-        for start in range(0, self.count, _TILE_ROWS):
-            tile = X[start : start + _TILE_ROWS]
-            for at, values in measured.items():
-                tile[:, at] = values[start : start + _TILE_ROWS]
-            for at, codes in coded.items():
-                part = codes[start : start + _TILE_ROWS]
-                tile.reshape(-1)[row_starts[: len(part)] + at + np.maximum(part, 0)] = part >= 0
         if void := [name for name, gaps in filled.items() if gaps == self.count > 1]:
             request.warn(f"every cell in {listing(void)} is empty, which was not so in training.")
         if filled:
@@ -124,7 +123,6 @@ class Table:
                 f"filled {count_of(sum(filled.values()), 'empty cell')} in {listing(filled)} "
                 "with the training rows' median or most frequent text."
             )
-        return X
 
     @cached_property
     def _marks(self) -> set[Mark]:
@@ -163,7 +161,7 @@ class Table:
         if cells.kind == "text":
             outcome = categories.learn(cells, rows, labels, at in self.forced, request)
             used = isinstance(outcome, Column) and bool(outcome.categories)
-            suspects.examine(cells.name, cells.distinct[1], ordered=False, used=used)
+            suspects.examine(cells.name, cells.codes, ordered=False, used=used)
             return outcome
         values = self._values(cells, cells.kind)
         has_id_name = self.named and leaks.is_id_name(cells.name)
@@ -189,21 +187,17 @@ def check_size(rows: int, width: int, request: Request) -> None:
 
 def table_source(
     header: Sequence[str] | None,
-    arrays: list[pa.Array],
+    arrays: list[Parts],
     place: Place,
     request: Request,
     separator: str | None = None,
     types: Sequence[Declared] = (),
-    pointed: Collection[int] = (),
     labelled: bool = True,
 ) -> Source:
     """Sort the columns into features, label and groups: anew, or as in the training set. Empties `arrays`."""
-    named, count = header is not None, len(arrays[0])
+    named, count = header is not None, sum(map(len, arrays[0]))
     names = columns.all_names(header, len(arrays))
-    cells = [
-        Cells(name, array, place, request, at in pointed)
-        for at, (name, array) in enumerate(zip(names, arrays, strict=True))
-    ]
+    cells = [Cells(name, parts, place, request) for name, parts in zip(names, arrays, strict=True)]
     arrays.clear()
     roles = columns.Roles(names, named, request, labelled)
     positions, label = roles.features, roles.label
@@ -227,7 +221,8 @@ def table_source(
         frozenset(index for index, at in enumerate(positions) if at in roles.coded),
     )
     labels, groups = (
-        None if at is None else Labels(*cells[at].distinct, place) for at in (label, roles.group)
+        None if at is None else Labels(cells[at].spellings, cells[at].codes, place)
+        for at in (label, roles.group)
     )
     return Source(table, labels, groups=groups)
 
@@ -241,4 +236,5 @@ def matrix_source(X: np.ndarray, request: Request) -> Source:
         )
     with np.errstate(over="ignore", invalid="ignore"):
         by_column = np.ascontiguousarray(X.T, "f4" if X.itemsize <= 2 or X.dtype == "f4" else "f8")
-    return table_source(None, list(map(pa.array, by_column)), numbered_row, request, labelled=False)
+    arrays = [[pa.chunked_array([values])] for values in by_column]
+    return table_source(None, arrays, numbered_row, request, labelled=False)
