@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from typer.testing import CliRunner
 
 from marginlab.cli import app
@@ -28,8 +29,8 @@ def run(*words):
 def fit(tmp_path):
     """The held-out accuracy, the notices, and the names of the columns that the saved model uses."""
 
-    def fit(name):
-        result = run("fit", INPUTS / name, "--method", "gamm", "--model", tmp_path / "model")
+    def fit(name, *options):
+        result = run("fit", INPUTS / name, *options, "--method", "gamm", "--model", tmp_path / "model")
         assert result.exit_code == 0, result.stderr
         with zipfile.ZipFile(tmp_path / "model") as model:
             columns = json.loads(model.read("model.json"))["layout"].get("columns", [])
@@ -44,6 +45,19 @@ def test_row_numbers_are_neither_scored_nor_saved(fit, name, column):
     accuracy, notices, used = fit(name)
     assert accuracy < 70 and used == ["a", "b"]
     assert f"left out '{column}', for numbering the rows" in notices
+
+
+def test_fit_keeps_such_a_column_if_asked(fit):
+    assert fit("row_numbers.csv", "--keep", "rownames")[2] == ["rownames", "a", "b"]
+
+
+@pytest.mark.slow
+def test_and_so_does_a_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = INPUTS / "row_numbers.csv"
+    assert run("init", ".", "--data", data, "--keep", "rownames").exit_code == 0
+    (task,) = plan_of(yaml.safe_load(Path("params.yaml").read_text())).data.values()
+    assert own_data(data, **task.parameters).train.X.shape[1] == own_data(data).train.X.shape[1] + 1
 
 
 @pytest.mark.slow

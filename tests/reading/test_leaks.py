@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from tests.reading.samples import npz, read_quietly, refusal
+from tests.reading.samples import noted, npz, read_quietly, refusal
 
 ROWS = 200
 SORTED = np.arange(ROWS) // 100
@@ -68,6 +68,22 @@ def test_a_lone_counter_is_kept_with_a_warning(write):
     data = read_quietly(write("year,label\n" + rows))
     assert data.X.shape == (40, 1) and "'year' seems to number the rows" in warnings_of(data)
     assert "no column to learn from" in refusal(write("id,label\n" + rows))
+
+
+@pytest.mark.parametrize(("name", "keep"), [("year", "Year"), ("year", [1]), ("id", "id")])
+def test_a_measurement_in_steps_of_one_can_be_kept(read_with, name, keep):
+    years, labels = 1800 + np.arange(ROWS), drawn().integers(0, 2, ROWS)
+    assert noted(read_with(years, name, labels), "name it with --keep")
+    data = read_with(years, name, labels, keep=keep)
+    assert data.X[:, 0].tolist() == years.tolist() and not noted(data, "left out")
+
+
+def test_a_kept_column_is_still_watched_and_must_exist(read_with):
+    assert "'c' alone gives the label away" in warnings_of(read_with(np.arange(ROWS), keep="c"))
+    with pytest.raises(ValueError, match="there is no column 'year'"):
+        read_with(np.arange(ROWS), keep="year")
+    with pytest.raises(ValueError, match="'c' cannot be kept, and also be ignored"):
+        read_with(np.arange(ROWS), keep="c", ignore="c")
 
 
 def test_an_arrays_row_numbers_are_left_out(write):

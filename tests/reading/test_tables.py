@@ -197,6 +197,14 @@ def test_other_cells_settle_what_one_leaves_open(write, content, first):
     assert read(write(content)).X[0, 0] == np.float32(first)
 
 
+@pytest.mark.parametrize("moment", ["2024-01-31", "2024-01-31T10:00:07.25", "1066-10-14 09:30"])
+def test_a_date_is_the_same_beside_dates_in_other_forms(write, moment):
+    alone, beside = (
+        read(write(f"a,label\n{moment},1\n{other},0\n")) for other in ("1970-01-02", "2 Jan 1970")
+    )
+    assert rows(alone) == rows(beside) and alone.X[1, 0] == 1
+
+
 def test_the_training_file_settles_what_a_short_file_leaves_open(write):
     train = read(write("a;day;label\n0,5;31/01/1970;1\n", "train"))
     assert rows(read(write("a;day\n1.234;02/01/1970\n"), like=train)) == [[1234, 1]]

@@ -49,6 +49,9 @@ def fit(
     categorical: Annotated[
         list[str] | None, _column("A column whose numbers are codes. May be repeated.")
     ] = None,
+    keep: Annotated[
+        list[str] | None, _column("A column to use even if it seems to number the rows. May be repeated.")
+    ] = None,
     encoding: Annotated[
         str | None,
         typer.Option(
@@ -86,6 +89,7 @@ def fit(
             ignore=tuple(ignore or ()),
             group=group,
             categorical=tuple(categorical or ()),
+            keep=tuple(keep or ()),
             encoding=encoding,
             image_size=image_size,
         )

@@ -23,6 +23,12 @@ def init(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column whose numbers are codes. May be repeated."),
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="A column to use even if it seems to number the rows. May be repeated."
+        ),
+    ] = None,
     encoding: Annotated[
         str | None, typer.Option(help="The text's encoding, such as cp1251, if the guess is wrong.")
     ] = None,
@@ -44,6 +50,7 @@ def init(
         "ignore": ignore,
         "group": group,
         "categorical": categorical,
+        "keep": keep,
         "encoding": encoding,
     }
     with exit_on_user_error():

@@ -15,6 +15,7 @@ DEFAULTS: dict[str, Any] = {
     "seed": 0,
     "group": None,
     "categorical": [],
+    "keep": [],
     "encoding": None,
     "image_size": None,
 }
@@ -24,6 +25,6 @@ def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Datas
     """`options` are those of DEFAULTS."""
     options, notices = DEFAULTS | options, list[str]()
     share, seed = options.pop("test_share"), options.pop("seed")
-    options |= {key: tuple(options[key]) for key in ("ignore", "categorical")}
+    options |= {key: tuple(options[key]) for key in ("ignore", "categorical", "keep")}
     dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(test_path, share, seed)
     return replace(dataset, classes=list(schema.classes), notices=notices)

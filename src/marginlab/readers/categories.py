@@ -14,15 +14,13 @@ from marginlab.readers.request import Request, listing, quote
 from marginlab.readers.schema import Column
 
 
-def learn(
-    cells: Cells, rows: np.ndarray | slice, y: np.ndarray | None, forced: bool, request: Request
-) -> Column | str:
+def learn(cells: Cells, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> Column | str:
     """How to encode the column, or the reason to leave it out. `y` belongs to `rows`."""
     blank = np.asarray(pc.equal(cells.texts, ""))
     empty, counts = blank[cells.codes[rows]], _counts(cells, rows)
     if empty.all():
         return "for having no values"
-    if not forced and _has_more_values(
+    if not cells.kept and _has_more_values(
         cells.texts.filter((counts > 0) & ~blank), max(FEWEST_IDS - 1, np.count_nonzero(~empty) // 2)
     ):
         if leaks.gaps_tell_the_class(empty, y):

@@ -34,6 +34,8 @@ class Cells:
     def __init__(self, name: str, parts: Parts, place: Place, request: Request) -> None:
         self.name, self._parts, self._place, self._request = name, parts, place, request
         self.declared: Declared = None
+        self.excluded: str | None = None  # the reason, if the user left the column out
+        self.kept = False  # even if it seems to identify the rows
 
     @cached_property
     def spellings(self) -> list[str]:

@@ -14,11 +14,12 @@ class Roles:
     """Which positions hold the features, the label and the groups: chosen anew, or as in the training set.
 
     `features` has None for a column that a later file need not have. `excluded` has the reason for each
-    column that the user left out, and `coded` the columns that are categories whatever they hold.
+    column that the user left out. `coded` are categories whatever they hold, and `kept` are used even if they
+    seem to identify the rows.
     """
 
     def __init__(self, names: Sequence[str], named: bool, request: Request, labelled: bool = True) -> None:
-        finder, self.excluded = Finder(names, request), dict[int, str]()
+        finder, self.excluded, self.kept = Finder(names, request), dict[int, str](), set[int]()
         if layout := request.layout(TableLayout):
             self.features, self.label = match(names, named, layout, request)
             self.group = None if request.group is None else finder.locate(request.group)
@@ -33,6 +34,9 @@ class Roles:
             if self.group == self.label:
                 raise request.error(f"{quote(names[self.group])} is the label, so it cannot name the groups.")
             self.excluded[self.group] = "for naming the groups"
+        self.kept = set(map(finder.require, request.keep))
+        if both := [names[at] for at in self.excluded if at in self.kept]:
+            raise request.error(f"{listing(both)} cannot be kept, and also be ignored or name the groups.")
         for at, name in enumerate(names):
             if at not in self.excluded and finder.has_twins:
                 finder.find(name)  # refuses a name that two columns share

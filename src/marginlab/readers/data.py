@@ -47,6 +47,7 @@ def read(
     ignore: Iterable[str | int] = (),
     group: str | int | None = None,
     categorical: Iterable[str | int] = (),
+    keep: Iterable[str | int] = (),
     encoding: str | None = None,
     image_size: int | None = None,
 ) -> Data:
@@ -59,6 +60,7 @@ def read(
         ignore: Columns of a training set to leave out, by name or number.
         group: The column that says which rows belong together, such as a patient's. It is no feature.
         categorical: Columns of a training set whose numbers are codes, to be encoded as text is.
+        keep: Columns of a training set to use even if they seem to number the rows, such as a year.
         encoding: The encoding of a text file, such as "cp1250". By default it is detected.
         image_size: Read a training set's images at this height and width.
 
@@ -68,20 +70,22 @@ def read(
     if like is not None and not isinstance(like, Data):
         raise TypeError(f"like must be what read returned for the training set, not {type(like).__name__}.")
     notes: list[str] = []
-    ignored, coded = _names(ignore), _names(categorical)
-    if like and (ignored or coded or image_size):
-        raise ValueError("ignore, categorical and image_size apply to the training set: like fixes them.")
     request = Request(
         Path(path),
         notes.append,
         like._schema if like else None,
-        None if label is None else str(label),
-        ignored,
-        None if group is None else str(group),
-        coded,
-        encoding,
-        image_size,
+        label=None if label is None else str(label),
+        ignore=_names(ignore),
+        group=None if group is None else str(group),
+        categorical=_names(categorical),
+        keep=_names(keep),
+        encoding=encoding,
+        image_size=image_size,
     )
+    if like and (request.ignore or request.categorical or request.keep or image_size):
+        raise ValueError(
+            "ignore, categorical, keep and image_size apply to the training set: like fixes them."
+        )
     source = load(request)
     if source.test:
         request.say("this has a training and a test part. Read it again with like= for the test part.")

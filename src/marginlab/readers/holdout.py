@@ -73,9 +73,8 @@ class Labelled:
             train, test = whole.take(training_rows), whole.take(test_rows)
         else:
             train, schema = self.encode()
-            request = replace(
-                request, path=test_path or request.path, like=schema, label=None, ignore=(), categorical=()
-            )
+            request = replace(request, path=test_path or request.path, like=schema)
+            request = replace(request, label=None, ignore=(), categorical=(), keep=())
             test = self._test_part(load(request), schema, request)
         _warn_of_repeats(train, test, request)
         return Dataset(train, test), schema

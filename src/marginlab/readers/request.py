@@ -36,6 +36,7 @@ class Request:
     categorical: tuple[str, ...] = ()
     encoding: str | None = None
     image_size: int | None = None
+    keep: tuple[str, ...] = ()
     embed: Callable[[Iterable[Any], int], Any] | None = None
 
     def __post_init__(self) -> None:
@@ -71,7 +72,7 @@ class Request:
         return self.like.layout
 
     def refuse_column_options(self) -> None:
-        if self.label is not None or self.ignore or self.categorical or self.group is not None:
+        if self.label is not None or self.ignore or self.categorical or self.keep or self.group is not None:
             raise self.error("this is not a table, so it has no column to name.")
 
     @contextmanager

@@ -18,24 +18,22 @@ from marginlab.readers.schema import Column, Mark, TableLayout
 from marginlab.readers.source import Source
 
 _FEATURES_AT_ONCE = 32
-_NUMBERING = "for numbering the rows"
+_NUMBERING = "for numbering the rows. If it is a measurement, such as a year, name it with --keep"
 
 
 @dataclass(frozen=True)
 class Table:
     """`cells` leaves the label out, and has None for a column that a later file need not have.
 
-    `excluded` has the reason for each column that the user left out. `separator` hints at the decimal mark.
+    `separator` hints at the decimal mark.
     """
 
     cells: list[Cells | None]
-    excluded: dict[int, str]
     count: int
     named: bool
     label: str | None = None
     label_position: int | None = None
     separator: str | None = None
-    forced: frozenset[int] = frozenset()
     keeps_counters: bool = False
 
     def __len__(self) -> int:
@@ -43,13 +41,13 @@ class Table:
 
     def learn(self, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> TableLayout:
         learned, reasons, suspects = [], dict[str, list[str]](), leaks.Suspects(y)
-        for at, cells in enumerate(self.cells):
+        for cells in self.cells:
             assert cells is not None
-            outcome = self.excluded.get(at) or self._learn(at, cells, rows, y, suspects, request)
+            outcome = cells.excluded or self._learn(cells, rows, y, suspects, request)
             if isinstance(outcome, str):
                 reasons.setdefault(outcome, []).append(cells.name)
                 outcome = Column(cells.name, "unused")
-            if at in self.excluded:
+            if cells.excluded:
                 suspects.examine(cells.name, cells.codes, ordered=False, used=False)
             learned.append(outcome)
         is_empty = all(column.kind == "unused" for column in learned)
@@ -126,7 +124,7 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[Mark]:
-        used = [cells for at, cells in enumerate(self.cells) if cells and at not in self.excluded]
+        used = [cells for cells in self.cells if cells and not cells.excluded]
         return {mark for mark in MARKS if any(cells.proves(mark) for cells in used)}
 
     def _values(
@@ -149,7 +147,6 @@ class Table:
 
     def _learn(
         self,
-        at: int,
         cells: Cells,
         rows: np.ndarray | slice,
         y: np.ndarray | None,
@@ -159,13 +156,13 @@ class Table:
         """How to encode the column, or the reason to leave it out."""
         labels = None if y is None else y[rows]
         if cells.kind == "text":
-            outcome = categories.learn(cells, rows, labels, at in self.forced, request)
+            outcome = categories.learn(cells, rows, labels, request)
             used = isinstance(outcome, Column) and bool(outcome.categories)
             suspects.examine(cells.name, cells.codes, ordered=False, used=used)
             return outcome
         values = self._values(cells, cells.kind)
         has_id_name = self.named and leaks.is_id_name(cells.name)
-        may_number = cells.kind == "number" and (has_id_name or not self.keeps_counters)
+        may_number = cells.kind == "number" and not cells.kept and (has_id_name or not self.keeps_counters)
         if may_number and leaks.numbers_the_rows(values, has_id_name):
             return _NUMBERING
         column = measures.learn(cells.name, cells.kind, values[rows], labels)
@@ -208,18 +205,12 @@ def table_source(
     else:
         for at, column_cells in enumerate(cells):
             column_cells.declared = "text" if at in roles.coded else types[at] if types else None
+            column_cells.excluded = roles.excluded.get(at)
+            column_cells.kept = at in roles.kept or at in roles.coded
         if label is not None:
             request.say(f"the label is {f'the column {quote(names[label])}' if named else names[label]}.")
-    table = Table(
-        [None if at is None else cells[at] for at in positions],
-        {index: roles.excluded[at] for index, at in enumerate(positions) if at in roles.excluded},
-        count,
-        named,
-        None if label is None else names[label],
-        label,
-        separator,
-        frozenset(index for index, at in enumerate(positions) if at in roles.coded),
-    )
+    features = [None if at is None else cells[at] for at in positions]
+    table = Table(features, count, named, None if label is None else names[label], label, separator)
     labels, groups = (
         None if at is None else Labels(cells[at].spellings, cells[at].codes, place)
         for at in (label, roles.group)

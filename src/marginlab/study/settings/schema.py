@@ -57,6 +57,8 @@ class DatasetSettings(Section):
     """The column that says which rows belong together, such as a patient's. No split or fold parts them."""
     categorical: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table whose numbers are codes, such as postcodes."""
+    keep: Annotated[list[Column], BeforeValidator(as_list)] | None = None
+    """Columns of your table to use even if they seem to number the rows, such as a year."""
     encoding: Annotated[str, Field(min_length=1)] | None = None
     """The encoding of your text files, such as `cp1250`. Without it, it is detected."""
     image_size: Annotated[int, Field(ge=1, le=IMAGE_SIDE), NUMBER] | None = None
