@@ -14,6 +14,7 @@ from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.loading import load_settings
 from marginlab.study.store import released_ids
+from marginlab.study.store.records import stored_records, write_record
 from marginlab.study.store.stock import take_stock
 from tests.support import Folder, marginlab, read_csv, unpack_released_study
 
@@ -139,3 +140,19 @@ def test_the_ids_of_its_studies_stay_as_they_are(here, study, released, now):
         old_ids[run.id] = released_ids.run_id(plan, run, old_ids.get(run.net))
     assert json_digest(sorted(old_ids.values()))[:16] == released
     assert json_digest(sorted(plan.runs))[:16] == now
+
+
+@pytest.mark.parametrize("command", [("prune", "--delete"), ("forget", "--without-scores")])
+def test_runs_of_an_earlier_network_never_pass_for_those_of_the_last(old, command):
+    plan, earlier = current_plan(), "0" * 16
+    for run in (run for run in plan.runs.values() if run.own_code):
+        last = next(
+            each for each in stored_records().values() if each["settings"].get("network") == "mine:network"
+        )
+        changes = {"id": released_ids.run_id(plan, run, code=earlier), "code": earlier}
+        changes["context"] = last["context"] | {"finished": 0}
+        write_record({key: value for key, value in last.items() if key != "sha256"} | changes)
+    assert len(stock().finished) == RUNS
+    assert marginlab(*command).exit_code == 0
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("Tanh", "ReLU"))
+    assert not any(record["own_code"] for record in stock().finished.values())

@@ -1,13 +1,16 @@
 """Take over the runs that release 0.1.0 stored, under the ids that they have now. The originals stay."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
+from typing import Any
 
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab._files import write_json
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import OWN
 from marginlab.readers.dataset import load_dataset
@@ -57,6 +60,7 @@ class Adoption:
             if "adopted_from" in record
         }
         renamed = known | {original["id"]: name for name, original in originals.items()}
+        self._remember_code(originals)
         for name, original in originals.items():
             self._finished[name] = _copy(self._plan.runs[name], original, lambda old: renamed.get(old, old))
         if originals:
@@ -66,11 +70,7 @@ class Adoption:
         self.notices += [f"For {count:,} of them, {doubt} {_ON_TRUST}" for doubt, count in doubts.items()]
 
     def _original(self, run: Run, net: str | None) -> Record | None:
-        code = (
-            self._latest_code.get(run.settings["network"])
-            if released_ids.names_a_network(run.settings)
-            else None
-        )
+        code = self._latest_code.get(released_ids.network_module(run.settings))
         return self._old.get(released_ids.run_id(self._plan, run, net, code) or "")
 
     def _obstacle(self, run: Run, original: Record) -> str | None:
@@ -108,10 +108,31 @@ class Adoption:
 
     @cached_property
     def _latest_code(self) -> dict[str, str]:
-        """For each own network, the digest that its last run had. It cannot be computed any more."""
-        own = (record for record in self._old.values() if released_ids.names_a_network(record["settings"]))
-        by_time = sorted(own, key=lambda record: record["context"]["finished"])
-        return {record["settings"]["network"]: record["code"] for record in by_time}
+        """For each module of own networks, the digest of its last run. It cannot be computed any more."""
+        by_time = sorted(self._old.values(), key=lambda record: record["context"]["finished"])
+        found = {
+            module: record["code"]
+            for record in by_time
+            if (module := released_ids.network_module(record["settings"]))
+        }
+        return found | {module: each["code"] for module, each in self._remembered.items()}
+
+    @cached_property
+    def _remembered(self) -> dict[str, dict[str, Any]]:
+        """By module, the old digest and the code that its first adopted run had."""
+        with suppress(OSError, ValueError, KeyError):
+            return json.loads(paths.ADOPTED_CODE.read_bytes())["modules"]
+        return {}
+
+    def _remember_code(self, originals: dict[str, Record]) -> None:
+        """Once these originals are pruned or forgotten, an older network's runs would pass for the last."""
+        modules = {
+            module: {"code": original["code"], "own_code": self._plan.runs[name].own_code}
+            for name, original in originals.items()
+            if (module := released_ids.network_module(original["settings"]))
+        }
+        if modules.keys() - self._remembered.keys():
+            write_json(paths.ADOPTED_CODE, {"version": 1, "modules": modules | self._remembered})
 
     @cached_property
     def _bound(self) -> dict[str, dict[str, str]]:
@@ -120,7 +141,7 @@ class Adoption:
             self._old[record["adopted_from"]]["code"]: record["own_code"]
             for record in (*self._others.values(), *self._finished.values())
             if record.get("adopted_from") in self._old and record["own_code"]
-        }
+        } | {each["code"]: each["own_code"] for each in self._remembered.values()}
 
 
 def _copy(run: Run, original: Record, rename: Callable[[str], str]) -> Record:

@@ -59,8 +59,8 @@ def find_leftovers(settings: Settings) -> Leftovers:
     stored = stored_records()
     why = {
         record["adopted_from"]: "they have been adopted under new ids"
-        for record in stored.values()
-        if "adopted_from" in record
+        for name, record in stored.items()
+        if "adopted_from" in record and not imported_from(name)
     }
     adopted = set(why)
     others = [record for name, record in stored.items() if name not in needed]

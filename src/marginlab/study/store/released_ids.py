@@ -39,9 +39,9 @@ _SETTINGS = {
 }
 
 
-def names_a_network(settings: dict[str, Any]) -> bool:
-    """By an import path. That module's bytes were then part of the digest."""
-    return ":" in settings.get("network", "")
+def network_module(settings: dict[str, Any]) -> str:
+    """Empty unless an import path names the network. That module's bytes were then part of the digest."""
+    return settings.get("network", "").rpartition(":")[0]
 
 
 def data_id(data: DataTask) -> str | None:
