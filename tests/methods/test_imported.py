@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from marginlab._errors import InputError
 from marginlab.readers.dataset import load_dataset
 from marginlab.study import paths
+from marginlab.study.running.outcomes import groups_of
 from marginlab.study.running.preparing import prepare_data
 from marginlab.study.running.runs import check_own_code
 from marginlab.study.store.scores import read_scores
@@ -119,3 +120,18 @@ def test_editing_a_module_renames_only_the_runs_that_use_it(study):
     assert {
         before[name].method for name in before.keys() - study("our_classifiers:trees", "lvq").runs.keys()
     } == {"our_classifiers:trees"}
+
+
+def test_a_classifier_that_needs_many_rows_passes_the_check(here):
+    entry = {"method": "sklearn.neighbors:KNeighborsClassifier", "args": {"n_neighbors": 350}}
+    board = {"board": {"source": "checkerboard", "train": 400, "test": 50}}
+    plan = plan_of(settings_with(board, e={"datasets": ["board"], "methods": [entry], "repeats": 1}))
+    prepare_data(*plan.data.values())
+    check_own_code(plan, plan.jobs.values())
+    assert len(records(plan)) == 1
+
+
+def test_a_count_of_one_is_not_trained_as_a_share_of_one(study):
+    tree = {"method": "sklearn.tree:DecisionTreeClassifier", "repeats": 1}
+    plan = study(*(tree | {"name": f"f{most}", "args": {"max_features": most}} for most in (1, 1.0)))
+    assert len(list(groups_of(list(plan.runs.values())))) == 2

@@ -27,7 +27,7 @@ from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, 
 from marginlab.readers.dataset import Part
 from marginlab.readers.splitting import grouped_folds
 
-_TRIAL_ROWS = 300
+_TRIAL_ROWS, _SECOND_TRIAL_ROWS = 300, 5_000
 
 
 class Recipe(Protocol):
@@ -96,7 +96,17 @@ def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> 
 
 def try_out(method: Recipe, settings: Settings, work: Work) -> Trained:
     """Build every candidate, and fit the first on a few rows."""
-    small = replace(work, train=_sample(replace(work.train, groups=None), _TRIAL_ROWS))
+    try:
+        return _try_on(_TRIAL_ROWS, method, settings, work)
+    except InputError:
+        # A sound classifier may need more rows, for its components, neighbours or folds.
+        if len(work.train.y) <= _TRIAL_ROWS:
+            raise
+        return _try_on(_SECOND_TRIAL_ROWS, method, settings, work)
+
+
+def _try_on(rows: int, method: Recipe, settings: Settings, work: Work) -> Trained:
+    small = replace(work, train=_sample(replace(work.train, groups=None), rows))
     X = _prepared(method, settings, small.train)[0].X
     candidates = list(ParameterGrid(method.candidates(settings, X)))
     for candidate in candidates:

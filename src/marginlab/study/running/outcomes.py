@@ -73,7 +73,9 @@ def groups_of(runs: list[Run]) -> Iterator[list[Run]]:
 
     def key(run: Run) -> object:
         together = methods.get(run.method).together
-        return {"stack": None, "repeats": (run.method, run.settings, run.split), "alone": run.id}[together]
+        # As JSON, since 1 equals 1.0, and a classifier may take one for a count and the other for a share.
+        cell = run.method, json_digest(run.settings), run.split
+        return {"stack": None, "repeats": cell, "alone": run.id}[together]
 
     return (list(group) for _, group in groupby(sorted(runs, key=lambda run: run.net or ""), key))
 
