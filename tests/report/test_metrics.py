@@ -184,3 +184,18 @@ def test_confusion_matrices_sum_a_cells_runs(results_with, whose, methods):
 def test_bad_settings_are_refused(here, metrics, report, message):
     with pytest.raises(InputError, match=message):
         plan_of(study(metrics, report))
+
+
+def test_a_sure_mistake_costs_what_it_costs_in_double_precision():
+    shares, y = np.array([[1.0, 0.0], [0.3, 0.7]]), np.array([1, 1])
+    stored = Scores(shares.astype(np.float32), y, shares.argmax(axis=1), "probabilities")
+    assert measure(METRICS["log_loss"], stored) == pytest.approx(
+        sklearn_metrics.log_loss(y, shares, labels=[0, 1])
+    )
+
+
+def test_scores_that_are_not_numbers_give_no_value():
+    stored = Scores(np.full((2, 2), np.nan, np.float32), np.arange(2), np.zeros(2, int), "probabilities")
+    assert {measure(METRICS[name], stored) for name in ("log_loss", "ece", "roc_auc")} == {
+        Unavailable.UNDEFINED
+    }

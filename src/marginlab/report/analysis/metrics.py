@@ -31,6 +31,8 @@ def measure(metric: Metric, stored: Scores | None) -> float | Unavailable:
     scores = probabilities(stored) if metric.reads == "probabilities" else stored.scores
     if scores is None:
         return Unavailable.NO_PROBABILITIES
+    if metric.reads != "predictions" and np.isnan(scores).any():
+        return Unavailable.UNDEFINED
     if metric.name in METRICS:
         value = float(_BUILT_IN[metric.name](stored)) * (100 if metric.in_percent else 1)
     else:
@@ -121,7 +123,10 @@ def _roc_auc(stored: Scores) -> float:
 def _log_loss(stored: Scores) -> float:
     from sklearn.metrics import log_loss
 
-    return log_loss(stored.y_true, probabilities(stored), labels=np.arange(stored.scores.shape[1]))
+    # It clips p at its type's precision, which must be the same for every method.
+    shares = np.asarray(probabilities(stored), np.float64)
+    shares = shares / shares.sum(axis=1, keepdims=True)
+    return log_loss(stored.y_true, shares, labels=np.arange(stored.scores.shape[1]))
 
 
 def _calibration_error(stored: Scores) -> float:
