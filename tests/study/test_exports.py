@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from marginlab import methods
 from marginlab._files import file_digest, json_digest
-from marginlab.study import paths
+from marginlab.report.analysis.results import load_results
+from marginlab.study import freshness, paths
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.runs import runs_to_train
 from marginlab.study.settings.loading import load_settings
@@ -220,3 +222,40 @@ def test_scores_take_half_of_float32_and_keep_their_best_class(here, classes):
     np.testing.assert_array_equal([found.predicted, found.y_true], [predicted, predicted[::-1]])
     file.write_bytes(b"PK")
     assert read_scores(record) is None
+
+
+def test_forget_sees_damaged_scores_and_refuses_a_pointless_retraining(exported):
+    paths.record(next(iter(exported[0].runs))).with_name("scores.npz").write_bytes(b"PK")
+    assert "Moved 1 run " in marginlab("forget", "--without-scores").output
+    plan_of(settings_with(machines=MACHINES) | {"store_scores": False})
+    assert "store_scores is false" in marginlab("forget", "--without-scores").output
+
+
+@pytest.mark.slow
+def test_nets_outlast_their_forgotten_heads_and_are_reported_without_weights(here, monkeypatch):
+    plan = plan_of(settings_with(e=HEADS))
+    run_here(plan)
+    assert "Moved 2 runs" in marginlab("forget", "--method", "linear-svm").output
+    assert "Add --weights" in marginlab("export", "runs.zip").output
+    move_to(here / "elsewhere", monkeypatch)
+    marginlab("import", "../runs.zip")
+    assert [record["method"] for record in load_results(plan).records.values()] == ["ce", "ce"]
+
+
+def test_scores_that_follow_later_make_the_report_stale(exported, here, monkeypatch):
+    plan = plan_of(settings_with(machines=MACHINES | {"metrics": ["f1_macro"]}))
+    assert "Add --scores" in marginlab("export", "runs.zip").output
+    assert "Add --scores" not in marginlab("export", "with-scores.zip", "--scores").output
+    move_to(here / "elsewhere", monkeypatch)
+    marginlab("import", "../runs.zip")
+    freshness.stamp_report(plan, records := take_stock(plan).finished)
+    assert freshness.report_is_current(plan, records)
+    marginlab("import", "../with-scores.zip")
+    assert not freshness.report_is_current(plan, records)
+
+
+def test_results_that_only_an_import_stands_behind_come_with_a_notice(exported, monkeypatch):
+    marginlab("import", "runs.zip")
+    assert "differ from" not in marginlab("export", "again.zip").output
+    monkeypatch.setattr(type(methods.get("amm")), "version", 2)
+    assert "differ from this folder's" in marginlab("export", "again.zip").output

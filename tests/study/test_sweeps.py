@@ -69,6 +69,9 @@ def test_a_name_that_would_spell_a_swept_value_stays_as_typed(here):
         ({"count": [9], "percent": [9]}, "not both"),
         ({"dataset.features": [9]}, "has no features to vary"),
         ({"svm.epochs": [1, 2]}, "no method here reads svm.epochs"),
+        ({"split.seed": [1, 2]}, "no method here reads split.seed"),
+        ({"args.C": [1, float("inf")]}, "must be a finite number"),
+        ({"balanced": [True, False]}, "The valid ones are percent, count, "),
         ({}, "at least one setting"),
     ],
 )
@@ -116,3 +119,14 @@ def test_train_needs_no_snakemake_and_brings_the_nets_of_chosen_heads(here):
     assert sorted(record["method"] for record in trained) == ["ce"] * 2 + ["gamm"] * 2 + ["linear-svm"] * 2
     assert len(take_stock(plan).finished) == 6
     assert "6 of the 10 runs" in marginlab("export", "runs.zip").output
+
+
+def test_an_argument_that_is_tuned_is_not_swept(here):
+    tuned = {"method": LOGISTIC["method"], "name": "tuned", "tune": {"C": [1, 2]}}
+    cells = swept({"args.C": [0.1, 10]}, methods=[tuned, LOGISTIC["method"]]).experiments[0].cells
+    assert cells[0].runs == cells[2].runs and cells[1].runs != cells[3].runs
+
+
+def test_an_unknown_key_that_is_not_close_lists_the_valid_ones(here):
+    with pytest.raises(InputError, match=r"unknown key 'loss'\. The valid ones are alpha, folds, "):
+        plan_of(settings_with(e=MACHINES | {"svm": {"loss": "mine:hinge"}}))

@@ -45,7 +45,7 @@ def report(
                 raise InputError(f"{export} holds the study '{merged.study}', which params.yaml lacks.")
             plan = make_plan(settings, pins=merged.pins)
         else:
-            plan = plan_for_report(settings)
+            plan = plan_for_report(settings, lambda notice: typer.echo(notice, err=True))
         for notice in take_stock(plan).notices:
             typer.echo(notice, err=True)
         results = load_results(plan)

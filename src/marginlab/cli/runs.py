@@ -31,18 +31,19 @@ def export(
     weights: Annotated[bool, typer.Option("--weights", help="Add the nets' saved weights.")] = False,
 ) -> None:
     """Write a study's finished runs to one file, from which its report can be rebuilt."""
-    from marginlab.study.store.export_file import write_export
+    from marginlab.study.store.export_file import omissions, write_export
     from marginlab.study.store.imports import plan_for_report
     from marginlab.study.store.records import survey
     from marginlab.study.store.stock import take_stock
 
     with exit_on_user_error():
-        plan = plan_for_report(chosen_settings(study))
+        plan = plan_for_report(chosen_settings(study), lambda notice: typer.echo(notice, err=True))
         stock = take_stock(plan)
-        found = survey(stock.finished, thorough=scores or weights)
+        found = survey(stock.with_results, thorough=scores or weights)
         for notice in (
             *stock.notices,
             *(f"{message}. It is left out." for message in found.damaged.values()),
+            *omissions(plan, found.finished, scores=scores, weights=weights),
         ):
             typer.echo(notice, err=True)
         if not found.finished:
@@ -85,12 +86,16 @@ def forget(
     """Set finished runs aside in results/forgotten, so that the study trains them again."""
     from marginlab.study import paths
     from marginlab.study.locks import lock_folder
+    from marginlab.study.planning.planner import make_plan
     from marginlab.study.store import forgetting
 
     with exit_on_user_error():
         if not (runs or experiment or method or setting or without_scores):
             raise InputError("name some runs, or give --experiment, --method, --setting or --without-scores.")
-        plan = chosen_plan(study, experiment, method, setting)
+        settings = chosen_settings(study, experiment, method, setting)
+        if without_scores and not settings.store_scores:
+            raise InputError("store_scores is false in params.yaml, so the new runs would have none either.")
+        plan = make_plan(settings)
         with lock_folder():
             names = (Path(run).name for run in runs or ())
             records = forgetting.runs_to_forget(plan, names, without_scores=without_scores)

@@ -15,6 +15,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+_REALLY_CLOSE, _MOST_LISTED = 0.75, 100
+
 
 def refuse(message: str, *key: str | int) -> PydanticCustomError:
     """An error about `key`, a path below the section that is being checked."""
@@ -22,9 +24,17 @@ def refuse(message: str, *key: str | int) -> PydanticCustomError:
 
 
 def unknown(what: str, given: object, valid: Iterable[str]) -> str:
-    choices = list(valid)
-    nearest = difflib.get_close_matches(str(given).lower(), choices, n=1, cutoff=0)
-    advice = f"The nearest valid one is '{nearest[0]}'." if nearest else "None is defined."
+    """One valid choice if it is really close, and otherwise a list of them."""
+    choices = {choice.lower(): choice for choice in valid}
+    typed = str(given).lower()
+    completions = [choice for choice in choices if choice.startswith(typed)]
+    nearest = difflib.get_close_matches(typed, choices, n=1, cutoff=_REALLY_CLOSE)
+    if nearest := nearest or (completions if len(completions) == 1 else []):
+        advice = f"The nearest valid one is '{choices[nearest[0]]}'."
+    elif len(choices) > _MOST_LISTED:
+        advice = f"The {len(choices):,} valid ones begin with {', '.join(list(choices.values())[:3])}."
+    else:
+        advice = f"The valid ones are {', '.join(choices.values())}." if choices else "None is defined."
     return f"unknown {what} '{given}'. {advice}"
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -117,7 +118,7 @@ def open_study(folder: Path, study: str | None) -> Study:
         raise InputError(f"{folder} is not a study folder: it has no {paths.SETTINGS}.")
     with contextlib.chdir(folder):
         settings = load_settings(paths.SETTINGS, {"study": study} if study else None)
-        plan = plan_for_report(settings)
+        plan = plan_for_report(settings, warnings.warn)
         with _importing_afresh():
             return Study(folder, load_results(plan))
 

@@ -12,7 +12,7 @@ from marginlab._files import file_digest, json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
-from marginlab.study.store.records import Record
+from marginlab.study.store.records import SCORES, Record, lacks
 
 
 def manifest_is_current(plan: Plan) -> bool:
@@ -59,7 +59,8 @@ def _plan_digest(plan: Plan) -> str:
 
 
 def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:
-    checksums = {key: record["sha256"] for key, record in records.items()}
+    # An import can bring a record's scores later.
+    checksums = {key: (record["sha256"], lacks(record, SCORES)) for key, record in records.items()}
     # Installing LaTeX should bring the PDF.
     return json_digest([_plan_digest(plan), checksums, bool(shutil.which("pdflatex"))])
 

@@ -49,7 +49,7 @@ class Results:
 def load_results(plan: Plan) -> Results:
     """From the plan, never from a listing: the folder also holds the runs of other studies and settings."""
     stock, output = take_stock(plan), ReportSettings.model_validate(plan.report)
-    records, cells = stock.finished, []
+    records, cells = stock.with_results, []
     measured: dict[tuple[str, str], float | Unavailable] = {}
     for experiment in plan.experiments:
         from_scores = [

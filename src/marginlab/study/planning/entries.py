@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 from marginlab import methods
-from marginlab._errors import InputError
 from marginlab.methods.base import Method, Resolved
 from marginlab.study.settings.schema import METHOD_SECTIONS, ExperimentSettings, MethodSettings
 from marginlab.study.settings.sweeps import ARGUMENTS
@@ -62,10 +61,7 @@ def points_of(experiment: ExperimentSettings) -> list[Point]:
         # A name that spells a swept value would differ from column to column.
         same = len({each.name for each in row}) == 1
         rows.append(row if same else [replace(each, name=entry.method) for each in row])
-    points = [Point(values, list(column)) for values, *column in zip(combinations, *rows, strict=True)]
-    for key in readers:
-        _require_effect(key, points)
-    return points
+    return [Point(values, list(column)) for values, *column in zip(combinations, *rows, strict=True)]
 
 
 def _given(entry: MethodSettings, experiment: ExperimentSettings) -> dict[str, Any]:
@@ -96,11 +92,13 @@ def _path(key: str) -> list[str]:
 
 def _readers(key: str, entries: Sequence[MethodSettings], givens: list[dict[str, Any]]) -> list[int]:
     """The entries of the key's section. An argument goes only to those that give it, if any does."""
-    section = key.partition(".")[0]
+    section, _, argument = key.partition(".")
     able = [
         number
         for number, method in enumerate(methods.get(entry.method) for entry in entries)
         if (method.takes_arguments if section == ARGUMENTS else method.section == section)
+        # The tuned value would replace the swept one, and give equal runs under several ids.
+        and argument not in (entries[number].tune or {})
     ]
     return [number for number in able if _holds(givens[number], _path(key))] or able
 
@@ -114,15 +112,5 @@ def _holds(settings: Any, path: list[str]) -> bool:
 def _with(settings: Any, path: list[str], value: Any) -> Any:
     if not path:
         return value
-    settings = settings or {}
+    settings = settings if isinstance(settings, dict) else {}
     return settings | {path[0]: _with(settings.get(path[0]), path[1:], value)}
-
-
-def _require_effect(key: str, points: list[Point]) -> None:
-    """Equal columns would pass for the finding that the setting does not matter."""
-    outcomes: dict[str, set[str]] = {}
-    for point in points:
-        others = repr([value for name, value in point.values.items() if name != key])
-        outcomes.setdefault(others, set()).add(repr([entry.resolved.settings for entry in point.entries]))
-    if len(outcomes) < len(points) and all(len(found) == 1 for found in outcomes.values()):
-        raise InputError(f"sweep: no method here reads {key}, so its columns would all be the same.")

@@ -156,7 +156,8 @@ class Pins:
 class Plan:
     """`runs`, `data` and `splits` are the whole study's. `jobs` holds the part of it that was chosen.
 
-    `metric_code` has a hash of each of the user's own metrics.
+    `metric_code` has a hash of each of the user's own metrics. `only_for_heads` names the nets that were
+    not chosen, but that chosen heads need.
     """
 
     study: str
@@ -170,6 +171,7 @@ class Plan:
     report: dict[str, Any] = field(default_factory=dict)
     metric_code: dict[str, str] = field(default_factory=dict)
     pins: Pins = field(default_factory=Pins)
+    only_for_heads: tuple[str, ...] = ()
 
     @property
     def chosen(self) -> dict[str, Run]:

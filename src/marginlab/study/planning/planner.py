@@ -62,7 +62,9 @@ class _Planner:
             "datasets": {key: self.settings.dataset(key).given() for key in sorted(used)},
             **study.model_dump(exclude_unset=True, include={"experiments"}),
         }
-        chosen = chosen_runs(self.settings, experiments, self.runs, self.typed)
+        chosen = chosen_runs(self.settings, experiments, self.typed)
+        only_for_heads = {net for run in chosen if (net := self.runs[run].net)} - chosen
+        chosen |= only_for_heads
         jobs = group_into_jobs(
             [item for item in self.planned if item.run.id in chosen],
             on_gpus=on_gpus,
@@ -81,6 +83,7 @@ class _Planner:
             study.report.model_dump(),
             metric_code,
             pins,
+            tuple(sorted(only_for_heads)),
         )
 
     def code_hash(self, module: str) -> str:
@@ -103,6 +106,10 @@ class _Planner:
             for point in points
             for entry in point.entries
         ]
+        for key in experiment.sweep or ():
+            # The short keys are exempt, since release 0.1.0 accepted them without an effect.
+            if "." in key:
+                _require_effect(key, cells)
         return Experiment(
             name,
             experiment.title or name,
@@ -220,6 +227,18 @@ class _Planner:
                 f"'{self.owners[row]}'. Give the method or the dataset another name."
             )
         self.owners[row] = owner
+
+
+def _require_effect(key: str, cells: list[Cell]) -> None:
+    """Equal columns would pass for the finding that the setting does not matter."""
+    along_key: dict[str, list[tuple[str, ...]]] = {}
+    for cell in cells:
+        others = [value for name, value in cell.values.items() if name != key]
+        along_key.setdefault(repr([cell.dataset, cell.method, others]), []).append(tuple(cell.runs))
+    if any(cell.runs for cell in cells) and all(
+        len(set(runs)) == 1 < len(runs) for runs in along_key.values()
+    ):
+        raise InputError(f"sweep: no method here reads {key}, so its columns would all be the same.")
 
 
 def _run_count(experiment: ExperimentSettings) -> int:

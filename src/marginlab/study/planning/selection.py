@@ -4,14 +4,12 @@ from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.methods.schema import unknown
 from marginlab.study.planning.entries import spell
-from marginlab.study.planning.plan import Cell, Experiment, Run
+from marginlab.study.planning.plan import Cell, Experiment
 from marginlab.study.settings.schema import Settings
 
 
-def chosen_runs(
-    settings: Settings, experiments: list[Experiment], runs: dict[str, Run], typed: dict[str, str]
-) -> set[str]:
-    """With the nets that its heads need. `typed` has each table name's method as `params.yaml` spells it."""
+def chosen_runs(settings: Settings, experiments: list[Experiment], typed: dict[str, str]) -> set[str]:
+    """`typed` has each table name's method as `params.yaml` spells it."""
     cells = [(experiment, cell) for experiment in experiments for cell in experiment.cells]
     cells = _narrowed("experiment", settings.experiments, [(pair, {pair[0].name}) for pair in cells])
     cells = _narrowed("method", settings.methods, [(pair, _method_names(pair[1], typed)) for pair in cells])
@@ -24,8 +22,7 @@ def chosen_runs(
         for each, cell in cells
         if all(_has(cell, key, wanted) for key in cell.values if (each.name, key) in named)
     ]
-    chosen = {run for _, cell in cells for run in cell.runs}
-    return chosen | {net for run in chosen if (net := runs[run].net)}
+    return {run for _, cell in cells for run in cell.runs}
 
 
 def _narrowed(

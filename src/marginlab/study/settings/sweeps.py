@@ -1,5 +1,6 @@
 """An experiment's `sweep`: settings that take each of several values, crossed."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
@@ -96,6 +97,11 @@ def _values(key: str, given: Any, sections: Mapping[str, type[Section]]) -> list
                 cause = error.errors()[0]["msg"].replace("Input should", "must")
                 raise refuse(f"{cause.rstrip('.')}, not {value!r}.", key, index) from None
             value = value if deeper else checked
+        else:
+            try:
+                json.dumps(value, allow_nan=False)
+            except (TypeError, ValueError):
+                raise refuse(f"must be a finite number, a text or a list, not {value}.", key, index) from None
         if value in values:
             raise refuse(f"'{value}' is listed twice.", key, index)
         values.append(value)

@@ -22,6 +22,7 @@ from marginlab._errors import InputError
 from marginlab._files import replacing
 from marginlab.study import paths
 from marginlab.study.planning.plan import Pins, Plan
+from marginlab.study.settings.output import METRICS
 from marginlab.study.store.records import SCORES, WEIGHTS, Record, lacks, parse_record
 
 FORMAT, VERSION = "marginlab export", 1
@@ -78,6 +79,15 @@ def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: 
                 if wanted.get(name, True) and not lacks(record, name):
                     content = paths.record(record["id"]).with_name(name).read_bytes()
                     archive.writestr(zipfile.ZipInfo(_member(record, name)), content)
+
+
+def omissions(plan: Plan, records: dict[str, Record], *, scores: bool, weights: bool) -> Iterator[str]:
+    """What the receiver of such an export would miss."""
+    metrics = {name for each in plan.experiments for name in each.metrics}
+    if not scores and any(name not in METRICS or METRICS[name].reads != "record" for name in metrics):
+        yield "The study's metrics need test scores, so a report from this file lacks them. Add --scores."
+    if not weights and any(run.net in records and run.id not in records for run in plan.runs.values()):
+        yield "Some heads are still to be trained, and need their nets' weights. Add --weights."
 
 
 @contextmanager

@@ -7,15 +7,18 @@ from marginlab._errors import InputError
 from marginlab.methods.schema import unknown
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
-from marginlab.study.store.records import SCORES, Record, lacks
+from marginlab.study.store.records import Record
+from marginlab.study.store.scores import read_scores
 from marginlab.study.store.spares import drop_spare
 from marginlab.study.store.stock import take_stock
 
 
 def runs_to_forget(plan: Plan, named: Iterable[str], *, without_scores: bool) -> list[Record]:
-    """The runs that are named, or else the plan's chosen ones."""
-    finished = take_stock(plan).finished
-    names = list(dict.fromkeys(named)) or [name for name in plan.chosen if name in finished]
+    """The runs that are named, or else the chosen ones, without the nets that only their heads need."""
+    finished = take_stock(plan).with_results
+    names = list(dict.fromkeys(named)) or [
+        name for name in plan.chosen if name in finished and name not in plan.only_for_heads
+    ]
     for name in names:
         if name not in finished:
             raise InputError(f"in the study '{plan.study}': {unknown('finished run', name, finished)}")
@@ -36,4 +39,4 @@ def forget(records: Iterable[Record]) -> None:
 
 
 def _lacks_scores(record: Record) -> bool:
-    return record["status"] == "finished" and (SCORES not in record["files"] or lacks(record, SCORES))
+    return record["status"] == "finished" and read_scores(record) is None

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -82,17 +83,24 @@ def import_runs(path: Path) -> Merged:
     return merged
 
 
-def plan_for_report(settings: Settings) -> Plan:
+def plan_for_report(settings: Settings, tell: Callable[[str], object]) -> Plan:
     """The plan with the most finished runs: this folder's own, or one on an export's data and code."""
-    plans, refusal = [], None
+    plans, own, refusal = [], None, None
     for pins in (None, *_imported_pins()):
         try:
             plans.append(make_plan(settings, pins=pins))
+            own = own if pins else plans[0]
         except InputError as error:
             refusal = refusal or error
     if refusal and not plans:
         raise refusal
-    return plans[0] if len(plans) == 1 else max(plans, key=lambda plan: len(take_stock(plan).finished))
+    best = plans[0] if len(plans) == 1 else max(plans, key=lambda plan: len(take_stock(plan).with_results))
+    if own and best is not own:
+        tell(
+            "These are the results of an imported export, whose data, code or method versions differ from "
+            "this folder's. This folder's own have fewer finished runs."
+        )
+    return best
 
 
 def _imported_pins() -> list[Pins]:

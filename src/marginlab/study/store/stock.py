@@ -12,16 +12,24 @@ from marginlab.study.store.records import WEIGHTS, Record, imported_from, lacks,
 
 @dataclass(frozen=True)
 class Stock:
-    """`notices` are whole sentences for the user. `why_again` has the reason for each run to be repeated."""
+    """`notices` are whole sentences for the user. `why_again` has the reason for each run to be repeated.
+
+    `weightless` nets have their results, but count as unfinished because a head needs their weights.
+    """
 
     finished: dict[str, Record]
     notices: list[str] = field(default_factory=list)
     why_again: dict[str, str] = field(default_factory=dict)
+    weightless: dict[str, Record] = field(default_factory=dict)
+
+    @property
+    def with_results(self) -> dict[str, Record]:
+        return self.finished | self.weightless
 
     @property
     def imported(self) -> dict[str, str]:
         """For each imported run, the name of the file that it came in."""
-        return {name: file for name in self.finished if (file := imported_from(name))}
+        return {name: file for name in self.with_results if (file := imported_from(name))}
 
 
 def take_stock(plan: Plan) -> Stock:
@@ -42,15 +50,15 @@ def take_stock(plan: Plan) -> Stock:
     }
     why |= adoption.obstacles
     why |= {run.id: why[run.net] for run in missing if run.net in adoption.obstacles and run.id not in why}
-    chosen = plan.chosen
+    chosen, weightless = plan.chosen, {}
     for net in {run.net for run in chosen.values() if run.net and run.id not in finished}:
         if net in finished and lacks(finished[net], WEIGHTS):
-            del finished[net]
+            weightless[net] = finished.pop(net)
             why[net] = "a head needs weights that are not here"
     notices += adoption.notices + reasons.sentences(
         (why[name] for name in why if name in chosen), "To be trained again"
     )
-    return Stock(finished, notices + _on_other_data(plan, others), why)
+    return Stock(finished, notices + _on_other_data(plan, others), why, weightless)
 
 
 def _on_other_data(plan: Plan, others: dict[str, Record]) -> list[str]:
