@@ -48,6 +48,7 @@ def imports():
     return [each for each in found if each[1][0] == "marginlab"]
 
 
+@pytest.mark.slow
 def test_no_private_module_or_name_of_another_package_is_imported():
     faults = []
     for importer, module, name in imports():

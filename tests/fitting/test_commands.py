@@ -17,6 +17,7 @@ from marginlab.methods.machines import machine
 QUICK = "--model m --alpha 0.01 --epochs 20"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", ["linear-svm", "mm", "amm", "gamm", "gamm-tuned", "ce", "mh+lm", "ce+lm-1e-4/1e-5+do"]
 )
@@ -27,6 +28,7 @@ def test_every_method_learns_a_table_that_needs_scaling(run, pets, method):
     assert np.mean(np.array(run("predict pets.csv --model m").stdout.splitlines()) == pets) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "used"), [("", "ce+lm-"), ("--method mh+do+aug", "mh+aug+do"), ("--method gamm", "gamm")]
 )
@@ -186,6 +188,7 @@ def test_bad_rows_are_not_predicted(run, refused, pets, method, size, cause):
     assert cause in refused("predict new.csv --model m")
 
 
+@pytest.mark.slow
 def test_in_a_pipeline_under_an_ascii_locale(run, pets):
     run(f"fit pets.csv {QUICK}")
     Path("many.csv").write_text("noise,size,coat\n" + "5000,0.002,long\n" * 50_000)

@@ -26,6 +26,7 @@ def interrupt_after_two(done):
         raise KeyboardInterrupt
 
 
+@pytest.mark.slow
 def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
     path = tmp_path / "new folder" / "stack.npz"
     killed = subprocess.run([sys.executable, "-c", KILLED_RUN, path], cwd=Path(__file__).parents[2])

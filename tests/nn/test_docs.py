@@ -46,6 +46,7 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     names["check_stack"](replace(names["photos"], batch_size=3), [Member(0, augment=True)], (3, 32, 32), 10)
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs_with_only_torch_torchvision_and_numpy():
     options = [
         "--only",

@@ -39,6 +39,7 @@ def test_a_loaded_net_gives_the_same_outputs_for_raw_inputs(tmp_path, recipe, da
     np.testing.assert_allclose(loaded.scores(np.concatenate([X] * 5))[-1], model.scores(X[-1:])[0], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_vgg19_trains_saves_and_loads(tmp_path):
     data = images(4, 2, (3, 32, 32))
     (result,) = train_stack(Recipe("vgg19", epochs=3, learning_rate=2e-5), [Member(0, dropout=0.1)], *data)

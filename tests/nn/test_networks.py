@@ -48,6 +48,7 @@ def folded_weights(vgg):
     return weights
 
 
+@pytest.mark.slow
 def test_folded_vgg19_follows_torchvisions_through_optimiser_steps():
     plain = torchvision.models.vgg19(num_classes=10, dropout=0.0)
     ours = build("vgg19", {}, (3, 32, 32), 10)

@@ -84,6 +84,7 @@ def mutate_member(content, rng):
     return zipped(members | {name: mutate(members[name], rng)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", SEEDS)
 def test_damaged_files(write, format):
     seed, rng = SEEDS[format], random.Random(format)

@@ -66,6 +66,7 @@ def test_nothing_is_lost_in_reading(fit, name):
     assert fit(name)[0] >= 95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "notice", "columns"),
     [

@@ -24,6 +24,7 @@ def around(lines):
     return HEADER + BODY * 3 + lines + BODY * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "added"),
     [

@@ -69,6 +69,7 @@ def cells(X, y, label_at, spell=float):
     return table
 
 
+@pytest.mark.slow
 @seeded
 @given(
     labelled(),
@@ -99,6 +100,7 @@ def first_value(cell, neighbour, gap):
 gaps = st.sampled_from(["NA", "Null"])
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=150)
 @given(
     st.from_regex(
@@ -132,6 +134,7 @@ def test_arff(data, quote, sparse, line_end):
     check({"data": line_end.join(lines).encode()}, X, y)
 
 
+@pytest.mark.slow
 @seeded
 @given(labelled(), st.integers(0, 4))
 def test_xlsx(data, label_at):

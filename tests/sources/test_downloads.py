@@ -116,6 +116,7 @@ def served_source(server, monkeypatch):
     return settings_with(machines=MACHINES | {"datasets": ["a9a"]})
 
 
+@pytest.mark.slow
 def test_the_rules_download_what_is_missing(server, tmp_path):
     folder = Folder(
         tmp_path, settings_with(machines=MACHINES | {"datasets": ["a9a"]}), PYTHONPATH=str(tmp_path)

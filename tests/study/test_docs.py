@@ -31,6 +31,7 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "cells"), [(0, 6), (1, 3), (2, 2), (3, 4)])
 def test_the_settings_examples(here, number, cells):
     paths.SETTINGS.write_text(example("settings.md", "yaml", number))
@@ -39,6 +40,7 @@ def test_the_settings_examples(here, number, cells):
     assert [result.spread().n for result in load_results(plan).cells] == [3] * cells
 
 
+@pytest.mark.slow
 def test_the_own_data_example_answers_the_question(tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 2))
     rows = (f"{a:.3f};{1000 * b:.1f};{'same' if a * b > 0 else 'other'}\n".replace(".", ",") for a, b in X)

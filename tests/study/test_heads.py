@@ -17,6 +17,7 @@ def study(heads=(HEAD,), net="ce", **changes):
     return settings_with(nets=BASE | {"methods": [net]}, heads=BASE | {"methods": list(heads)} | changes)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The model predicts class")
 def test_a_plane_separates_the_features_but_not_the_inputs(here):
     plan = plan_of(study([HEAD, "linear-svm", HEAD | {"method": "rbf-svm"}]))
@@ -34,6 +35,7 @@ def test_a_plane_separates_the_features_but_not_the_inputs(here):
     assert sum("identical" in line for line in said) == len(plan.jobs)
 
 
+@pytest.mark.slow
 def test_the_workflow_chains_the_jobs_and_reuses_the_nets(tmp_path):
     folder = Folder(tmp_path, study())
     assert sorted(record["method"] for record in folder.snakemake()) == ["ce"] * 2 + ["linear-svm"] * 2

@@ -52,6 +52,7 @@ def test_init_picks_lenet_for_images_and_sees_a_changed_image(here, monkeypatch)
     assert not set(before) & set(make_plan(load_settings(paths.SETTINGS)).runs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("features", "nets"), [(5, ["ce", "ce+lm-0.001", "label-smoothing"]), (6_000, [])], ids=["narrow", "wide"]
 )
@@ -101,6 +102,7 @@ def test_a_class_too_small_for_a_fraction_is_named(here, capsys):
     assert f"The 2 training rows hold none of the class {absent}." in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_init_keeps_the_label_and_the_ignored_columns(here, monkeypatch):
     (here / "t.csv").write_text("id,a,kind\n" + "".join(f"{row},{row % 7},k{row % 2}\n" for row in range(40)))
     assert init("study", "--data", "t.csv", "--label", "kind", "--ignore", "id").exit_code == 0
@@ -123,6 +125,7 @@ def test_init_passes_on_the_readers_options_and_balances(here, monkeypatch):
     assert all(run.settings["balanced"] for run in plan.runs.values())
 
 
+@pytest.mark.slow
 def test_init_suggests_a_backbone_for_photos_and_fetches_none(here):
     for name in ("red", "blue"):
         (here / "photos" / name).mkdir(parents=True)
@@ -160,6 +163,7 @@ def test_init_pins_the_environment_by_names_and_versions_alone(here):
     assert not {"marginlab", "pytest"} & set(pinned)
 
 
+@pytest.mark.slow
 def test_sizes_suit_an_imbalanced_table_and_a_hopeless_one_is_named(here):
     (here / "t.csv").write_text("a,label\n" + "".join(f"{row},k{int(row % 25 == 0)}\n" for row in range(800)))
     assert init("study", "--data", "t.csv").exit_code == 0
@@ -169,6 +173,7 @@ def test_sizes_suit_an_imbalanced_table_and_a_hopeless_one_is_named(here):
         run_here(plan_of(settings_with({"board": {"path": "t.csv"}}, machines=tuned)))
 
 
+@pytest.mark.slow
 def test_resampling_may_end_at_all_the_rows_and_verify_reads_the_file_again(here):
     write_table(here / "t.csv")
     swept = MACHINES | {"resample": True, "sweep": {"percent": [50, 100]}}

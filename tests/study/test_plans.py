@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from marginlab.report.analysis.comparison import compare
 from marginlab.report.analysis.results import load_results
 from marginlab.study.plan_summary import plan_summary
@@ -28,6 +30,7 @@ def test_paper_covers_every_published_figure_at_the_papers_protocol(here):
     assert {dataset for dataset, found in compared if found.differences} == {"mnist8m"}
 
 
+@pytest.mark.slow
 def test_planning_imports_neither_torch_nor_numba(here):
     program = (
         "import sys, pathlib, marginlab.study.running.driver as driver\n"
@@ -55,6 +58,7 @@ def test_the_plan_summary_counts_finished_runs(here):
     assert "Downloads: none." in text
 
 
+@pytest.mark.slow
 def test_a_terminal_without_unicode_still_gets_the_headline(here):
     run_here(plan_of(settings_with(machines=MACHINES)))
     folder = Folder(here / "elsewhere", PYTHONIOENCODING="ascii")

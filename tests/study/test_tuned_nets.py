@@ -40,6 +40,7 @@ def test_candidates_that_a_method_does_not_read_change_nothing(here, method):
     )
 
 
+@pytest.mark.slow
 def test_the_choice_is_made_on_training_rows_and_then_trained(here, monkeypatch):
     calls, train_stack = [], net_stacks.train_stack
 

@@ -70,6 +70,7 @@ def test_a_later_format_is_refused_and_kept(plan):
     assert [path.name for path in paths.RUNS.iterdir()] == [run_id]
 
 
+@pytest.mark.slow
 def test_verify_replays_each_family_to_the_same_bits(here):
     lvq = {"datasets": ["board"], "methods": ["lvq"], "repeats": 1}
     nets = NETS | {"nets": NETS["nets"] | {"save_weights": True}}

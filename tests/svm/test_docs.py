@@ -2,6 +2,7 @@ import lzma
 import re
 from pathlib import Path
 
+import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from marginlab.datasets import make_checkerboard
@@ -9,6 +10,7 @@ from marginlab.datasets import make_checkerboard
 PAGE = Path(__file__).parents[2] / "docs/svm.md"
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with lzma.open("train.svm.xz", "wb") as file:

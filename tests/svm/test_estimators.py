@@ -213,6 +213,7 @@ def test_ctrl_c_stops_a_fit(board, threads, monkeypatch):
     assert not hasattr(model, "classes_")
 
 
+@pytest.mark.slow
 def test_the_cpu_path_needs_no_torch_and_no_workflow():
     script = (
         "import sys; from marginlab import svm\n"

@@ -49,6 +49,7 @@ def call(request):
         yield lambda function, *arguments, **options: pool.submit(function, *arguments, **options).result()
 
 
+@pytest.mark.slow
 def test_unlike_fits_side_by_side_agree_with_numpy(call):
     X, y = problem(0, 24, 4, 3)
     machines = [
@@ -77,6 +78,7 @@ def test_more_planes_and_features_than_a_tile(call):
     assert_same_planes(model, Reference(model, X[:20], y[:20]))
 
 
+@pytest.mark.slow
 def test_scaled_cross_validation_matches_the_cpu(call, board):
     X, y = board[0][:40] * [1, 100] + 5, board[1][:40]
     machine, search = GAMMClassifier(epochs=1, random_state=0), {"alphas": [1e-2, 1], "cv": 2}
@@ -99,6 +101,7 @@ def test_a_missing_gpu_is_named(board):
         GAMMClassifier(device="cuda:99").fit(*board)
 
 
+@pytest.mark.slow
 def test_a_missing_triton_is_named():
     script = (
         "import sys; sys.modules['triton'] = None\n"
@@ -109,6 +112,7 @@ def test_a_missing_triton_is_named():
     assert 'InputError: device="cuda" needs triton' in result.stderr
 
 
+@pytest.mark.slow
 def test_the_kernel_compiles_for_a_gpu(tmp_path, monkeypatch):
     """The interpreter accepts much that the compiler does not, and compiling needs no GPU."""
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))

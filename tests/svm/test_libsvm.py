@@ -78,6 +78,7 @@ def test_any_text_is_read_or_refused(file, text):
         assert len(data.y) == sum(bool(line.split("#")[0].strip()) for line in f"1\n{text}".split("\n"))
 
 
+@pytest.mark.slow
 def test_real_files_are_read_as_scikit_learn_reads_them(shared):
     for name in ("letter/letter.scale.t", "sector/sector.t.scale.bz2"):
         data, (X, y) = read_libsvm(shared / "data" / name), load_svmlight_file(str(shared / "data" / name))

@@ -97,6 +97,7 @@ def test_a_machine_pays_only_for_the_columns_in_use(tmp_path):
         assert {model.n_features_in_ for model in everything(machine, HUGE, tmp_path)[0]} == {HUGE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -123,6 +124,7 @@ def test_a_file_with_impossible_columns_is_refused(columns, tmp_path):
         svm.load_model(tmp_path / "b.npz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 many_examples = settings(max_examples=250, deadline=None, derandomize=True, database=None)
 
 
+@pytest.mark.slow
 @many_examples
 @given(estimators(), problems(st.sampled_from([1.0, 0.3])), st.booleans())
 def test_dense_kernel(estimator, data, weighted):
@@ -24,6 +25,7 @@ def test_dense_kernel(estimator, data, weighted):
     assert_same_planes(estimator.fit(X, y, weight), Reference(estimator, X, y, weight))
 
 
+@pytest.mark.slow
 @many_examples
 @given(estimators(), problems(st.sampled_from([0.4, 0.1])), st.booleans())
 def test_sparse_kernel(estimator, data, weighted):

@@ -15,11 +15,13 @@ from marginlab.svm import GAMMClassifier, TunedGAMMClassifier, _search, _tuned, 
 BRIEF = {"epochs": 10}
 
 
+@pytest.mark.slow
 @parametrize_with_checks([TunedGAMMClassifier(fixed={"epochs": 5}, n_models=2)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_it_solves_the_board_that_the_papers_settings_do_not():
     train, test = (make_checkerboard(n, rows=5, columns=5, random_state=n) for n in (15_000, 5_000))
     assert TunedGAMMClassifier(random_state=0).fit(*train).score(*test) > 0.95
@@ -34,6 +36,7 @@ def test_it_scales_only_where_that_helps(signal, scale):
     assert TunedGAMMClassifier(fixed=BRIEF, random_state=0).fit(X, y).best_params_["scale"] is scale
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("epochs", [624, 625, 626])
 def test_no_pruning_falls_on_the_last_steps(epochs):
     # 625 epochs are 50,000 steps.
@@ -92,6 +95,7 @@ def test_folds_are_disjoint_and_train_on_every_class(sizes):
         assert len(kept) + len(rows) <= 100_000 + len(sizes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_one_row_a_class_and_huge_values(form):
     X = np.eye(3) * 1e25
