@@ -142,6 +142,7 @@ def test_a_study_has_the_same_results_streamed_as_in_memory(here, monkeypatch, s
     assert results(plan) == streamed
 
 
+@pytest.mark.slow
 def test_other_methods_get_their_rows_in_memory(here):
     methods = [{"method": "rbf-svm", "args": {"C": 1, "gamma": 1}}, "ce"]
     plan = plan_on("rcv1", here, methods=methods, split={"count": 50}, nets={"network": "mlp", "epochs": 1})
@@ -149,6 +150,7 @@ def test_other_methods_get_their_rows_in_memory(here):
     assert len(results(plan)) == 2
 
 
+@pytest.mark.slow
 def test_memory_holds_a_block_of_the_rows_and_not_all(tmp_path, monkeypatch):
     monkeypatch.setattr(stored_rows, "BLOCK_BYTES", 100_000)
     monkeypatch.setattr(svm._rows, "_VALUES_PER_SLICE", 10_000)
