@@ -1,6 +1,5 @@
 """`marginlab train`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -21,11 +20,12 @@ def train(
     from marginlab.study.planning.planner import make_plan
     from marginlab.study.running.direct import train_directly
     from marginlab.study.running.gpus import visible_gpus
+    from marginlab.study.running.threads import usable_cores
 
     with exit_on_user_error():
         settings = chosen_settings(study, experiment, method, setting)
         usable = 0 if settings.device == "cpu" else len(visible_gpus()[:gpus])
         plan = make_plan(settings, on_gpus=usable > 0)
-        if failures := train_directly(plan, cores=cores or os.cpu_count() or 1, gpus=usable):
+        if failures := train_directly(plan, cores=cores or usable_cores(), gpus=usable):
             raise InputError("\n".join(["not all runs were trained. The same command resumes.", *failures]))
     typer.echo("Next: marginlab report, or marginlab export FILE.")

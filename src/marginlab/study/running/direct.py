@@ -61,7 +61,9 @@ def _outcomes(tasks: list[TrainTask], cores: int, gpus: int) -> Iterator[tuple[T
     limit_threads(threads)
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as pools:
-        on_cpu = ProcessPoolExecutor(max(1, (cores - gpus) // threads), spawn)
+        largest = max((task.needs.megabytes for task in tasks), default=1)
+        workers = min((cores - gpus) // threads, int(memory.limit_megabytes() // largest))
+        on_cpu = ProcessPoolExecutor(max(1, workers), spawn)
         # A process cannot change its GPU, so each lease gets a new one.
         on_gpu = ProcessPoolExecutor(max(1, gpus), spawn, max_tasks_per_child=1)
         for pool in (on_cpu, on_gpu):

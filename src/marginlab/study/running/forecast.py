@@ -1,6 +1,5 @@
 """How long the rest of a study takes on this machine: its training, and all that goes with it."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from marginlab.study.planning.plan import DataTask, Plan, TrainTask
 from marginlab.study.running import cuda, environment, probes
 from marginlab.study.running.calibration import Calibration, History
 from marginlab.study.running.graph import make_graph
+from marginlab.study.running.threads import usable_cores
 from marginlab.study.store.records import Record
 
 # Snakemake's start, what it spends on each job, and the summary and the report.
@@ -71,7 +71,7 @@ def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
     preparing = [factor * _preparing_seconds(data, split=data.id in graph.splits) for data in to_prepare]
     alone = factor * (_WORKFLOW_SECONDS + _REPORT_SECONDS + _EXPERIMENT_SECONDS * len(plan.experiments))
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     # A job on a GPU keeps a core busy too.
     shared = busy[cpu] + busy[gpu] + sum(preparing)
     elapsed = alone + max(shared / cores, busy[gpu] / max(gpus, 1), longest, *preparing)

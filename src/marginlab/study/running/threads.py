@@ -7,3 +7,8 @@ _VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUM
 
 def limit_threads(threads: int) -> None:
     os.environ.update(dict.fromkeys(_VARIABLES, str(threads)))
+
+
+def usable_cores() -> int:
+    """An allocation may give a process only some of the host's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,62 @@
+"""The runs and the report that the project ships, and the pages that are generated."""
+
+import re
+import runpy
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.summary import write_summary
+from marginlab.study.planning.identity import data_id
+from marginlab.study.planning.planner import make_plan
+from marginlab.study.settings.loading import load_settings
+from marginlab.study.store.export_file import opened_export
+from marginlab.study.store.imports import import_runs
+from tests.support import ROOT
+
+PUBLISHED = ROOT / "reports/published"
+
+
+def paper_on(pins):
+    """Today's methods and data sources, on the copies of the files that the export was trained on."""
+    data = {
+        request: replace(
+            task, id=data_id(task.source, task.parameters, [file.identity for file in task.files])
+        )
+        for request, task in pins.data.items()
+    }
+    settings = load_settings(ROOT / "params.yaml", {"study": "paper"})
+    return make_plan(settings, pins=replace(pins, data=data, versions={}))
+
+
+def test_no_shipped_run_is_orphaned(here):
+    with opened_export(PUBLISHED / "runs.zip") as export:
+        shipped = {record["id"] for record in export.records}
+        assert len(shipped) > 1_000
+        assert not shipped - paper_on(export.pins).runs.keys()
+
+
+def test_the_export_names_no_folder():
+    with zipfile.ZipFile(PUBLISHED / "runs.zip") as archive:
+        for name in ("export.json", "records.jsonl"):
+            assert not re.search(rb'[" ]/\w+/', archive.read(name))
+
+
+@pytest.mark.slow
+def test_the_committed_summary_is_the_exports(here):
+    write_summary(load_results(paper_on(import_runs(PUBLISHED / "runs.zip").pins)), here)
+    assert (here / "summary.csv").read_bytes() == (PUBLISHED / "summary.csv").read_bytes()
+
+
+def test_the_docs_quote_the_summaries():
+    script = runpy.run_path(str(ROOT / "docs/quote_results.py"))
+    for page in script["PAGES"]:
+        text = page.read_text()
+        assert "From the summaries" in text and script["with_quotes"](text) == text, "run: make paper"
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/api_reference.py"))
+    assert script["reference"]() == script["PAGE"].read_text(), "run: python docs/api_reference.py"
