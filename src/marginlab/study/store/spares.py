@@ -40,8 +40,10 @@ def _link_all(source: Path, target: Path) -> None:
 
 
 def link(file: Path, target: Path) -> None:
-    with replacing(target) as temporary:
-        try:
-            os.link(file, temporary)
-        except OSError:
+    """A new link appears whole, so it needs no temporary name and no wait for the disk."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(file, target)
+    except OSError:
+        with replacing(target) as temporary:
             shutil.copyfile(file, temporary)
