@@ -1,6 +1,5 @@
 """The binary formats of MNIST (IDX) and CIFAR-10."""
 
-import math
 import re
 import tarfile
 import tempfile
@@ -10,16 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from marginlab.readers import cifar, idx
 from marginlab.readers.arrays import from_arrays, labels_of
-from marginlab.readers.cifar import cifar10
 from marginlab.readers.files import idx_label_file
 from marginlab.readers.request import Request
 from marginlab.readers.schema import Layout, TableLayout
 from marginlab.readers.source import Source
-from marginlab.readers.unpacking import head_of, unpack
+from marginlab.readers.unpacking import unpack
 
-_IDX_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_CIFAR_RECORD_BYTES = 1 + 3 * 32 * 32
 _CIFAR_CLASSES = 10
 
 
@@ -43,35 +40,13 @@ def reader_for(file: Path, head: bytes) -> Callable[[Path, Request], Source] | N
     if head[257:262] == b"ustar":
         return _read_cifar_archive
     # A CIFAR batch has no signature, and may start like an IDX file by chance.
-    if _idx_bytes(head) != file.stat().st_size and _is_cifar_batch(file):
+    if (promised := idx.promised_bytes(head)) != file.stat().st_size and _is_cifar_batch(file):
         return _read_cifar_batch
-    return None if _idx_bytes(head) is None else _read_idx
-
-
-def _idx_shape(head: bytes) -> list[int]:
-    return [int.from_bytes(head[at : at + 4], "big") for at in range(4, 4 + 4 * head[3], 4)]
-
-
-def _idx_bytes(head: bytes) -> int | None:
-    """The size that an IDX header promises; None for any other content."""
-    if len(head) < 4 or head[:2] != b"\0\0" or head[2] not in _IDX_TYPES or not 1 <= head[3] <= 4:
-        return None
-    return 4 + 4 * head[3] + math.prod(_idx_shape(head)) * np.dtype(_IDX_TYPES[head[2]]).itemsize
-
-
-def _idx_array(file: Path, request: Request) -> np.ndarray:
-    head, size = head_of(file), file.stat().st_size
-    if (promised := _idx_bytes(head)) is None:
-        raise request.error(f"this is not an IDX file: it starts with {head[:16]!r}. Download it again.")
-    if promised != size:
-        raise request.error(f"this IDX file should have {promised:,} bytes, not {size:,}. Download it again.")
-    if 0 in _idx_shape(head):
-        raise request.error("there are no rows of data.")
-    return np.fromfile(file, _IDX_TYPES[head[2]], offset=4 + 4 * head[3]).reshape(_idx_shape(head))
+    return None if promised is None else _read_idx
 
 
 def _read_idx(file: Path, request: Request) -> Source:
-    X = _idx_array(file, request)
+    X = idx.parse_idx(file.read_bytes(), request.path)
     if X.ndim == 1:
         if request.like:
             raise request.error("this IDX file holds only labels. Name the file of images beside it.")
@@ -81,20 +56,20 @@ def _read_idx(file: Path, request: Request) -> Source:
         return source
     beside = replace(request, path=label_file)
     with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
-        y = _idx_array(unpack(beside, Path(scratch)), beside)
+        y = idx.parse_idx(unpack(beside, Path(scratch)).read_bytes(), label_file)
     request.say(f"the labels are taken from {label_file.name}.")
     return replace(source, labels=labels_of(y, len(X), beside))
 
 
 def _is_cifar_batch(file: Path) -> bool:
-    if file.stat().st_size % _CIFAR_RECORD_BYTES:
+    if file.stat().st_size % cifar.RECORD_BYTES:
         return False
-    return bool(np.memmap(file, np.uint8, "r")[::_CIFAR_RECORD_BYTES].max() < _CIFAR_CLASSES)
+    return bool(np.memmap(file, np.uint8, "r")[:: cifar.RECORD_BYTES].max() < _CIFAR_CLASSES)
 
 
 def _read_cifar_batch(file: Path, request: Request) -> Source:
-    records = np.fromfile(file, np.uint8).reshape(-1, _CIFAR_RECORD_BYTES)
-    return from_arrays(records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0], request)
+    batch = cifar.as_part(file.read_bytes(), request.path, "the batch")
+    return from_arrays(batch.X, batch.y, request)
 
 
 def _read_cifar_archive(file: Path, request: Request) -> Source:
@@ -108,7 +83,7 @@ def _read_cifar_archive(file: Path, request: Request) -> Source:
     if sum(member.size for member in members) > file.stat().st_size:
         raise request.error("this tar archive declares more bytes than it holds. Download it again.")
     try:
-        dataset = cifar10(file)
+        dataset = cifar.cifar10(file)
     except ValueError as error:
         raise request.error(str(error).removeprefix(str(file)).lstrip(": ")) from None
     assert dataset.test is not None

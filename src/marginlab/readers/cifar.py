@@ -10,7 +10,7 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab.readers.dataset import Dataset, Part
 
-_RECORD_BYTES = 1 + 3 * 32 * 32
+RECORD_BYTES = 1 + 3 * 32 * 32
 _BATCH = re.compile(r"(?:.*/)?(data_batch_\d|test_batch)\.bin")
 
 
@@ -26,11 +26,11 @@ def cifar10(archive: Path) -> Dataset:
         raise InputError(f"{archive} is not a whole tar archive ({error}). Fetch it again.") from None
     test = batches.pop("test_batch", b"")
     train = b"".join(batches[name] for name in sorted(batches))
-    return Dataset(_part(train, archive, "data_batch_*.bin"), _part(test, archive, "test_batch.bin"))
+    return Dataset(as_part(train, archive, "data_batch_*.bin"), as_part(test, archive, "test_batch.bin"))
 
 
-def _part(content: bytes, archive: Path, name: str) -> Part:
-    if not content or len(content) % _RECORD_BYTES:
+def as_part(content: bytes, archive: Path, name: str) -> Part:
+    if not content or len(content) % RECORD_BYTES:
         raise InputError(f"{archive}: {name} is missing or cut short. It must be CIFAR-10's binary version.")
-    records = np.frombuffer(content, np.uint8).reshape(-1, _RECORD_BYTES)
+    records = np.frombuffer(content, np.uint8).reshape(-1, RECORD_BYTES)
     return Part(records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0].astype(np.int64))

@@ -43,11 +43,7 @@ class Roles:
 
 
 def all_names(header: Sequence[str] | None, count: int) -> list[str]:
-    return [name or unnamed(at) for at, name in enumerate(header or [""] * count)]
-
-
-def unnamed(position: int) -> str:
-    return f"column {position + 1}"
+    return [name or f"column {at + 1}" for at, name in enumerate(header or [""] * count)]
 
 
 def telling_names(request: Request) -> set[str]:

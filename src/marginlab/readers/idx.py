@@ -10,8 +10,27 @@ import numpy as np
 from marginlab._errors import InputError
 from marginlab.readers.dataset import Dataset, Part
 
-_UNSIGNED_BYTES = b"\x00\x00\x08"
+_TYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ADVICE = "Delete it and fetch it again."
+
+
+def promised_bytes(head: bytes) -> int | None:
+    """The size that an IDX header promises; None for any other content."""
+    if len(head) < 4 or head[:2] != b"\0\0" or head[2] not in _TYPES or not 1 <= head[3] <= 4:
+        return None
+    return 4 + 4 * head[3] + math.prod(_shape(head)) * np.dtype(_TYPES[head[2]]).itemsize
+
+
+def parse_idx(content: bytes, path: Path) -> np.ndarray:
+    if (promised := promised_bytes(content)) is None:
+        raise InputError(f"{path}: this is not an IDX file: it starts with {content[:16]!r}. {_ADVICE}")
+    if promised != len(content):
+        raise InputError(
+            f"{path}: this IDX file should have {promised:,} bytes, not {len(content):,}. {_ADVICE}"
+        )
+    if 0 in _shape(content):
+        raise InputError(f"{path}: there are no rows of data.")
+    return np.frombuffer(content, _TYPES[content[2]], offset=4 + 4 * content[3]).reshape(_shape(content))
 
 
 def read_idx(path: Path) -> np.ndarray:
@@ -21,24 +40,22 @@ def read_idx(path: Path) -> np.ndarray:
             content = gzip.decompress(content)
         except (EOFError, OSError, zlib.error):
             raise InputError(f"{path} is cut short or damaged. {_ADVICE}") from None
-    if not content.startswith(_UNSIGNED_BYTES) or len(content) < 4:
-        raise InputError(f"{path} is not an IDX file of bytes: it starts with {content[:16]!r}. {_ADVICE}")
-    start = 4 + 4 * content[3]
-    shape = [int.from_bytes(content[at : at + 4], "big") for at in range(4, start, 4)]
-    if len(content) != start + math.prod(shape):
-        raise InputError(f"{path} has {len(content)} bytes, which does not fit its shape {shape}. {_ADVICE}")
-    return np.frombuffer(content, np.uint8, offset=start).reshape(shape)
+    return parse_idx(content, path)
 
 
 def idx_images(train_images: Path, train_labels: Path, test_images: Path, test_labels: Path) -> Dataset:
     return Dataset(_part(train_images, train_labels), _part(test_images, test_labels))
 
 
+def _shape(head: bytes) -> list[int]:
+    return [int.from_bytes(head[at : at + 4], "big") for at in range(4, 4 + 4 * head[3], 4)]
+
+
 def _part(image_file: Path, label_file: Path) -> Part:
     images, labels = read_idx(image_file), read_idx(label_file)
-    if images.ndim != 3 or labels.shape != images.shape[:1]:
+    if images.dtype != np.uint8 or images.ndim != 3 or labels.shape != images.shape[:1]:
         raise InputError(
             f"{image_file} has shape {images.shape} and {label_file} {labels.shape}: "
-            "expected one label for each grey image."
+            "expected one label for each grey image of bytes."
         )
     return Part(images[:, None], labels.astype(np.int64))

@@ -41,7 +41,8 @@ def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndar
         )
     known_keys = set(map(words.value_key, known))
     new = [words.usual_spelling(group) for key, group in groups.items() if key not in known_keys]
-    classes = (*known, *(sorted(sorted(new), key=float) if all(map(_is_plain_number, new)) else sorted(new)))
+    are_numbers = all(map(words.PLAIN_NUMBER.fullmatch, new))
+    classes = (*known, *sorted(sorted(new), key=float if are_numbers else str))
     for group in groups.values():
         if len(group) > 1:
             request.say(f"the labels {listing(sorted(group))} are taken as one class.")
@@ -100,10 +101,6 @@ def class_array(classes: Sequence[str]) -> np.ndarray:
     """Integers if every class is a whole number, and text otherwise."""
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
     return np.array([int(name) for name in classes], np.int64) if whole else np.array(classes)
-
-
-def _is_plain_number(name: str) -> bool:
-    return bool(words.PLAIN_NUMBER.fullmatch(name))
 
 
 def _without_missing_marks(spellings: list[str], known: Sequence[str]) -> list[str]:
