@@ -20,9 +20,8 @@ def learn(cells: Cells, rows: np.ndarray | slice, y: np.ndarray | None, request:
     empty, counts = blank[cells.codes[rows]], _counts(cells, rows)
     if empty.all():
         return "for having no values"
-    if not cells.kept and _has_more_values(
-        cells.texts.filter((counts > 0) & ~blank), max(FEWEST_IDS - 1, np.count_nonzero(~empty) // 2)
-    ):
+    most = max(FEWEST_IDS - 1, int(np.count_nonzero(~empty)) // 2)
+    if not cells.kept and _has_more_values(cells.texts.filter((counts > 0) & ~blank), most):
         if leaks.gaps_tell_the_class(empty, y):
             request.say(f"few values recur in {quote(cells.name)}, so only its gaps are used.")
             return Column(cells.name, "text", marks_gaps=True)

@@ -33,6 +33,7 @@ class Cells:
 
     def __init__(self, name: str, parts: Parts, place: Place, request: Request) -> None:
         self.name, self._parts, self._place, self._request = name, parts, place, request
+        self.ends: tuple[float, float] | None = None  # the least and greatest number, once they are read
         self.declared: Declared = None
         self.excluded: str | None = None  # the reason, if the user left the column out
         self.kept = False  # even if it seems to identify the rows
@@ -104,7 +105,8 @@ class Cells:
             mark = only(marks) if marks else usual_mark
             doubt = "a decimal mark or a thousands separator. Write it without the separator, or as 1.2340."
             values = self._values(self._numbers, mark and notation.MARKS.index(mark), "a number", doubt)
-        if _overflows(values):
+        self.ends = self.ends or _ends(values)
+        if _overflows(self.ends):
             row = np.argmax(np.abs(values) >= _FLOAT32_OVERFLOW)
             raise self._fault(row, "is infinite or too large for float32. Correct or empty the cell.")
         return values
@@ -146,8 +148,8 @@ class Cells:
 
     @cached_property
     def _plain(self) -> PlainNumbers | None:
-        plain = plain_numbers(self._parts or [pa.chunked_array([self._coded.dictionary_decode()])])
-        if plain and plain.proven and len(plain.parts) == 1 and not _overflows(plain.values()):
+        plain = plain_numbers(self._parts) if self._parts else None
+        if plain and plain.proven and len(plain.parts) == 1 and not _overflows(_ends(plain.values())):
             self._parts = plain.parts  # the text is larger, and has no more to tell
         return plain
 
@@ -192,8 +194,12 @@ def are_whole(values: np.ndarray) -> bool:
     return not (np.floor(first := values.flat[0]) < first or (np.floor(values) < values).any())
 
 
-def _overflows(values: np.ndarray) -> bool:
-    return np.fmax.reduce(values) >= _FLOAT32_OVERFLOW or np.fmin.reduce(values) <= -_FLOAT32_OVERFLOW
+def _ends(values: np.ndarray) -> tuple[float, float]:
+    return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+
+
+def _overflows(ends: tuple[float, float]) -> bool:
+    return any(abs(end) >= _FLOAT32_OVERFLOW for end in ends)
 
 
 def _proven(readings: np.ndarray, options: tuple[K, K]) -> set[K]:

@@ -23,8 +23,8 @@ from marginlab.readers.text import take
 # Of two that fit equally well the earlier wins, since `1,5;2,5` holds decimal commas.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 2**18
-# Every block costs time for each column, so wide tables take longer blocks.
-_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**20, 2**8
+# Every block costs time and memory for each column, so wide tables take longer blocks.
+_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 2**21, 2**10
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[ \t]*(?=\n)')
 
 

@@ -25,12 +25,12 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
-def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
+def numbers_the_rows(values: np.ndarray, ends: tuple[float, float], has_id_name: bool) -> bool:
     """Whether the values count or identify the rows. In a file sorted by class, they would give it away."""
     first = values[:FEWEST_IDS]
     if len(first) < FEWEST_IDS or not are_whole(first) or len(np.unique(first)) < FEWEST_IDS // 2:
         return False
-    if np.fmax.reduce(values) - np.fmin.reduce(values) < len(values) // 5 or not are_whole(values):
+    if ends[1] - ends[0] < len(values) // 5 or not are_whole(values):
         return False
     filled = np.sort(values[~np.isnan(values)])
     count, steps = len(filled), np.diff(filled)

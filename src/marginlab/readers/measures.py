@@ -46,10 +46,11 @@ def encode(values: np.ndarray, column: Column, request: Request) -> tuple[np.nda
     return values - column.offset if column.offset else values, empty
 
 
-def warn_of_sentinels(name: str, values: np.ndarray, request: Request, known: Sequence[float] = ()) -> None:
-    """`known` are ordinary values from elsewhere."""
-    ends = {np.fmin.reduce(values), np.fmax.reduce(values)} - set(known)
-    suspects = sorted(end for end in ends if _SENTINEL.fullmatch(f"{end:.15g}"))
+def warn_of_sentinels(
+    name: str, values: np.ndarray, ends: Sequence[float], request: Request, known: Sequence[float] = ()
+) -> None:
+    """`ends` are the least and greatest of the values, and `known` are ordinary values from elsewhere."""
+    suspects = sorted(end for end in set(ends) - set(known) if _SENTINEL.fullmatch(f"{end:.15g}"))
 
     def span_of_the_rest(part: np.ndarray) -> tuple[float, float]:
         rest = np.append(part[(part != suspects[0]) & (part != suspects[-1])], known)
@@ -91,4 +92,4 @@ def _warn_of_other_units(values: np.ndarray, name: str, span: tuple[float, float
             "set. Check that the units are the same."
         )
     else:
-        warn_of_sentinels(name, values, request, span)
+        warn_of_sentinels(name, values, (values.min(), values.max()), request, span)

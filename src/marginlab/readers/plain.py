@@ -19,7 +19,7 @@ Parts = list[pa.ChunkedArray]
 GAPS = ["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
 COULD_BE_THOUSANDS = re.compile(r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$")
 _GAPS = pa.array(GAPS)
-_TEXT_TYPES = (pa.string(), pa.large_string())
+_TEXT_TYPES, _FLOAT = (pa.string(), pa.large_string()), pa.float64()
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
 _FIRST_CELLS = 100
 
@@ -30,7 +30,9 @@ class PlainNumbers(NamedTuple):
     proven: bool  # by the first cells
 
     def values(self) -> np.ndarray:
-        return np.concatenate([part.to_numpy() for part in self.parts], dtype=float)
+        """Read-only, and in Arrow's memory, which is reused from column to column at no cost."""
+        parts = (part if part.type == _FLOAT else part.cast(_FLOAT, safe=False) for part in self.parts)
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], _FLOAT).to_numpy()
 
 
 def plain_numbers(parts: Parts) -> PlainNumbers | None:
@@ -39,7 +41,7 @@ def plain_numbers(parts: Parts) -> PlainNumbers | None:
     if not texts:
         return PlainNumbers(parts, None, False)
     mark: Mark | None
-    if any(part.type == pa.float64() for part in parts):
+    if any(part.type == _FLOAT for part in parts):
         mark, proven = ".", True  # or `expected_type` would not have chosen it
     else:
         first = [text or "" for text in texts[0][:_FIRST_CELLS].to_pylist()]
@@ -51,7 +53,7 @@ def plain_numbers(parts: Parts) -> PlainNumbers | None:
             return None
         mark = marks[0] if marks else None
         proven = mark is not None and _proves(first, mark)
-    numbers = [cast(part, pa.float64(), mark) if part.type in _TEXT_TYPES else part for part in parts]
+    numbers = [cast(part, _FLOAT, mark) if part.type in _TEXT_TYPES else part for part in parts]
     return None if any(part is None for part in numbers) else PlainNumbers(numbers, mark, proven)
 
 
@@ -61,7 +63,7 @@ def expected_type(sample: list[str]) -> pa.DataType:
     if filled and all(map(_WHOLE.fullmatch, filled)):
         return pa.int32() if max(map(len, filled)) < 7 else pa.int64()
     are_decimals = _proves(filled, ".") and all(map(words.PLAIN_NUMBER.fullmatch, filled))
-    return pa.float64() if are_decimals and not may_be_codes(filled) else pa.string()
+    return _FLOAT if are_decimals and not may_be_codes(filled) else pa.string()
 
 
 def cast(texts: pa.ChunkedArray, kind: pa.DataType, mark: Mark | None) -> pa.ChunkedArray | None:

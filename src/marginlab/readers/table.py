@@ -162,14 +162,14 @@ class Table:
             return outcome
         values = self._values(cells, cells.kind)
         has_id_name = self.named and leaks.is_id_name(cells.name)
-        may_number = cells.kind == "number" and not cells.kept and (has_id_name or not self.keeps_counters)
-        if may_number and leaks.numbers_the_rows(values, has_id_name):
+        may_number = not cells.kept and (has_id_name or not self.keeps_counters)
+        if cells.ends and may_number and leaks.numbers_the_rows(values, cells.ends, has_id_name):
             return _NUMBERING
         column = measures.learn(cells.name, cells.kind, values[rows], labels)
         if column.span is None:
             return "for having no values"
-        if cells.kind == "number":
-            measures.warn_of_sentinels(cells.name, values, request)
+        if cells.ends:
+            measures.warn_of_sentinels(cells.name, values, cells.ends, request)
         suspects.examine(cells.name, values, ordered=True, used=True)
         return replace(column, day_first=cells.day_first) if cells.kind == "date" else column
 
