@@ -9,6 +9,8 @@ import pyarrow.csv
 from marginlab.readers import limits, plain
 from marginlab.readers.text import count_lines, windows
 
+_PIECE_BYTES, _PIECE_BYTES_PER_COLUMN = 2**19, 2**11
+
 
 class BlockParser:
     """Gives each column the type that is expected of it, or text if some cell does not fit."""
@@ -44,8 +46,10 @@ class BlockParser:
         return pa.table(list(map(_as_expected, table.columns, self._types)), table.column_names)
 
     def _read(self, block: bytes, schema: pa.Schema, quoted: bool) -> pa.Table | None:
+        # Pieces that stay in the processor's cache parse faster, but each costs time for every column.
+        piece = max(_PIECE_BYTES, _PIECE_BYTES_PER_COLUMN * len(schema))
         options = (
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=schema.names),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=piece, column_names=schema.names),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator, quote_char=quoted and '"', ignore_empty_lines=False
             ),

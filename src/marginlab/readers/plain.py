@@ -31,8 +31,11 @@ class PlainNumbers(NamedTuple):
 
     def values(self) -> np.ndarray:
         """Read-only, and in Arrow's memory, which is reused from column to column at no cost."""
-        parts = (part if part.type == _FLOAT else part.cast(_FLOAT, safe=False) for part in self.parts)
-        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], _FLOAT).to_numpy()
+        chunks = []
+        for part in self.parts:
+            # Joined first, since each cast has a fixed cost and integers are half the size.
+            chunks += part.chunks if part.type == _FLOAT else [part.combine_chunks().cast(_FLOAT, safe=False)]
+        return pa.chunked_array(chunks, _FLOAT).to_numpy()
 
 
 def plain_numbers(parts: Parts) -> PlainNumbers | None:

@@ -17,7 +17,7 @@ from marginlab.readers.request import Place, Request, listing, numbered_row, quo
 from marginlab.readers.schema import Column, Mark, TableLayout
 from marginlab.readers.source import Source
 
-_FEATURES_AT_ONCE = 32
+_FEATURES_AT_ONCE = 16
 _NUMBERING = "for numbering the rows. If it is a measurement, such as a year, name it with --keep"
 
 
