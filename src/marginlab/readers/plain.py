@@ -31,7 +31,7 @@ class PlainNumbers(NamedTuple):
 
     def values(self) -> np.ndarray:
         """Read-only, and in Arrow's memory, which is reused from column to column at no cost."""
-        chunks = []
+        chunks: list[pa.Array] = []
         for part in self.parts:
             # Joined first, since each cast has a fixed cost and integers are half the size.
             chunks += part.chunks if part.type == _FLOAT else [part.combine_chunks().cast(_FLOAT, safe=False)]
