@@ -45,6 +45,7 @@ class Room(NamedTuple):
 
     padded: Array  # (channels, *frame)
     listed: Array  # (first windows,) of uint32
+    active: Array  # the same
     grad_outputs: Array  # (batch, second windows, SECOND)
     grad_hidden: Array  # (rows, columns, PIXEL)
     grad_twins: Array  # the same shape
@@ -77,9 +78,7 @@ def backward(
                 pad(x[net, image], room.padded)
                 computed = room.listed[: list_computed(twins, room.listed)]
                 winners = trace.first_winners[net, image]
-                _first_weights(
-                    room.grad_twins, winners, room.padded, windows.first, computed, grads.first[net]
-                )
+                _first_weights(room, winners, windows.first, computed, grads.first[net])
             if image % GROUP == GROUP - 1 or image == x.shape[1] - 1:
                 _second_weights(trace.hidden[net, image - image % GROUP], room, grads.second[net])
 
@@ -211,16 +210,19 @@ def _through_first_relu(
 
 
 @inlined
-def _first_weights(
-    grad: Array, winners: Array, padded: Array, starts: Array, listed: Array, grad_weight: Array
-) -> None:
+def _first_weights(room: Room, winners: Array, starts: Array, listed: Array, grad_weight: Array) -> None:
     """Here the lanes are a row of the kernel, and three more pixels that the caller ignores."""
+    grad, padded, active = room.grad_twins, room.padded, room.active
     channels, rows, row = padded.shape
     for output in range(FIRST):
+        count = 0
+        for index in range(len(listed)):
+            window = active[np.uintp(count)] = listed[index]
+            count += item(grad, window * PIXEL + output) != 0
         for channel in range(channels):
             a = b = c = d = e = splat(np.float32(0))
-            for index in range(len(listed)):
-                window = listed[index]
+            for index in range(count):
+                window = active[index]
                 winner, factor = (
                     item(winners, window * PIXEL + output),
                     splat(item(grad, window * PIXEL + output)),

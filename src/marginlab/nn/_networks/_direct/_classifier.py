@@ -5,7 +5,7 @@ Here a vector's lanes are images, so the activations are (nets, units, images), 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,18 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from marginlab._jit import inlined, kernel_decorator
-from marginlab._simd import add, item, loader, maximum, multiply, multiply_add, splatter, store, where_greater
+from marginlab._simd import (
+    add,
+    item,
+    loader,
+    maximum,
+    multiply,
+    multiply_add,
+    prefetch,
+    splatter,
+    store,
+    where_greater,
+)
 
 from ._arrays import Array, empty, in_lanes, zeros
 
@@ -23,6 +34,16 @@ _ROWS = 6  # of a product at once: with AVX2 their sums take 12 of the 16 regist
 Arrays = tuple[Array, ...]  # one for each layer
 kernel = kernel_decorator()
 load, splat = loader(_LANES), splatter(_LANES)
+
+
+class _Room(NamedTuple):
+    """The backward pass's work space. Each array is flat, and can hold any layer's units of all images."""
+
+    batch: int
+    by_image: Array
+    places: Array  # of uint32
+    factors: Array
+    starts: Array  # of uint32
 
 
 def classifier(x: Tensor, masks: Sequence[Tensor], *weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,7 +80,10 @@ class _Classifier(torch.autograd.Function):
         grad_units = *(empty(*array.shape) for array in kept), grad_scores
         grad_matrices = tuple(empty(*matrix.shape) for matrix in matrices)
         grad_biases = tuple(empty(*matrix.shape[:2]) for matrix in matrices)
-        room = empty(batch, max(array.shape[1] for array in kept))
+        size = batch * max(array.shape[1] for array in units)
+        room = _Room(
+            batch, empty(size), np.empty(size, np.uint32), empty(size), np.empty(size + 1, np.uint32)
+        )
         _backward(matrices, scales, units, kept, grad_z, grad_units, grad_matrices, grad_biases, room)
         found = grad_matrices[0], grad_biases[0], *grad_matrices[1:], grad_biases[2]
         return _by_image(grad_units[0], batch), None, *map(torch.from_numpy, found)
@@ -80,7 +104,7 @@ def _forward(matrices: Arrays, biases: Arrays, scales: Arrays, units: Arrays, ke
         for layer in range(3):
             matrix, inputs, outputs = matrices[layer][net], kept[layer][net], units[layer + 1][net]
             _drop(units[layer][net], scales[layer][net], inputs)
-            _multiply(matrix, matrix.shape[1], 1, inputs, len(inputs), outputs)
+            _multiply(matrix, inputs, outputs)
             for unit in range(len(outputs)):
                 bias = biases[layer][net, unit]
                 for at in range(unit * outputs.shape[1], (unit + 1) * outputs.shape[1], _LANES):
@@ -98,26 +122,30 @@ def _backward(
     grad_units: Arrays,
     grad_matrices: Arrays,
     grad_biases: Arrays,
-    room: Array,
+    room: _Room,
 ) -> None:
-    """From the last of `grad_units` and `grad_z`, fills the other gradients."""
-    batch, zero = len(room), splat(np.float32(0))
+    """From the last of `grad_units` and `grad_z`, fills the other gradients. Spare lanes hold no meaning."""
+    batch, by_image, zero = room.batch, room.by_image, splat(np.float32(0))
     for net in range(len(units[0])):
         for layer in range(2, -1, -1):
             matrix, inputs = matrices[layer][net], kept[layer][net]
-            grad, grad_inputs, grad_bias = (
-                grad_units[layer + 1][net],
-                grad_units[layer][net],
-                grad_biases[layer][net],
-            )
-            grad_bias[:] = 0
-            for image in range(batch):
-                for unit in range(len(inputs)):
-                    room[image, unit] = inputs[unit, image]
-                for unit in range(len(grad)):
-                    grad_bias[unit] += grad[unit, image]
-            _multiply(grad, grad.shape[1], 1, room, batch, grad_matrices[layer][net])
-            _multiply(matrix, 1, matrix.shape[1], grad, len(grad), grad_inputs)
+            grad, grad_inputs = grad_units[layer + 1][net], grad_units[layer][net]
+            (height, width), lanes = matrix.shape, grad.shape[1]
+            for unit in range(width):
+                for image in range(batch):
+                    by_image[np.uintp(image * width + unit)] = inputs[unit, image]
+            _list_nonzero(grad, height, lanes, batch, 1, width, room)
+            _multiply_listed(room, height, by_image, width, grad_matrices[layer][net], matrix)
+            for unit in range(height):
+                total_bias = np.float32(0)
+                for index in range(room.starts[unit], room.starts[unit + 1]):
+                    total_bias += item(room.factors, index)
+                grad_biases[layer][net, unit] = total_bias
+            _list_nonzero(grad, batch, 1, height, lanes, width, room)
+            _multiply_listed(room, batch, matrix, width, by_image, by_image)
+            for unit in range(width):
+                for image in range(batch):
+                    grad_inputs[unit, image] = item(by_image, image * width + unit)
             _drop(grad_inputs, scales[layer][net], grad_inputs)
             if layer:
                 active, more = units[layer][net], grad_z[net]
@@ -135,12 +163,9 @@ def _drop(values: Array, scales: Array, kept: Array) -> None:
 
 
 @inlined
-def _multiply(left: Array, down: int, across: int, right: Array, depth: int, product: Array) -> None:
-    """product[i, j] = Σ left[i·down + k·across] × right[k, j] over k < depth, with `left` read flat.
-
-    At the product's edges the last block overlaps the one before, so it needs at least `_LANES` columns.
-    """
-    rows, columns = product.shape
+def _multiply(left: Array, right: Array, product: Array) -> None:
+    """The matrix product. The rows of `right` are whole vectors."""
+    (rows, columns), depth = product.shape, len(right)
     for top in range(0, rows, _ROWS):
         last = rows - 1
         places = (
@@ -151,17 +176,64 @@ def _multiply(left: Array, down: int, across: int, right: Array, depth: int, pro
             min(top + 4, last),
             min(top + 5, last),
         )
-        for start in range(0, columns, _LANES):
-            column = min(start, columns - _LANES)
+        for column in range(0, columns, _LANES):
             a = b = c = d = e = f = splat(np.float32(0))
             for k in range(depth):
-                line, at = load(right, k * right.shape[1] + column), k * across
-                a = multiply_add(splat(item(left, places[0] * down + at)), line, a)
-                b = multiply_add(splat(item(left, places[1] * down + at)), line, b)
-                c = multiply_add(splat(item(left, places[2] * down + at)), line, c)
-                d = multiply_add(splat(item(left, places[3] * down + at)), line, d)
-                e = multiply_add(splat(item(left, places[4] * down + at)), line, e)
-                f = multiply_add(splat(item(left, places[5] * down + at)), line, f)
+                line = load(right, k * columns + column)
+                a = multiply_add(splat(item(left, places[0] * depth + k)), line, a)
+                b = multiply_add(splat(item(left, places[1] * depth + k)), line, b)
+                c = multiply_add(splat(item(left, places[2] * depth + k)), line, c)
+                d = multiply_add(splat(item(left, places[3] * depth + k)), line, d)
+                e = multiply_add(splat(item(left, places[4] * depth + k)), line, e)
+                f = multiply_add(splat(item(left, places[5] * depth + k)), line, f)
             sums = a, b, c, d, e, f
             for row in range(_ROWS):
                 store(product, places[row] * columns + column, sums[row])
+
+
+@inlined
+def _list_nonzero(
+    left: Array, rows: int, down: int, depth: int, across: int, columns: int, room: _Room
+) -> None:
+    """Lists each row i's factors left[i·down + k·across] that are not zero, with their places k·columns.
+
+    ReLU and dropout leave most units without a gradient, so this saves most of the backward pass.
+    """
+    count = room.starts[0] = 0
+    for row in range(rows):
+        for k in range(depth):
+            factor = item(left, row * down + k * across)
+            room.factors[np.uintp(count)], room.places[np.uintp(count)] = factor, k * columns
+            count += factor != 0
+        room.starts[row + 1] = count
+
+
+@inlined
+def _multiply_listed(room: _Room, rows: int, right: Array, columns: int, product: Array, soon: Array) -> None:
+    """The listed matrix times `right`. At the edge the vectors overlap, so it needs `_LANES` columns.
+
+    Meanwhile it fetches `soon`, of the product's size, into the cache.
+    """
+    last = columns - _LANES
+    for start in range(0, columns, 5 * _LANES):
+        at = (
+            min(start, last),
+            min(start + _LANES, last),
+            min(start + 2 * _LANES, last),
+            min(start + 3 * _LANES, last),
+            min(start + 4 * _LANES, last),
+        )
+        for row in range(rows):
+            a = b = c = d = e = splat(np.float32(0))
+            for index in range(room.starts[row], room.starts[row + 1]):
+                factor, place = splat(item(room.factors, index)), item(room.places, index)
+                a = multiply_add(factor, load(right, place + at[0]), a)
+                b = multiply_add(factor, load(right, place + at[1]), b)
+                c = multiply_add(factor, load(right, place + at[2]), c)
+                d = multiply_add(factor, load(right, place + at[3]), d)
+                e = multiply_add(factor, load(right, place + at[4]), e)
+            sums = a, b, c, d, e
+            for vector in range(5):
+                store(product, row * columns + at[vector], sums[vector])
+                prefetch(product, (row + 4) * columns + at[vector])
+                prefetch(soon, start * rows + (row * 5 + vector) * _LANES)

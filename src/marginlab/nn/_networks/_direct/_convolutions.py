@@ -47,13 +47,15 @@ class _Convolutions(torch.autograd.Function):
             outputs=empty(*outputs),
             second_winners=np.empty(outputs, np.uint8),
         )
+        down = (height // 2 - 4) // 2
         room = _forward.Room(
             padded=zeros(channels, *frame(height, width)),
             ink=zeros(3, *frame(height, width)),
             listed=np.empty(EDGES + len(windows.first), np.uint32),
             lines=empty(height // 2, 6, PIXEL),
-            points=empty(height // 4, 6, 6, PIXEL),
-            halves=empty(2, 6, SECOND),
+            points=empty(down, 6, 6, PIXEL),
+            products=empty(down, 6, SECOND),
+            halves=empty(down, 2, 6, SECOND),
         )
         images, features = x.contiguous().numpy(), empty(nets, SECOND, len(windows.second), batch)
         _forward.forward(images, layers, windows, trace, features, room)
@@ -79,6 +81,7 @@ class _Convolutions(torch.autograd.Function):
         room = _backward.Room(
             padded=padded,
             listed=np.empty(len(windows.first), np.uint32),
+            active=np.empty(len(windows.first), np.uint32),
             grad_outputs=empty(*trace.outputs.shape[1:]),
             grad_hidden=zeros(*trace.hidden.shape[2:]),
             grad_twins=empty(*trace.hidden.shape[2:]),

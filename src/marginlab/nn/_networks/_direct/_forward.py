@@ -50,8 +50,9 @@ class Room(NamedTuple):
     ink: Array  # (3, *frame)
     listed: Array  # (EDGES + first windows,) of uint32
     lines: Array  # (rows, 6, PIXEL)
-    points: Array  # (rows / 2, 6, 6, PIXEL)
-    halves: Array  # (2, 6, SECOND)
+    points: Array  # (rows of second windows, 6, 6, PIXEL)
+    products: Array  # (those rows, 6, SECOND)
+    halves: Array  # (those rows, 2, 6, SECOND)
 
 
 @kernel
@@ -185,14 +186,16 @@ def _second_layer(
         for row in range(down):
             for x in range(6):
                 _to_points(lines, (2 * row * 6 + x) * PIXEL, 6 * PIXEL, points, (row * 6 + x) * 6 * PIXEL)
+        for x in range(6):
+            for y in range(6):
+                _products(points, x * 6 + y, weight, room.products, y)
+            for row in range(down):
+                top, bottom = _from_points(*_six(room.products, row * 6 * SECOND))
+                store(halves, (row * 12 + x) * SECOND, top)
+                store(halves, (row * 12 + 6 + x) * SECOND, bottom)
         for row in range(down):
-            for x in range(6):
-                top, bottom = _from_points(
-                    *_products(points, (row * 6 + x) * 6 * PIXEL, weight, x * 6 * FIRST * SECOND)
-                )
-                store(halves, x * SECOND, top)
-                store(halves, (6 + x) * SECOND, bottom)
-            corners = _from_points(*_six(halves, 0)) + _from_points(*_six(halves, 6 * SECOND))
+            at = row * 12 * SECOND
+            corners = _from_points(*_six(halves, at)) + _from_points(*_six(halves, at + 6 * SECOND))
             _pool(corners, load_wide(bias, 0), outputs, winners, (row * across + column) * SECOND)
 
 
@@ -212,18 +215,15 @@ def _to_points(source: Array, at: int, step: int, target: Array, to: int) -> Non
 
 
 @inlined
-def _products(points: Array, at: int, weight: Array, start: int) -> Any:
-    """At six points, the sum over the input channels."""
-    a = b = c = d = e = f = splat_wide(np.float32(0))
-    for channel in range(FIRST):
-        value, tap, step = at + channel, start + channel * SECOND, FIRST * SECOND
-        a = multiply_add(splat_wide(item(points, value)), load_wide(weight, tap), a)
-        b = multiply_add(splat_wide(item(points, value + PIXEL)), load_wide(weight, tap + step), b)
-        c = multiply_add(splat_wide(item(points, value + 2 * PIXEL)), load_wide(weight, tap + 2 * step), c)
-        d = multiply_add(splat_wide(item(points, value + 3 * PIXEL)), load_wide(weight, tap + 3 * step), d)
-        e = multiply_add(splat_wide(item(points, value + 4 * PIXEL)), load_wide(weight, tap + 4 * step), e)
-        f = multiply_add(splat_wide(item(points, value + 5 * PIXEL)), load_wide(weight, tap + 5 * step), f)
-    return a, b, c, d, e, f
+def _products(points: Array, point: int, weight: Array, products: Array, place: int) -> None:
+    """One point's sum over the input channels, in a column of windows. The weights stay in registers."""
+    taps = _six(weight, point * FIRST * SECOND)
+    for row in range(len(products)):
+        total = splat_wide(np.float32(0))
+        for channel in range(FIRST):
+            value = item(points, (row * 36 + point) * PIXEL + channel)
+            total = multiply_add(splat_wide(value), taps[channel], total)
+        store(products, (row * 6 + place) * SECOND, total)
 
 
 @inlined
