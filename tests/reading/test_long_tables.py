@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from marginlab.readers import blocks, delimited, grid, text
+from marginlab.readers import blocks, delimited, grid, measures, text
 from tests.reading.samples import noted, read_quietly, refusal
 
 HEADER = "real,whole,word,label\n"
@@ -88,3 +88,18 @@ def test_the_last_line_is_checked_too(write):
 
 def test_a_point_that_the_first_rows_prove_settles_other_columns(write):
     assert read_quietly(write("a;b;label\n" + "0.5;1.234;1\n" * 500)).X[-1, 1] == np.float32(1.234)
+
+
+@pytest.mark.parametrize("count", [1, 2, 999, 1000, 5000, 5001])
+@pytest.mark.parametrize("shape", ["scattered", "tied", "sorted", "in step with the sample"])
+def test_the_median_is_exact_however_the_values_lie(count, shape):
+    values = np.random.default_rng(count).normal(size=count)
+    values = {
+        "scattered": values,
+        "tied": values.round(),
+        "sorted": np.sort(values),
+        "in step with the sample": values + 10 * (np.arange(count) % 6),
+    }[shape]
+    values.flags.writeable = False
+    column = measures.learn("x", "number", values)
+    assert (column.median, column.span) == (np.median(values), (values.min(), values.max()))

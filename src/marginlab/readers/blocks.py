@@ -56,7 +56,8 @@ class BlockParser:
             pyarrow.csv.ConvertOptions(column_types=schema, null_values=self._gaps, check_utf8=False),
         )
         try:
-            return pyarrow.csv.read_csv(pa.BufferReader(block), *options) or None
+            # The pieces are joined while they are in the cache, and the next block reuses their memory.
+            return pyarrow.csv.read_csv(pa.BufferReader(block), *options).combine_chunks() or None
         except ValueError:
             return None
 

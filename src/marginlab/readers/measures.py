@@ -22,15 +22,13 @@ _SENTINEL = re.compile(r"-?(9{2,}[87]?(\.9+|\.25)?|8{3,}|7{3,}|3276[78]|65535|21
 def learn(name: str, kind: Kind, values: np.ndarray, y: np.ndarray | None = None) -> Column:
     """From the training rows' values and classes. A column without values gets no `span`."""
     empty = np.isnan(values)
-    filled = values[~empty] if np.count_nonzero(empty) else values.copy()
-    if not (count := len(filled)):
+    filled = values[~empty] if np.count_nonzero(empty) else values
+    if not len(filled):
         return Column(name, kind)
-    # Several times faster than numpy.median, which selects each of the two middle values anew.
-    filled.partition(count // 2)
-    lower, upper = filled[: (count + 1) // 2], filled[count // 2 :]
-    median = float(lower.max() + upper[0]) / 2
-    offset = median if _is_blurred(filled, median) else 0.0
-    span = float(lower.min()), float(upper.max())
+    sample = np.sort(filled[:: len(filled) // _SAMPLE_VALUES + 1])
+    median = _median(filled, sample)
+    offset = median if _is_blurred(filled, sample, median) else 0.0
+    span = float(filled.min()), float(filled.max())
     return Column(
         name, kind, median, offset=offset, marks_gaps=leaks.gaps_tell_the_class(empty, y), span=span
     )
@@ -70,8 +68,21 @@ def warn_of_sentinels(
             )
 
 
-def _is_blurred(values: np.ndarray, median: float) -> bool:
-    sample = np.sort(values[:: len(values) // _SAMPLE_VALUES + 1])
+def _median(values: np.ndarray, sample: np.ndarray) -> float:
+    """Exact, but it searches only around the middle of the sorted `sample`, unless that misleads."""
+    first, second = (len(values) - 1) // 2, len(values) // 2
+    if len(sample) == len(values):
+        return float(sample[first] + sample[second]) / 2
+    is_above = values >= sample[9 * len(sample) // 20]
+    near = values.compress(is_above & (values <= sample[11 * len(sample) // 20]))
+    below = len(values) - np.count_nonzero(is_above)
+    if not below <= first <= second < below + len(near):
+        return float(np.median(values))
+    near.partition(second - below)
+    return float(near[: first - below + 1].max() + near[second - below]) / 2
+
+
+def _is_blurred(values: np.ndarray, sample: np.ndarray, median: float) -> bool:
     spread = sample[3 * len(sample) // 4] - sample[len(sample) // 4] or sample[-1] - sample[0]
     if abs(median) * 2**-23 * _FEWEST_STEPS <= spread:
         return False

@@ -35,7 +35,7 @@ class PlainNumbers(NamedTuple):
         for part in self.parts:
             # Joined first, since each cast has a fixed cost and integers are half the size.
             chunks += part.chunks if part.type == _FLOAT else [part.combine_chunks().cast(_FLOAT, safe=False)]
-        return pa.chunked_array(chunks, _FLOAT).to_numpy()
+        return pa.concat_arrays(chunks).to_numpy(zero_copy_only=False)
 
 
 def plain_numbers(parts: Parts) -> PlainNumbers | None:
