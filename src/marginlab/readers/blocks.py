@@ -56,10 +56,11 @@ class BlockParser:
             pyarrow.csv.ConvertOptions(column_types=schema, null_values=self._gaps, check_utf8=False),
         )
         try:
-            # The pieces are joined while they are in the cache, and the next block reuses their memory.
-            return pyarrow.csv.read_csv(pa.BufferReader(block), *options).combine_chunks() or None
+            table = pyarrow.csv.read_csv(pa.BufferReader(block), *options)
         except ValueError:
             return None
+        # The pieces are joined while they are in the cache, so Arrow's own pool serves block after block.
+        return table.combine_chunks(pa.system_memory_pool()) or None
 
     def _has_too_long_a_cell(self, table: pa.Table) -> bool:
         most = csv.field_size_limit()

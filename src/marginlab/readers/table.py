@@ -87,9 +87,9 @@ class Table:
     def encode(self, layout: TableLayout, request: Request) -> np.ndarray:
         width = len(layout.feature_names())
         check_size(self.count, width, request)
-        X = np.empty((self.count, width), np.float32)
+        X = _empty(self.count, width)
         # Writing one feature at a time would fetch every row from memory again and again.
-        batch = np.empty((_FEATURES_AT_ONCE, self.count), np.float32)
+        batch = _empty(_FEATURES_AT_ONCE, self.count)
         for at, feature in enumerate(self._features(layout, request)):
             batch[slot := at % len(batch)] = feature
             if slot + 1 == len(batch) or at + 1 == width:
@@ -172,6 +172,12 @@ class Table:
             measures.warn_of_sentinels(cells.name, values, cells.ends, request)
         suspects.examine(cells.name, values, ordered=True, used=True)
         return replace(column, day_first=cells.day_first) if cells.kind == "date" else column
+
+
+def _empty(rows: int, width: int) -> np.ndarray:
+    """NumPy would ask for huge pages, which a virtual machine can take longer to supply than we to fill."""
+    memory = pa.allocate_buffer(4 * rows * width, pa.system_memory_pool())
+    return np.frombuffer(memory, np.float32).reshape(rows, width)
 
 
 def check_size(rows: int, width: int, request: Request) -> None:
