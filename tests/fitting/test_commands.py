@@ -51,6 +51,7 @@ def test_prediction_matches_columns_by_name_and_needs_no_labels(run, pets):
 
 
 @pytest.mark.parametrize("method", ["gamm", "gamm-tuned", "ce"])
+@pytest.mark.slow
 def test_libsvm_keeps_its_index_base_and_affords_huge_indices(run, method):
     Path("train").write_text("-1 0:1\n+1 1:1\n2.0 100000000:1\n" * 10)
     run(f"fit train --model m --method {method} --epochs 50")

@@ -69,6 +69,7 @@ def accuracy(result, labels):
     return np.mean(np.array(result.stdout.splitlines()) == labels)
 
 
+@pytest.mark.slow
 def test_a_factory_is_tuned_and_not_needed_to_predict(run, pets):
     assert (
         "ideas:scaled with C = 10,"

@@ -122,6 +122,7 @@ def test_editing_a_module_renames_only_the_runs_that_use_it(study):
     } == {"our_classifiers:trees"}
 
 
+@pytest.mark.slow
 def test_a_classifier_that_needs_many_rows_passes_the_check(here):
     entry = {"method": "sklearn.neighbors:KNeighborsClassifier", "args": {"n_neighbors": 350}}
     board = {"board": {"source": "checkerboard", "train": 400, "test": 50}}

@@ -163,6 +163,7 @@ def test_a_text_repeated_past_the_limit_is_refused(write, monkeypatch, format):
     assert "unpacks to more" in refusal(write(content))
 
 
+@pytest.mark.slow
 def test_a_decompression_bomb_is_refused(write):
     assert "unpacks to more than 256 MiB" in refusal(write(gzip.compress(bytes(2**24)) * 17))
 

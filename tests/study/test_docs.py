@@ -60,6 +60,7 @@ def test_the_own_data_example_answers_the_question(tmp_path):
 @pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"
 )
+@pytest.mark.slow
 def test_the_macros_example(here):
     boards = {
         "datasets": ["checkerboard"],

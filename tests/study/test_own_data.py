@@ -31,6 +31,7 @@ def init(*arguments):
     return CliRunner().invoke(app, ["init", *arguments])
 
 
+@pytest.mark.slow
 def test_init_takes_any_file_name(here, monkeypatch):
     write_table(here / "R&D #1.csv")
     assert init("my study", "--data", "R&D #1.csv").exit_code == 0

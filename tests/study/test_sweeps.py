@@ -80,6 +80,7 @@ def test_a_faulty_sweep_is_named(here, sweep, message):
         swept(sweep)
 
 
+@pytest.mark.slow
 def test_a_part_keeps_the_whole_studys_cells_and_trains_cheap_columns_first(here):
     whole, part = paper(), paper(experiments="mnist", methods="ce, ce+lm", settings=[20, "percent=1", 5.0])
     assert (part.runs, part.experiments) == (whole.runs, whole.experiments)

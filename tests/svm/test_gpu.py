@@ -67,6 +67,7 @@ def test_unlike_fits_side_by_side_agree_with_numpy(call):
         assert_same_planes(model, Reference(model, X[index], y[index]))
 
 
+@pytest.mark.slow
 def test_more_planes_and_features_than_a_tile(call):
     X, y = problem(1, 50, 260, 3)
     weight = np.resize([1, 0.5, 2], len(y))
