@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
 
 Row = dict[str, str]
 _BLOCK = re.compile(r"(<!-- From the summaries: ([\w.-]+) -->\n).*?(<!-- End -->)", re.DOTALL)
+_MARGIN = "+lm-0.001"
 _JUDGED = ("agrees", "better", "worse")
 _HEADLINES = (
     ("MNIST, 600 images", "Cross-entropy", "mnist", "ce", "1"),
@@ -82,20 +84,25 @@ def _beyond() -> str:
 
 
 def _margin_gains() -> str:
-    cells, rows = _cells("published"), []
-    for (dataset, method, size), plain in cells.items():
-        if (dataset, method) == ("mnist", "ce") and plain["mean"]:
-            margin = cells[dataset, "ce+lm-0.001", size]
-            gains = (float(margin[key]) - float(plain[key]) for key in ("mean", "published_mean"))
-            rows.append(
-                [
-                    f"{size}%",
-                    _spread(plain),
-                    _spread(margin),
-                    *(f"{gain:.2f}".replace("-", "−") for gain in gains),
-                ]
-            )
-    return _table(["Share of MNIST", "`ce`", "`ce+lm`", "Gain", "Published gain"], rows, 1)
+    """What adding the margin term to each net gains at each size: ours, and in brackets the paper's."""
+    cells, gains = _cells("published"), dict[str, dict[str, str]]()
+    for (dataset, method, size), margin in cells.items():
+        if dataset == "mnist" and _MARGIN in method and margin["mean"]:
+            plain = cells[dataset, method.replace(_MARGIN, ""), size]
+            ours, theirs = (float(margin[key]) - float(plain[key]) for key in ("mean", "published_mean"))
+            gains.setdefault(plain["method"], {})[size] = f"{ours:z.2f} ({theirs:z.2f})".replace("-", "−")
+    sizes = sorted(gains["ce"], key=float)
+    rows = ([f"`{net}`", *(found.get(size, "not run") for size in sizes)] for net, found in gains.items())
+    return _table(["`lm` added to", *(f"{size}%" for size in sizes)], rows, 1)
+
+
+def _mnist_offset() -> str:
+    rows = [row for place, row in _cells("published").items() if place[0] == "mnist" and row["difference"]]
+    differences = [float(row["difference"]) for row in rows]
+    return (
+        f"Our MNIST accuracy is above the paper's in {sum(value > 0 for value in differences)} of "
+        f"{len(rows)} cells, and the median difference is {median(differences):.2f} points."
+    )
 
 
 def _report_table(name: str) -> Callable[[], str]:
@@ -111,6 +118,8 @@ _QUOTES: dict[str, Callable[[], str]] = {
     "headlines": _headlines,
     "beyond": _beyond,
     "margin-gains": _margin_gains,
+    "mean-gains": _report_table("mnist.gains"),
+    "mnist-offset": _mnist_offset,
     **{name: _report_table(f"_{name}") for name in ("agreement", "different", "claims.nets", "claims.gamm")},
 }
 
