@@ -85,7 +85,8 @@ def _has_leading_zeros(block: bytes) -> bool:
         # The codes from "-" to ":" are digits, and what stands between them in numbers, dates and times.
         is_digit, is_edge = text - ord("0") < 10, text - ord("-") > ord(":") - ord("-")
         second = is_digit | (text | 32 == ord("x")) if has_x else is_digit
+        found = is_edge[:-3] & (text[1:-2] == ord("0")) & second[2:-1]
         # 07:30 and 07/03/2024 are no numbers to Arrow.
-        if (is_edge[:-3] & (text[1:-2] == ord("0")) & second[2:-1] & (is_digit | is_edge)[3:]).any():
+        if found.any() and (found & (is_digit | is_edge)[3:]).any():
             return True
     return False

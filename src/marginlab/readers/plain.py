@@ -20,6 +20,7 @@ GAPS = ["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"]
 COULD_BE_THOUSANDS = re.compile(r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$")
 _GAPS = pa.array(GAPS)
 _TEXT_TYPES, _FLOAT = (pa.string(), pa.large_string()), pa.float64()
+_NUMPY_TYPES = _FLOAT, pa.int32(), pa.int64()
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
 _FIRST_CELLS = 100
 
@@ -30,12 +31,10 @@ class PlainNumbers(NamedTuple):
     proven: bool  # by the first cells
 
     def values(self) -> np.ndarray:
-        """Read-only, and in Arrow's memory, which is reused from column to column at no cost."""
-        chunks: list[pa.Array] = []
-        for part in self.parts:
-            # Joined first, since each cast has a fixed cost and integers are half the size.
-            chunks += part.chunks if part.type == _FLOAT else [part.combine_chunks().cast(_FLOAT, safe=False)]
-        return pa.concat_arrays(chunks).to_numpy(zero_copy_only=False)
+        """As float64, with NaN in the gaps. NumPy converts integers while it joins the chunks."""
+        parts = (p if p.type in _NUMPY_TYPES else p.cast(_FLOAT, safe=False) for p in self.parts)
+        chunks = [chunk.to_numpy(zero_copy_only=False) for part in parts for chunk in part.chunks]
+        return np.concatenate(chunks, dtype=np.float64)
 
 
 def plain_numbers(parts: Parts) -> PlainNumbers | None:
