@@ -3,6 +3,7 @@ version: 1
 study: quick # or: snakemake --config study=NAME
 
 datasets:
+  redrawn-checkerboard: {source: checkerboard}
   noisy-4x4: {source: checkerboard, pattern: 4x4}
   weights-by-features: {source: weights, weights: 50}
   weights-by-planes: {source: weights, features: 20}
@@ -37,7 +38,7 @@ studies:
   # Every table and figure of both papers. Run `marginlab plan --study paper` first.
   paper:
     title: Margin-bound nets and growing multi-hyperplane machines
-    report: {claims: true}
+    report: {claims: true, partial: true}
     experiments:
       mnist:
         title: LeNet on MNIST
@@ -49,6 +50,17 @@ studies:
         sweep: {percent: [1, 5, 10, 20, 40, 60, 80, 100]}
         # Wide stacks suit a GPU. On a CPU a stack holds at most ten.
         nets: {mean: 0.1307, std: 0.3081, stack: 80}
+      mnist-decay:
+        title: LeNet with the weight decay of the author's code
+        note: >-
+          The paper's text gives a weight decay of 0.1, which our table follows. The author's code leaves
+          torch's default of 0.01, which this control takes.
+        control: true
+        datasets: [mnist]
+        methods: [{method: ce, name: "ce, decay 0.01"}, {method: mh, name: "mh, decay 0.01"}]
+        split: {kind: first}
+        sweep: {percent: [10]}
+        nets: {mean: 0.1307, std: 0.3081, weight_decay: 0.01, stack: 10}
       cifar10:
         title: VGG19 on CIFAR-10
         datasets: [cifar10]
@@ -56,6 +68,17 @@ studies:
         split: {kind: first}
         sweep: {percent: [1, 5, 10, 20, 40, 60, 80, 100]}
         nets: &vgg19 {network: vgg19, alpha: 1.0e-5, learning_rate: 1.0e-4, mean: 0.5, std: 0.5, stack: 5}
+      cifar10-sample:
+        title: VGG19 on the first 500 images of CIFAR-10
+        note: >-
+          These nets follow the paper's protocol at 1%, but are scored on only the first 1,000 test images.
+        control: true
+        datasets: [cifar10-sample]
+        methods: [ce, mh+lm, ce+aug+lm+do, mh+aug]
+        split: {kind: first}
+        sweep: {count: [500]}
+        repeats: 1
+        nets: {<<: *vgg19, stack: 1}
       checkerboard: &checkerboard
         title: Checkerboards
         datasets: [checkerboard]
@@ -64,6 +87,16 @@ studies:
           pattern: [1x2, 1x3, 1x4, 1x5, 2x2, 2x3, 2x4, 2x5, 3x3, 3x4, 3x5, 4x4, 4x5, 5x5]
         regions: 4x4
         repeats: 10
+      checkerboard-draws:
+        <<: *checkerboard
+        title: Checkerboards, drawn anew for each run
+        note: >-
+          Each cell of the main table trains on one draw of the points, which is not the paper's. Here each
+          run has its own draw, and chooses its own λ.
+        control: true
+        datasets: [redrawn-checkerboard]
+        regions: null
+        resample: true
       noise: &noise
         title: Label noise on the 4×4 checkerboard
         datasets: [noisy-4x4]

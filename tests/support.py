@@ -57,7 +57,8 @@ def run_here(plan, jobs=None):
     """What the rules do, without Snakemake. Only a loopback server may be downloaded from."""
     for task in plan.data.values():
         absent = {file.name for file in task.files if file.status == "download"}
-        urls = (url for file in SOURCES[task.source].files if file.name in absent for url in file.urls)
+        files = (file.otherwise or file for file in SOURCES[task.source].files)
+        urls = (url for file in files if file.name in absent for url in file.urls)
         assert all(urlsplit(url).hostname == "127.0.0.1" for url in urls), f"no local copy of {absent}"
         download_data(task)
         prepare_data(task)

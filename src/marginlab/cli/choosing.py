@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from marginlab.study.planning.plan import Plan
     from marginlab.study.settings.schema import Settings
 
 Names = list[str] | None
@@ -17,21 +16,19 @@ Methods = Annotated[Names, typer.Option(metavar="NAME", help="Only this method. 
 Values = Annotated[
     Names, typer.Option(metavar="VALUE", help="Only this swept value, as 5 or percent=5. May be repeated.")
 ]
+Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N seeds of each cell.")]
 
 
 def chosen_settings(
-    study: str | None, experiments: Names = None, methods: Names = None, values: Names = None
+    study: str | None,
+    experiments: Names = None,
+    methods: Names = None,
+    values: Names = None,
+    repeats: int | None = None,
 ) -> "Settings":
     from marginlab.study import paths
     from marginlab.study.settings.loading import load_settings
 
-    given = {"study": study, "experiments": experiments, "methods": methods, "settings": values}
+    part = {"experiments": experiments, "methods": methods, "settings": values, "repeats": repeats}
+    given = {"study": study, **part}
     return load_settings(paths.SETTINGS, {key: value for key, value in given.items() if value})
-
-
-def chosen_plan(
-    study: str | None, experiments: Names = None, methods: Names = None, values: Names = None
-) -> "Plan":
-    from marginlab.study.planning.planner import make_plan
-
-    return make_plan(chosen_settings(study, experiments, methods, values))

@@ -7,7 +7,7 @@ import typer
 
 from marginlab._errors import InputError, exit_on_user_error
 from marginlab._words import count_of, size
-from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_plan, chosen_settings
+from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_settings
 
 
 def verify(
@@ -17,10 +17,12 @@ def verify(
     seed: Annotated[int | None, typer.Option(help="Fixes which runs are chosen.")] = None,
 ) -> None:
     """Check every record against its checksums, then train a sample again and compare."""
+    from marginlab.study.planning.planner import make_plan
     from marginlab.study.running import verifying
 
     with exit_on_user_error():
-        well = verifying.verify(chosen_plan(study), typer.echo, sample=sample, minutes=minutes, seed=seed)
+        plan = make_plan(chosen_settings(study))
+        well = verifying.verify(plan, typer.echo, sample=sample, minutes=minutes, seed=seed)
     raise typer.Exit(0 if well else 1)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_settings
+from marginlab.cli.choosing import Experiments, Methods, Repeats, Study, Values, chosen_settings
 
 
 def train(
@@ -13,6 +13,7 @@ def train(
     experiment: Experiments = None,
     method: Methods = None,
     setting: Values = None,
+    repeats: Repeats = None,
     cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
     gpus: Annotated[int | None, typer.Option(min=0, help="The most GPUs to use. By default, all.")] = None,
 ) -> None:
@@ -23,7 +24,7 @@ def train(
     from marginlab.study.running.threads import usable_cores
 
     with exit_on_user_error():
-        settings = chosen_settings(study, experiment, method, setting)
+        settings = chosen_settings(study, experiment, method, setting, repeats)
         usable = 0 if settings.device == "cpu" else len(visible_gpus()[:gpus])
         plan = make_plan(settings, on_gpus=usable > 0)
         if failures := train_directly(plan, cores=cores or usable_cores(), gpus=usable):

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
+from marginlab.readers import idx
 from marginlab.readers.dataset import Dataset, Part
 from marginlab.readers.stored_rows import PairFile, StoredRows, as_pairs
 
 _ROUND_DIGITS = (0, 3, 6, 8, 9)
+# The paper's share of the file's 8,100,000.
+_MNIST8M_ROWS = 8_000_000
 
 
 def libsvm_pair(train_file: Path, test_file: Path) -> Dataset:
@@ -36,14 +39,18 @@ def stored_pair(train_file: Path, test_file: Path, *, scratch: Path | None = Non
     return Dataset(train, test)
 
 
-def mnist8m(file: Path, *, scratch: Path | None = None) -> Dataset:
-    """Round digits against the rest. With no test file, the last 100,000 rows of 8,100,000 serve."""
-    rows = _stored(file, scratch)
-    X, y = replace(rows.X, width=max(rows.X.width, 784)), np.isin(rows.y, _ROUND_DIGITS).astype(np.int64)
-    train = len(y) - len(y) // 81
-    if train == len(y):
-        raise InputError(f"{file} has only {len(y)} rows, too few to hold one in 81 out.")
-    return Dataset(Part(X[:train], y[:train]), Part(X[train:], y[train:]))
+def mnist8m(file: Path, test_images: Path, test_labels: Path, *, scratch: Path | None = None) -> Dataset:
+    """Round digits against the rest. Each row deforms a training digit of MNIST, so its test images serve."""
+    from scipy import sparse
+
+    rows, test = _stored(file, scratch, index_base=1), idx.idx_part(test_images, test_labels)
+    # As in the file, whose values are grey levels over 255.
+    pixels = sparse.csr_matrix(test.X.reshape(len(test.y), -1) / np.float32(255))
+    if rows.X.width > pixels.shape[1]:
+        raise InputError(f"{file} has {rows.X.width:,} features, and {test_images} {pixels.shape[1]:,}.")
+    X = replace(rows.X, width=pixels.shape[1])[:_MNIST8M_ROWS]
+    y, y_test = (np.isin(y, _ROUND_DIGITS).astype(np.int64) for y in (rows.y[:_MNIST8M_ROWS], test.y))
+    return Dataset(Part(X, y), Part(pixels, y_test))
 
 
 def _stored(file: Path, scratch: Path | None, index_base: int | None = None) -> Part:

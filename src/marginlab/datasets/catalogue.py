@@ -1,7 +1,7 @@
 """Every data source, in one table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from marginlab.datasets import _bundled, _collection, own, synthetic
 from marginlab.readers import cifar, idx
@@ -10,12 +10,17 @@ from marginlab.readers.dataset import Dataset
 
 @dataclass(frozen=True)
 class SourceFile:
-    """`checksum` is `algorithm:hex` where one is published. With `package`, `name` is a path inside it."""
+    """`checksum` is `algorithm:hex` where one is published. With `package`, `name` is a path inside it.
+
+    `folder` names the source that it belongs to, if another. `otherwise` serves where it is not at hand.
+    """
 
     name: str
     urls: tuple[str, ...] = ()
     checksum: str | None = None
     package: str | None = None
+    folder: str | None = None
+    otherwise: "SourceFile | None" = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,23 @@ def _libsvm(path: str, checksum: str | None = None) -> SourceFile:
     return SourceFile(path.split("/")[1], (url,), checksum)
 
 
+_MNIST = _idx_source(
+    "LeCun, Cortes and Burges, CC BY-SA 3.0",
+    _MNIST_MIRRORS,
+    (
+        "sha256:440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+        "sha256:3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+        "sha256:8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+        "sha256:f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+    ),
+)
+_CIFAR10_ARCHIVE = SourceFile(
+    "cifar-10-binary.tar.gz",
+    ("https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",),
+    "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+    folder="cifar10",
+)
+
 OWN = "own"
 
 SOURCES: dict[str, Source] = {
@@ -109,16 +131,7 @@ SOURCES: dict[str, Source] = {
         (SourceFile("datasets/data/digits.csv.gz", package="sklearn"),),
         shape=Shape(rows=(1_797, 0), features=64, classes=10),
     ),
-    "mnist": _idx_source(
-        "LeCun, Cortes and Burges, CC BY-SA 3.0",
-        _MNIST_MIRRORS,
-        (
-            "sha256:440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
-            "sha256:3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
-            "sha256:8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
-            "sha256:f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
-        ),
-    ),
+    "mnist": _MNIST,
     "fashion-mnist": _idx_source(
         "Xiao, Rasul and Vollgraf, Zalando Research",
         _FASHION_MIRRORS,
@@ -132,19 +145,13 @@ SOURCES: dict[str, Source] = {
     "cifar10": Source(
         cifar.cifar10,
         "Krizhevsky, 2009",
-        (
-            SourceFile(
-                "cifar-10-binary.tar.gz",
-                ("https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",),
-                "sha256:c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
-            ),
-        ),
+        (_CIFAR10_ARCHIVE,),
         shape=Shape(rows=(50_000, 10_000), features=3_072, classes=10, images=True, megabytes=185),
     ),
     "cifar10-sample": Source(
-        cifar.cifar10,
+        cifar.cifar10_sample,
         "Krizhevsky, 2009; the first images of each part",
-        (SourceFile("cifar-10-binary-sample.tar.gz"),),
+        (SourceFile("cifar-10-binary-sample.tar.gz", otherwise=_CIFAR10_ARCHIVE),),
         shape=Shape(rows=(10_000, 1_000), features=3_072, classes=10, images=True, megabytes=34),
     ),
     "usps": Source(
@@ -183,8 +190,9 @@ SOURCES: dict[str, Source] = {
     ),
     "mnist8m": Source(
         _collection.mnist8m,
-        "Loosli, Canu and Bottou, 2007",
-        (_libsvm("multiclass/mnist8m.scale.xz"),),
-        shape=Shape(rows=(8_000_000, 100_000), features=784, megabytes=13_000, nonzeros=200, streamed=True),
+        "Loosli, Canu and Bottou, 2007; tested on MNIST, by LeCun, Cortes and Burges, CC BY-SA 3.0",
+        (_libsvm("multiclass/mnist8m.scale.xz"), *(replace(f, folder="mnist") for f in _MNIST.files[2:])),
+        shape=Shape(rows=(8_000_000, 10_000), features=784, megabytes=13_000, nonzeros=200, streamed=True),
+        version=2,
     ),
 }

@@ -41,13 +41,11 @@ class Locator:
     def locate(self, source: str, file: SourceFile) -> Located:
         if file.package:
             return self._packaged(file.package, file)
-        relative = f"{source}/{file.name}"
+        relative = f"{file.folder or source}/{file.name}"
         if self._data_dir and (self._data_dir / relative).is_file():
             return self._local(self._data_dir / relative, self._listed.get(relative), file)
-        if not file.urls:
-            raise InputError(
-                f"{file.name} has no download address. Put it at DIR/{relative} and set MARGINLAB_DATA=DIR."
-            )
+        if file.otherwise:
+            return self.locate(source, file.otherwise)
         path = self._downloads / relative
         if path.is_file() and (recorded := recorded_digest(path)) not in (None, self._digest(path, "sha256")):
             raise InputError(

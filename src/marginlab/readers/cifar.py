@@ -29,6 +29,17 @@ def cifar10(archive: Path) -> Dataset:
     return Dataset(as_part(train, archive, "data_batch_*.bin"), as_part(test, archive, "test_batch.bin"))
 
 
+def cifar10_sample(archive: Path) -> Dataset:
+    """The first 10,000 training and 1,000 test images."""
+    whole = cifar10(archive)
+    train, test = (
+        Part(part.X[:count], part.y[:count])
+        for part, count in ((whole.train, 10_000), (whole.test, 1_000))
+        if part
+    )
+    return Dataset(train, test)
+
+
 def as_part(content: bytes, archive: Path, name: str) -> Part:
     if not content or len(content) % RECORD_BYTES:
         raise InputError(f"{archive}: {name} is missing or cut short. It must be CIFAR-10's binary version.")

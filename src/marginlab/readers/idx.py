@@ -44,14 +44,14 @@ def read_idx(path: Path) -> np.ndarray:
 
 
 def idx_images(train_images: Path, train_labels: Path, test_images: Path, test_labels: Path) -> Dataset:
-    return Dataset(_part(train_images, train_labels), _part(test_images, test_labels))
+    return Dataset(idx_part(train_images, train_labels), idx_part(test_images, test_labels))
 
 
 def _shape(head: bytes) -> list[int]:
     return [int.from_bytes(head[at : at + 4], "big") for at in range(4, 4 + 4 * head[3], 4)]
 
 
-def _part(image_file: Path, label_file: Path) -> Part:
+def idx_part(image_file: Path, label_file: Path) -> Part:
     images, labels = read_idx(image_file), read_idx(label_file)
     if images.dtype != np.uint8 or images.ndim != 3 or labels.shape != images.shape[:1]:
         raise InputError(

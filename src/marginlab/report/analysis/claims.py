@@ -40,14 +40,6 @@ CLAIMS = {
     "gamm-cost": "GAMM costs about what a linear SVM does",
 }
 
-# Copies of the first release's params.yaml have no `claims` key, and their studies keep the section.
-_SHIPPED_STUDIES = {
-    "quick": "Large-margin learning, a quick study",
-    "paper": "Margin-bound nets and growing multi-hyperplane machines",
-    "paper-cpu": "Margin-bound nets and GAMM, reproduced on two cores",
-    "beyond": "Beyond the papers",
-}
-
 Pair = tuple[Result, Result]
 
 
@@ -61,11 +53,6 @@ class Test:
     above: bool = True
     limit: float = 0.0
     is_ratio: bool = False
-
-
-def claims_are_wanted(results: Results) -> bool:
-    asked = results.output.claims
-    return _SHIPPED_STUDIES.get(results.plan.study) == results.plan.title if asked is None else asked
 
 
 def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:

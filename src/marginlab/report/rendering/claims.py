@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from marginlab._words import count_of
-from marginlab.report.analysis.claims import CLAIMS, Test, claims_are_wanted, judge, tests_of
+from marginlab.report.analysis.claims import CLAIMS, Test, judge, tests_of
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Interval
 from marginlab.report.rendering.document import Bold, Section, Table
@@ -13,7 +13,7 @@ from marginlab.report.rendering.wording import fixed, listed, p_value, significa
 
 
 def claims_section(results: Results) -> Iterator[Section]:
-    judged = judge(tests_of(results)) if claims_are_wanted(results) else []
+    judged = judge(tests_of(results)) if results.output.claims else []
     decimals = results.output.metric("accuracy").decimals
     if not judged:
         return

@@ -1,4 +1,4 @@
-"""Group runs into jobs. Finished runs play no part, because a stack's width can change a net's last bits."""
+"""Group runs into jobs. Finished runs play no part, so a job keeps its name while it is being done."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator

@@ -133,6 +133,8 @@ class Experiment:
     against: tuple[str, ...] = ()
     metrics: tuple[str, ...] = ()
     latex: dict[str, str] = field(default_factory=dict)
+    note: str | None = None
+    control: bool = False
 
     @property
     def axis(self) -> str | None:

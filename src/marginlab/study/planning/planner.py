@@ -121,6 +121,8 @@ class _Planner:
             tuple(experiment.against or ()),
             tuple(experiment.metrics or ()),
             {entry.name: typed.latex for typed, entry in rows if typed.latex},
+            experiment.note,
+            experiment.control,
         )
 
     def _cell(

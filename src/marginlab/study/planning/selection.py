@@ -22,7 +22,7 @@ def chosen_runs(settings: Settings, experiments: list[Experiment], typed: dict[s
         for each, cell in cells
         if all(_has(cell, key, wanted) for key in cell.values if (each.name, key) in named)
     ]
-    return {run for _, cell in cells for run in cell.runs}
+    return {run for _, cell in cells for run in cell.runs[: settings.repeats]}
 
 
 def _narrowed(

@@ -50,12 +50,11 @@ class Outcome:
 
 
 def outcomes(task: TrainTask, wanted: list[Run], bench: Bench) -> Iterator[tuple[Run, Outcome]]:
+    """Trains all of the task's runs, and scores the `wanted` ones."""
     _require_planned_code(task.runs)
     orphans = [run for run in wanted if run.net and bench.net_of(run)["status"] == "diverged"]
     yield from ((run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in orphans)
-    # A stack is replayed whole, since its width can change its nets' last bits.
-    stacked = methods.get(task.runs[0].method).together == "stack"
-    for group in groups_of(task.runs if stacked else [run for run in wanted if run not in orphans]):
+    for group in groups_of([run for run in task.runs if run not in orphans]):
         method = methods.get(group[0].method)
         fits, work = bench.work_for(group)
         method.import_libraries()

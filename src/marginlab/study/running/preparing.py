@@ -21,7 +21,7 @@ from marginlab.study.planning.plan import DataTask, SplitTask
 def download_data(task: DataTask) -> None:
     from marginlab.datasets.downloads import fetch
 
-    official = {file.name: file for file in SOURCES[task.source].files}
+    official = {file.name: file for each in SOURCES[task.source].files for file in [each.otherwise or each]}
     for located in task.files:
         if located.status == "download":
             fetch(official[located.name], Path(located.path), say)

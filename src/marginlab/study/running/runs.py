@@ -1,14 +1,16 @@
 """Train a job's runs, and store their records."""
 
+import json
 import os
 import shutil
 import statistics
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 
 from marginlab import methods
-from marginlab._files import file_digest, replacing
+from marginlab._files import file_digest, replacing, write_json
 from marginlab._source import source_digest
 from marginlab._words import count_of, duration
 from marginlab.study import paths
@@ -56,6 +58,7 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
     started = time.time()
     bench = load_bench(task, threads, cuda.gpu_name() if use_gpu else None)
     stacked = methods.get(task.runs[0].method).together == "stack"
+    task = replace(task, runs=_stack_for(task, wanted) if stacked else wanted)
     context = {
         "stack": [run.id for run in task.runs] if stacked else None,
         "device": bench.device,
@@ -79,6 +82,16 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
         ", ".join(map(_mean_accuracy, accuracies.values())) if len(accuracies) <= 3 else "see the report"
     )
     return f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}; accuracy {summary}"
+
+
+def _stack_for(task: TrainTask, wanted: list[Run]) -> list[Run]:
+    """The wanted runs, unless a killed job had begun a wider stack, whose checkpoint fits no other."""
+    note, names = paths.CHECKPOINTS / task.id / "stack.json", [run.id for run in wanted]
+    with suppress(OSError, ValueError):
+        if set(names) <= set(begun := json.loads(note.read_bytes())):
+            names = begun
+    write_json(note, names)
+    return [run for run in task.runs if run.id in names]
 
 
 def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object]) -> None:

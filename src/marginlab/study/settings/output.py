@@ -89,8 +89,10 @@ class ReportSettings(Section):
     """More about the metrics that the experiments list, by name."""
     confusion: Literal["best", "all", "none"] = "best"
     """Whose confusion matrix is drawn, for each experiment and data set: the best method's, or everyone's."""
-    claims: bool | None = None
-    """Test the two papers' claims. Without it, only the shipped studies do."""
+    claims: bool = False
+    """Test the two papers' claims."""
+    partial: bool = False
+    """Show a cell's mean, with its n, before all its repeats are trained, unless one diverged or failed."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

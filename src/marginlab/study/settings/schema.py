@@ -175,6 +175,10 @@ class ExperimentSettings(Section):
     """The methods to compare."""
     title: str | None = None
     """Heading in the report."""
+    note: str | None = None
+    """A paragraph of your own, under that heading."""
+    control: bool = False
+    """Its results stand beside the published ones, but count toward no verdict and no claim."""
     repeats: Repeats = 5
     """Runs in each cell, with seeds 0, 1, …"""
     resample: bool = False
@@ -251,6 +255,8 @@ class Settings(Section):
     """Train only these methods."""
     settings: Choice = []
     """Train only at these swept values, each written as `5` or as `percent=5`."""
+    repeats: Repeats | None = None
+    """Train only the first so many seeds of each cell."""
     datasets: dict[str, DatasetSettings] = {}
     """Data sets, by name. A source's own name works without an entry here."""
     studies: dict[FileSafe, StudySettings]
@@ -288,7 +294,7 @@ class Settings(Section):
 
     def whole(self) -> "Settings":
         """Without any choice of a part of the study."""
-        return self.model_copy(update={"experiments": [], "methods": [], "settings": []})
+        return self.model_copy(update={"experiments": [], "methods": [], "settings": [], "repeats": None})
 
     def dataset(self, name: str) -> DatasetSettings:
         return self.datasets.get(name) or DatasetSettings(source=name)
