@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nets  # first, since it puts this checkout's marginlab on the path
@@ -17,7 +19,7 @@ import svm_gpu
 import torch
 import torchvision
 
-from marginlab.nn import Recipe, train_stack
+from marginlab.nn import Member, Recipe, train_stack
 from marginlab.svm import GAMMClassifier
 
 Findings = dict[str, Any]
@@ -100,6 +102,20 @@ def same_bits(dry: bool) -> Findings:
     return {**found, "status": "passed" if all(found.values()) else "failed"}
 
 
+def lone_row(dry: bool) -> Findings:
+    """An epoch that ends in a batch of one row must train where Triton finds no C compiler."""
+    device, (X, y) = device_for(dry), nets.synthetic(33, (1, 28, 28))
+    found: Findings = {}
+    with TemporaryDirectory() as empty:
+        os.environ |= {"CC": str(Path(empty, "no-compiler")), "TRITON_CACHE_DIR": empty}
+        for network in ("lenet", "mlp"):
+            results = train_stack(
+                Recipe(network, epochs=2), [Member(0), Member(1)], X, y, X, y, device=device
+            )
+            found[network] = not any(result.diverged for result in results)
+    return {**found, "status": "passed" if all(found.values()) else "failed"}
+
+
 def lenet_speed(dry: bool) -> Findings:
     device, (rows, widths) = device_for(dry), ((32, [2]) if dry else (3_200, [20, 80]))
     X, y = nets.synthetic(rows, (1, 28, 28))
@@ -173,6 +189,7 @@ def machine_speed(dry: bool) -> Findings:
 PARTS = {
     "environment": environment,
     "same-bits": same_bits,
+    "lone-row": lone_row,
     "net-tests": partial(tests, file="tests/nn/test_cuda.py", selection="_gpu_"),
     "machine-tests": partial(tests, file="tests/svm/test_gpu.py", selection="[gpu]"),
     "lenet-speed": lenet_speed,

@@ -28,7 +28,7 @@ from svm_common import print_header, print_row
 from svm_scaling import as_text
 
 from marginlab._files import file_digest
-from marginlab.datasets.catalogue import SOURCES
+from marginlab.datasets.catalogue import SOURCES, SourceFile
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.loading import load_settings
@@ -50,7 +50,7 @@ class StandIn:
 
 STAND_INS = {
     "rcv1": StandIn((677_399, 20_242), 91, 2, 5, bz2.compress),
-    "mnist8m": StandIn((810_000,), 231, 10, 1, partial(lzma.compress, preset=0)),
+    "mnist8m": StandIn((800_000,), 231, 10, 1, partial(lzma.compress, preset=0)),
 }
 
 
@@ -89,7 +89,7 @@ def measure(source: str, divisor: int, options: argparse.Namespace, earlier: lis
     stand_in = STAND_INS[source]
     counts = [rows // divisor for rows in stand_in.rows]
     write_files(source, counts)
-    rows = counts[0] - (counts[0] // 81 if len(counts) == 1 else 0)
+    rows = counts[0]
     svm = {"epochs": stand_in.epochs, "alpha": options.alphas, "folds": options.folds}
     experiment = {"title": f"Generated rows, not {source}", "datasets": [source], "methods": options.methods}
     # The count tells the plan how many rows there are, since it would expect those of the real set.
@@ -144,7 +144,7 @@ def write_files(source: str, counts: list[int]) -> None:
         return stand_in.compress(as_text(labels, indices, values))
 
     Path("local", source).mkdir(parents=True)
-    for file, count in zip(SOURCES[source].files, counts, strict=True):
+    for file, count in zip(SOURCES[source].files, counts, strict=False):
         whole, rest = divmod(count, BLOCK_ROWS)
         blocks = [block(BLOCK_ROWS) for _ in range(min(whole, DISTINCT_BLOCKS))]
         path = Path("local", source, file.name)
@@ -152,7 +152,19 @@ def write_files(source: str, counts: list[int]) -> None:
             output.writelines(blocks[number % len(blocks)] for number in range(whole))
             output.write(block(rest) if rest else b"")
         sums += f"{file_digest(path)}  {source}/{file.name}\n"
+    for file in SOURCES[source].files[len(counts) :]:
+        sums += f"{file_digest(write_test_file(file))}  {file.folder}/{file.name}\n"
     Path("local/SHA256SUMS").write_text(sums)
+
+
+def write_test_file(file: SourceFile) -> Path:
+    """Random images or labels in place of MNIST's, on which mnist8m is tested."""
+    shape = (10_000, 28, 28) if "images" in file.name else (10_000,)
+    values = np.random.default_rng(0).integers(10, size=shape, dtype=np.uint8)
+    path = Path("local", str(file.folder), file.name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(bytes([0, 0, 8, len(shape)]) + np.array(shape, ">u4").tobytes() + values.tobytes())
+    return path
 
 
 if __name__ == "__main__":

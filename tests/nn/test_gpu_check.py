@@ -31,9 +31,10 @@ def test_a_dry_run_does_every_part_without_the_workflows_packages(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads((tmp_path / "gpu-check.json").read_text())
     parts = report["parts"]
-    assert (report["version"], report["dry"], report["passed"], len(parts)) == (1, True, True, 7)
+    assert (report["version"], report["dry"], report["passed"], len(parts)) == (1, True, True, 8)
     assert min(parts["net-tests"]["collected"], parts["machine-tests"]["collected"]) >= 4
     assert parts["same-bits"]["nets"] is parts["same-bits"]["machines"] is True
+    assert parts["lone-row"]["lenet"] is parts["lone-row"]["mlp"] is True
     assert parts["machine-speed"]["gpu"]["fits"] == 6
     # 16 methods, 5 repeats, 201 epochs, and sizes that add up to 316% of the training set.
     for part, stack, rows in (("lenet-speed", 2, 60_000), ("vgg19-speed", 1, 50_000)):

@@ -1,6 +1,7 @@
 """rcv1 and mnist8m in miniature, with blocks so small that their rows are streamed."""
 
 import bz2
+import gzip
 import hashlib
 import lzma
 import os
@@ -46,12 +47,27 @@ def write_rows(path, rows, *, width=40, density=0.2, seed=0, zero_based=False):
     return path
 
 
+def write_test_images(folder):
+    images = np.random.default_rng(0).integers(256, size=(30, 28, 28), dtype=np.uint8)
+    arrays = {
+        "t10k-images-idx3-ubyte.gz": images,
+        "t10k-labels-idx1-ubyte.gz": np.arange(30, dtype="u1") % 10,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+        (folder / name).write_bytes(gzip.compress(header + array.tobytes()))
+    return images, [folder / name for name in arrays]
+
+
 def plan_on(source, here, **experiment):
-    sums = ""
-    for seed, file in enumerate(SOURCES[source].files):
-        path = write_rows(here / "local" / source / file.name, 405, seed=seed)
-        sums += f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {source}/{file.name}\n"
-    (here / "local/SHA256SUMS").write_text(sums)
+    own = [file for file in SOURCES[source].files if not file.folder]
+    files = [write_rows(here / "local" / source / file.name, 405, seed=seed) for seed, file in enumerate(own)]
+    files += write_test_images(here / "local/mnist")[1]
+    sums = (
+        f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.parent.name}/{file.name}\n" for file in files
+    )
+    (here / "local/SHA256SUMS").write_text("".join(sums))
     machines = {
         "methods": ["gamm"],
         "repeats": 1,
@@ -84,18 +100,22 @@ def test_stored_rows_are_those_that_the_reader_gives(tmp_path, zero_based):
         assert np.array_equal(ours.y, theirs.y)
 
 
-def test_mnist8m_sets_round_digits_against_the_rest_and_tests_on_its_last_rows(tmp_path):
-    file = write_rows(tmp_path / "rows.xz", 162)
-    save_dataset(_collection.mnist8m(file), tmp_path / "prepared.npz")
+def test_mnist8m_sets_round_digits_against_the_rest_and_tests_on_mnists_test_images(tmp_path, monkeypatch):
+    monkeypatch.setattr(_collection, "_MNIST8M_ROWS", 160)
+    file, (images, test_files) = write_rows(tmp_path / "rows.xz", 162), write_test_images(tmp_path)
+    save_dataset(_collection.mnist8m(file, *test_files), tmp_path / "prepared.npz")
     found, whole = load_dataset(tmp_path / "prepared.npz"), read_libsvm(file, n_features=784)
-    assert found.train.X.shape == (160, 784)
-    assert np.array_equal(found.test.X.read().toarray(), whole.X[160:].toarray())
+    assert np.array_equal(found.train.X.read().toarray(), whole.X[:160].toarray())
     assert np.array_equal(found.train.y, np.isin(whole.y[:160], (0, 3)))
+    np.testing.assert_allclose(found.test.X.toarray(), images.reshape(30, 784) / 255, rtol=1e-6)
+    assert found.test.y.tolist() == [1, 0, 0, 1, 0, 0, 1, 0, 1, 1] * 3
 
 
 def test_a_damaged_row_is_found_before_training(tmp_path):
     prepared = tmp_path / "prepared.npz"
-    save_dataset(_collection.mnist8m(write_rows(tmp_path / "rows", 162)), prepared)
+    save_dataset(
+        _collection.mnist8m(write_rows(tmp_path / "rows", 162), *write_test_images(tmp_path)[1]), prepared
+    )
     content = bytearray(prepared.read_bytes())
     content[content.index(b"train_pairs") + 500] ^= 1
     prepared.write_bytes(content)

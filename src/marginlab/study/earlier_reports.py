@@ -11,6 +11,7 @@ from marginlab._words import count_of, not_a_formula
 from marginlab.study import paths
 from marginlab.study.planning.plan import Experiment, Plan
 from marginlab.study.settings.output import METRICS
+from marginlab.study.store.failures import failures
 from marginlab.study.store.records import SCORES
 
 _COPIES = "earlier"
@@ -43,11 +44,15 @@ def _from_scores(experiment: Experiment) -> list[str]:
 
 
 def _coming(plan: Plan, finished: Container[str]) -> Iterator[tuple[str, ...]]:
-    """Each whole cell, and each of its metrics for which no run lacks the scores."""
+    """Each cell that will have a mean, and each of its metrics for which no run lacks the scores."""
     for experiment in plan.experiments:
         metrics = _from_scores(experiment)
         for cell in experiment.cells:
-            if cell.runs and all(run_id in finished for run_id in cell.runs):
+            lacking = [run_id for run_id in cell.runs if run_id not in finished]
+            may_wait = plan.report.get("partial") and not (
+                failures(lacking) or any(paths.record(run_id).exists() for run_id in lacking)
+            )
+            if len(lacking) < len(cell.runs) and (not lacking or may_wait):
                 place = (cell.dataset, cell.method, cell.setting)
                 yield place
                 if metrics and not any(map(_lacks_scores, cell.runs)):

@@ -12,6 +12,7 @@ from marginlab._files import file_digest, json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
+from marginlab.study.store.failures import failures
 from marginlab.study.store.records import SCORES, Record, lacks
 
 
@@ -61,8 +62,9 @@ def _plan_digest(plan: Plan) -> str:
 def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:
     # An import can bring a record's scores later.
     checksums = {key: (record["sha256"], lacks(record, SCORES)) for key, record in records.items()}
+    failed = failures(name for name in plan.runs if name not in records)
     # Installing LaTeX should bring the PDF.
-    return json_digest([_plan_digest(plan), checksums, bool(shutil.which("pdflatex"))])
+    return json_digest([_plan_digest(plan), checksums, failed, bool(shutil.which("pdflatex"))])
 
 
 def _report_outputs(plan: Plan) -> dict[str, str]:

@@ -59,9 +59,18 @@ def drop(x: Tensor, masks: Masks, index: int) -> Tensor:
 
 def linear(weights: Weights, layer: str, x: Tensor) -> Tensor:
     """A stack of linear layers on (stack, batch, inputs)."""
-    # As W·xᵀ, so that the weight's gradient comes out in the weight's own layout.
     weight, bias = weights[f"{layer}.weight"], weights.get(f"{layer}.bias")
+    if not x.is_cpu and 1 in (x.shape[1], *weight.shape[1:]):
+        # This product or one of its gradients would be an outer one: see `product`.
+        outputs = (x[:, :, None] * weight[:, None]).sum(3)
+        return outputs if bias is None else outputs + bias[:, None]
+    # As W·xᵀ, so that the weight's gradient comes out in the weight's own layout.
     return (torch.bmm(weight, x.mT) if bias is None else torch.baddbmm(bias[..., None], weight, x.mT)).mT
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """torch.bmm, which on CUDA hands an inner size of 1 to Triton, and so would need a C compiler."""
+    return a * b if a.shape[2] == 1 else torch.bmm(a, b)
 
 
 def check_images(network: str, shape: Shape, smallest: int, largest: int | None = None) -> None:

@@ -15,6 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ._base import product
+
 
 def convolutions(x: Tensor, *weights: Tensor) -> Tensor:
     """LeNet's two layers, from images (stack, batch, C, H, W) to features (stack, batch, n).
@@ -56,7 +58,7 @@ class _ConvReluPool(torch.autograd.Function):
         winners = torch.eq(corners, best[:, None], out=torch.empty_like(corners))
         grad = winners.mul_(grad.div_(winners.sum(1))[:, None]).flatten(1, 2)
 
-        shifted = torch.bmm(grad, patches.mT).view(stack, 2, 2, outputs, -1, 6, 6).movedim(0, 2)
+        shifted = product(grad, patches.mT).view(stack, 2, 2, outputs, -1, 6, 6).movedim(0, 2)
         grad_weight = shifted[0, 0, ..., 1:, 1:] + shifted[0, 1, ..., 1:, :5]
         grad_weight.add_(shifted[1, 0, ..., :5, 1:]).add_(shifted[1, 1, ..., :5, :5])
         if not ctx.needs_input_grad[0]:

@@ -24,7 +24,8 @@ def metric_names(experiment: Experiment) -> tuple[str, ...]:
 class Result:
     """`runs` are those planned, and `records` those finished.
 
-    `measured` holds the metrics that come from stored scores, by run id and metric.
+    `measured` holds the metrics that come from stored scores, by run id and metric. With `may_be_partial`,
+    the runs that have no record have merely not been trained yet, and the report shows a mean without them.
     """
 
     experiment: Experiment
@@ -34,6 +35,7 @@ class Result:
     data: DataTask | None
     split: SplitTask | None
     measured: Mapping[tuple[str, str], float | Unavailable]
+    may_be_partial: bool = False
 
     @cached_property
     def method(self) -> methods.Method | None:
@@ -58,7 +60,11 @@ class Result:
             return "not run"
         if self.diverged:
             return "diverged"
-        return "incomplete" if len(self.records) < len(self.runs) else None
+        return None if self.is_whole or (self.may_be_partial and self.records) else "incomplete"
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.records) == len(self.runs)
 
     @property
     def is_net(self) -> bool:

@@ -70,7 +70,7 @@ def tests_of(results: Results) -> list[Test]:
     for result in results.cells:
         # The papers claim nothing for strengths of lm that were swept past the useful ones.
         swept = {key.rpartition(".")[2] for key in result.experiment.axes}
-        if result.is_net and not (result.gap or result.is_on_backbone) and not swept & {"alpha", "beta"}:
+        if result.is_net and _bears_on_claims(result) and not swept & {"alpha", "beta"}:
             nets[result.cell.dataset].append(result)
     tests = [test for dataset, found in nets.items() for test in _net_tests(dataset, found)]
     tests += [test for grid in results.grids() if not grid.row_keys for test in _gamm_tests(grid)]
@@ -92,6 +92,12 @@ def gains(results: list[Result], metric: Metric) -> dict[str, BySeed]:
             if rival in firsts:
                 found[f"{ours.label} over {firsts[rival].label}"] = lead(ours, firsts[rival], metric)
     return {name: values for name, values in found.items() if len(values) > 1}
+
+
+def _bears_on_claims(result: Result) -> bool:
+    """Cells are averaged seed by seed, so one with fewer seeds would cost all the others theirs."""
+    is_aside = result.is_head or result.is_on_backbone or result.experiment.control
+    return result.is_whole and not (result.gap or is_aside)
 
 
 def _mean_difference(pairs: Iterable[Pair], measure: Callable[[Result], BySeed]) -> BySeed:
@@ -185,8 +191,7 @@ def _gamm_tests(grid: Grid) -> Iterator[Test]:
     roles: dict[str | None, dict[str, Result]] = defaultdict(dict)
     for (_, column), result in grid.cells.items():
         method = result.method
-        is_out = result.gap or result.is_net or result.is_head or result.is_on_backbone
-        if method and method.follows_paper and not is_out:
+        if method and method.follows_paper and not result.is_net and _bears_on_claims(result):
             by_method[result.runs[0].method].setdefault(column, result)
             roles[method.role] = by_method[result.runs[0].method]
     gamm, amm, linear = roles["proposal"], roles["predecessor"], roles["yardstick"]

@@ -43,7 +43,7 @@ class Comparison:
 
     @property
     def judged(self) -> bool:
-        return self.ours is not None and not self.differences
+        return self.verdict in ("agrees", "better", "worse")
 
 
 def compare_all(results: Iterable[Result]) -> dict[Result, Comparison]:
@@ -72,17 +72,21 @@ def welch_tests(cells: list[tuple[Spread, Spread, str]]) -> list[WelchTest | Non
 
 def compare(result: Result) -> Comparison | None:
     """One cell alone, and so without Welch's test. None where the papers give no figure."""
-    published = _published().get(_key(result))
+    published = _published().get(published_key(result))
     if published is None or result.is_head or result.is_on_backbone:
         return None
     metric = result.experiment.metric
     ours, differences = result.spread(metric), _differences(result)
     if ours is None:
         return Comparison(None, published, result.gap or "incomplete", differences, False)
+    if ours.n == 1 and not result.is_whole:
+        return Comparison(ours, published, "incomplete", differences, False)
     if ours.std is None and published.std is None:
         differences.append(NO_SPREAD)
     wide = bool(ours.std and published.std and ours.std > WIDE_SPREAD * published.std)
     outcome = "not comparable" if differences else verdict(ours, published, metric)
+    if result.experiment.control:
+        outcome = "control"
     return Comparison(ours, published, outcome, differences, wide)
 
 
@@ -96,7 +100,7 @@ def _direction(difference: float, metric: str) -> str:
     return "better" if (difference > 0) == METRICS[metric].higher_is_better else "worse"
 
 
-def _key(result: Result) -> tuple[str, ...]:
+def published_key(result: Result) -> tuple[str, ...]:
     if result.data is None or result.method is None:
         return result.experiment.metric, result.cell.dataset, result.cell.method, ""
     source, setting = _SAMPLE_OF.get(result.data.source, result.data.source), ""
@@ -121,7 +125,7 @@ def _differences(result: Result) -> list[str]:
     if result.resized:
         found.append("local files of another size")
     if source == "mnist8m":
-        found.append("the paper does not give its test rows")
+        found.append("MNIST's test images, since the paper does not give its test rows")
     if source == "checkerboard" and result.data.shape.rows != (15_000, 5_000):
         found.append("other numbers of points")
     if split and result.is_net and split.kind != "first":

@@ -10,6 +10,7 @@ from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.metrics import Unavailable, measure
 from marginlab.study.planning.plan import Experiment, Plan
 from marginlab.study.settings.output import Metric, ReportSettings
+from marginlab.study.store.failures import failures
 from marginlab.study.store.records import Record
 from marginlab.study.store.scores import read_scores
 from marginlab.study.store.stock import take_stock
@@ -64,7 +65,8 @@ def load_results(plan: Plan) -> Results:
                 )
             data = plan.data[runs[0].data] if runs else None
             split = plan.splits[runs[0].split] if runs and runs[0].split else None
-            cells.append(Result(experiment, cell, runs, finished, data, split, measured))
+            may_be_partial = output.partial and not failures(set(cell.runs) - records.keys())
+            cells.append(Result(experiment, cell, runs, finished, data, split, measured, may_be_partial))
     return Results(plan, records, cells, output, stock.imported)
 
 

@@ -78,6 +78,14 @@ def seed_interval(values: BySeed, against: float = 0.0) -> Interval | None:
     return t_interval(list(values.values()), against)
 
 
+def share_interval(percent: float, rows: int) -> tuple[float, float]:
+    """Wilson's interval for a share of so many rows, in percent."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(round(percent * rows / 100), rows).proportion_ci(1 - LEVEL, "wilson")
+    return 100 * low, 100 * high
+
+
 def rank_correlation(x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> float:
     """Spearman's ρ, with ranks taken within each group. NaN if either side never varies within one."""
     from scipy.stats import rankdata

@@ -1,5 +1,6 @@
 """Our results beside the published ones: for each experiment, and over the whole report."""
 
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,11 +10,14 @@ from marginlab.report.analysis.comparison import NO_DIFFERENCE, WIDE_SPREAD, Com
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import LEVEL
+from marginlab.report.rendering.controls import control_sentences
 from marginlab.report.rendering.document import Bold, Section, Table
 from marginlab.report.rendering.tables import cell_table
 from marginlab.report.rendering.wording import (
     NOTHING,
+    PUBLISHED_DECIMALS,
     cell_text,
+    fixed,
     measured,
     p_value,
     plus_minus,
@@ -22,7 +26,7 @@ from marginlab.report.rendering.wording import (
 )
 
 _RULE = "the means lie within 2√(s₁² + s₂²)"
-_PUBLISHED_DECIMALS = 2
+_FEWEST_FOR_A_LEANING = 20
 
 
 class Tally(NamedTuple):
@@ -58,7 +62,7 @@ def agreement_sentences(results: Results) -> Iterator[str]:
 def published_tables(grid: Grid, results: Results) -> Iterator[Table]:
     known = {place: results.comparisons[r] for place, r in grid.cells.items() if r in results.comparisons}
     compared = {place: found for place, found in known.items() if grid.cells[place].records}
-    if not known:
+    if not known or grid.experiment.control:
         return
     # With nothing finished, the file still lists what the papers give.
     compared, metric = compared or known, grid.output.metric(grid.experiment.metric)
@@ -66,7 +70,7 @@ def published_tables(grid: Grid, results: Results) -> Iterator[Table]:
     rows = {
         place: [
             cell_text(grid.cells[place], metric),
-            plus_minus(found.published, min(metric.decimals, _PUBLISHED_DECIMALS)),
+            plus_minus(found.published, min(metric.decimals, PUBLISHED_DECIMALS)),
             found.verdict + "†" * found.wide if found.ours else NOTHING,
             *(_test_texts(found, metric.decimals) if tested else ()),
         ]
@@ -97,7 +101,22 @@ def agreement_section(results: Results) -> Iterator[Section]:
         "numbers of runs. It covers chance in training alone, so another draw of synthetic data can show as "
         "a difference."
     )
-    yield Section("Against the papers", [paragraph], tables=[_counts(results), *_different(results)])
+    paragraphs = [paragraph, *_leanings(results), *control_sentences(results)]
+    yield Section("Against the papers", paragraphs, tables=[_counts(results), *_different(results)])
+
+
+def _leanings(results: Results) -> Iterator[str]:
+    """Differences too small for any one test can still all point one way."""
+    for grid in results.grids():
+        metric = grid.output.metric(grid.experiment.metric)
+        found = (results.comparisons.get(result) for result in grid.results)
+        gaps = [each.ours.mean - each.published.mean for each in found if each and each.ours and each.judged]
+        if len(gaps) >= _FEWEST_FOR_A_LEANING:
+            yield (
+                f"{grid.title}: our {metric.label} is above the published one in "
+                f"{sum(gap > 0 for gap in gaps)} of {len(gaps)} cells, and the median difference is "
+                f"{fixed(statistics.median(gaps), metric.decimals)} points."
+            )
 
 
 def _test_note(results: Results) -> str:
@@ -118,10 +137,13 @@ def _test_texts(comparison: Comparison, decimals: int) -> list[str]:
 def _counts(results: Results) -> Table:
     groups = defaultdict(list)
     for result, comparison in results.comparisons.items():
-        groups[result.experiment.name, result.experiment.title].append(comparison)
+        if not result.experiment.control:
+            groups[result.experiment.name, result.experiment.title].append(comparison)
     named = [(title, found) for (_, title), found in groups.items()]
+    if len(named) > 1:
+        named.append((Bold("All"), [each for found in groups.values() for each in found]))
     rows = []
-    for title, found in named + [(Bold("All"), list(results.comparisons.values()))] * (len(named) > 1):
+    for title, found in named:
         verdicts, tests = tally(found)
         counts = (
             *(len(found), sum(each.ours is not None for each in found), verdicts.total()),
@@ -156,7 +178,7 @@ def _different(results: Results) -> Iterator[Table]:
             found = results.comparisons.get(result)
             if found and found.test and found.test.outcome != NO_DIFFERENCE:
                 place = result.cell.dataset + (f", {grid.column_label(column)}" if grid.axis else "")
-                published = plus_minus(found.published, min(metric.decimals, _PUBLISHED_DECIMALS))
+                published = plus_minus(found.published, min(metric.decimals, PUBLISHED_DECIMALS))
                 figures = (
                     cell_text(result, metric),
                     published,

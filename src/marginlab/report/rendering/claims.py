@@ -37,9 +37,9 @@ def claims_section(results: Results) -> Iterator[Section]:
             previous = test.claim
             rows.append(_claim_row(test, found, p, verdict, decimals))
         caption = (
-            f"The claims about {paper}. Each quantity is paired by seed and averaged over the cells that "
-            "bear on it, which gives n values. Differences are in percentage points; × marks a geometric "
-            "mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
+            f"The claims about {paper}. Each quantity is paired by seed and averaged over the whole cells "
+            "that bear on it, which gives n values. Differences are in percentage points; × marks a "
+            "geometric mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
             f"all {len(judged)} tests."
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]

@@ -31,7 +31,8 @@ _MACHINES = {"risk_bound": "Risk bound", "regret_bound": "Regret bound", "empiri
 def bounds_section(results: Results) -> Iterator[Section]:
     nets, machines = defaultdict(list), defaultdict(list)
     for result in results.cells:
-        if result.gap or result.is_head or len(result.records) < _FEWEST_SEEDS:
+        is_aside = result.is_head or result.experiment.control
+        if result.gap or is_aside or len(result.records) < _FEWEST_SEEDS:
             continue
         cell, axes = result.cell, set(result.experiment.axes)
         place = ", ".join(dict.fromkeys([result.experiment.name, cell.dataset]))

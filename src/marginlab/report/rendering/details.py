@@ -52,13 +52,15 @@ def _gains(grid: Grid) -> Iterator[Table]:
     by_size = {column: found for column in grid.columns if (found := gains(results[column], grid.metric))}
     names = list(dict.fromkeys(name for found in by_size.values() for name in found))
     rows = []
+    counts = {column: min(map(len, found.values())) for column, found in by_size.items()}
+    varies = len(set(counts.values())) > 1
     for column, found in by_size.items():
         texts = [with_interval(seed_interval(found.get(name, {})), grid.metric.decimals) for name in names]
-        rows.append([grid.column_label(column), *texts])
+        rows.append([grid.column_label(column), *texts, *[str(counts[column])] * varies])
     if names:
-        n = min(len(values) for found in by_size.values() for values in found.values())
-        caption = f"{grid.title}: {improvement(grid.metric)}, at each size, "
-        caption += f"with 95% intervals from n = {n} pairs of runs."
+        caption = f"{grid.title}: {improvement(grid.metric)}, at each size, with 95% intervals from "
+        caption += "n pairs of runs." if varies else f"n = {min(counts.values())} pairs of runs."
+        names += ["n"] * varies
         if partial := [grid.column_label(c) for c in by_size if any(r.gap and r.is_net for r in results[c])]:
             caption += f" At {listed(partial)}, the mean covers only the nets that are finished there."
         yield Table(f"{grid.name}.gains", caption, "l" + "r" * len(names), ["Size", *names], rows)

@@ -24,6 +24,8 @@ def opening(results: Results) -> Section:
         paragraphs.append(
             f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} have not "
             "been trained, or failed. Their cells say “not run”, or how many runs are missing."
+            + " A mean of fewer runs than planned is marked with its n."
+            * results.output.partial
         )
     if diverged := sum(record["status"] == "diverged" for record in results.records.values()):
         paragraphs.append(f"{count_of(diverged, 'run')} diverged. A cell with such a run has no mean.")

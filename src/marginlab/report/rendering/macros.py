@@ -7,7 +7,7 @@ from marginlab.report.analysis.cells import Result, metric_names
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import tally
 from marginlab.report.rendering.markup import tex
-from marginlab.report.rendering.wording import fixed, plus_minus
+from marginlab.report.rendering.wording import fixed, plus_minus, seeds_mark
 from marginlab.study.planning.entries import spell
 
 # A key is first taken as it was typed, and then with any macros in it expanded.
@@ -51,7 +51,10 @@ def _entries(results: Results) -> Iterator[tuple[tuple[bool, int], str, tuple[st
         for ending, name in endings.items():
             if found := result.spread(name):
                 decimals = results.output.metric(name).decimals
-                texts = tex(plus_minus(found, decimals)), tex(fixed(found.mean, decimals))
+                texts = (
+                    tex(plus_minus(found, decimals) + seeds_mark(result)),
+                    tex(fixed(found.mean, decimals)),
+                )
                 for path in _paths(result):
                     yield from (
                         ((not ending, rank), key, texts) for rank, key in enumerate(_spellings(path + ending))

@@ -12,7 +12,6 @@ from ruamel.yaml import YAML
 
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.report.analysis.claims import claims_are_wanted
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Section, Table
 from marginlab.report.rendering.wording import listed
@@ -34,7 +33,7 @@ _FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
 def provenance(results: Results) -> Section:
     plan, files = results.plan, _files(results)
     points = [*_history(results), *_environment(results), *_data(results, files)]
-    if results.comparisons or claims_are_wanted(results):
+    if results.comparisons or results.output.claims:
         points.append(
             "Published figures: Jimeno Yepes, Hyperplane bounds for neural feature mappings, "
             "arXiv:2201.05799; Djuric, Wang and Vucetic, Growing Adaptive Multi-hyperplane Machines, "
@@ -108,7 +107,7 @@ def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[
         for notice in (*results.plan.data[record["data"]].notices, *record["notices"])
     )
     if "mnist8m" in sources:
-        yield "mnist8m has no test file, so its last 100,000 rows serve as one."
+        yield "mnist8m's rows are deformations of MNIST's training digits, so MNIST's test images test it."
 
 
 def _without_folders(notice: str, data: DataTask) -> str:

@@ -12,6 +12,7 @@ from marginlab.report.rendering.candidates import candidate_tables
 from marginlab.report.rendering.charts import agreement_chart, charts
 from marginlab.report.rendering.claims import claims_section
 from marginlab.report.rendering.contrasts import contrast_tables
+from marginlab.report.rendering.controls import control_tables
 from marginlab.report.rendering.correlations import bounds_section
 from marginlab.report.rendering.details import detail_tables
 from marginlab.report.rendering.document import Section, Table
@@ -64,7 +65,7 @@ def _move_out_long_tables(section: Section) -> list[Table]:
 def _experiments(results: Results, page: Page) -> Iterator[Section]:
     explained = set()
     for experiment in results.plan.experiments:
-        section = Section(experiment.title)
+        section = Section(experiment.title, list(filter(None, [experiment.note])))
         for grid in (grid for grid in results.grids(experiment) if grid.started):
             section.tables.extend(_tables(grid, results))
             _add_pictures(section, grid, results, page)
@@ -87,6 +88,7 @@ def _tables(grid: Grid, results: Results) -> list[Table]:
         *contrast_tables(grid, results),
         *candidate_tables(grid),
         *published_tables(grid, results),
+        *control_tables(grid, results),
         *detail_tables(grid),
     ]
 

@@ -11,6 +11,7 @@ from marginlab.study.settings.output import METRICS, Metric
 
 NOTHING = "–"
 NOT_RUN = "not run"
+PUBLISHED_DECIMALS = 2
 _WHY_UNAVAILABLE = {
     Unavailable.NO_SCORES: "for runs without stored scores. " + HOW_TO_GET_SCORES,
     Unavailable.NO_PROBABILITIES: "for methods that give margins and no probabilities.",
@@ -69,7 +70,11 @@ def gap_text(result: Result) -> str | None:
 def cell_text(result: Result, metric: Metric) -> str:
     if result.unavailable(metric.name):
         return "unavailable"
-    return gap_text(result) or plus_minus(result.spread(metric.name), metric.decimals)
+    return gap_text(result) or plus_minus(result.spread(metric.name), metric.decimals) + seeds_mark(result)
+
+
+def seeds_mark(result: Result) -> str:
+    return "" if result.is_whole else f"\u00a0(n\u00a0=\u00a0{len(result.records)})"
 
 
 def percent_decimals(grid: Grid) -> int:
@@ -126,7 +131,7 @@ def metric_notes(grid: Grid, metrics: list[Metric]) -> str:
 
 
 def run_counts(results: Iterable[Result]) -> str:
-    counts = sorted({len(result.runs) for result in results})
+    counts = sorted({len(result.records) for result in results})
     return f"n = {' or '.join(map(str, counts))} {'run' if counts == [1] else 'runs'}"
 
 
@@ -148,4 +153,6 @@ def repeats_note(grid: Grid) -> str:
     return (
         f"Mean ± standard deviation of n = {usual} runs{f' ({exceptions})' if others else ''}, "
         f"over the training seed {drawn if grid.experiment.resampled else 'alone'}."
+    ) + " A cell with fewer runs so far gives its n." * any(
+        not (result.gap or result.is_whole) for result in grid.results
     )

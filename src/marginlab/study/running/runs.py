@@ -20,6 +20,7 @@ from marginlab.study.running import cuda, environment
 from marginlab.study.running.bench import Bench, load_bench
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
 from marginlab.study.running.preparing import missing_classes
+from marginlab.study.store.failures import clear_failure
 from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
 from marginlab.study.store.spares import keep_spare
 
@@ -120,6 +121,7 @@ def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object])
         "context": context | {"size": outcome.size},
     }
     write_record(asdict(run) | result | about)
+    clear_failure(run.id)
     keep_spare(run.id)
 
 

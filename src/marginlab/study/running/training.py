@@ -17,6 +17,7 @@ from marginlab.study.running.launching import Launch
 from marginlab.study.running.listings import write_listing
 from marginlab.study.running.runs import runs_to_train, train_and_store
 from marginlab.study.running.task_files import read_task
+from marginlab.study.store.failures import note_failure
 
 
 def train(task: TrainTask, *, threads: int, gpu: str) -> str | None:
@@ -37,7 +38,11 @@ def train(task: TrainTask, *, threads: int, gpu: str) -> str | None:
         elif gpu == "given" and not gpus.visible_gpus() and not cuda.torch_sees_a_gpu():
             say(f"warning: {task.label} found no GPU where the scheduler put it, so it takes the CPU")
             gpu = "none"
-        return train_and_store(task, wanted, threads, gpu != "none")
+        try:
+            return train_and_store(task, wanted, threads, gpu != "none")
+        except Exception as error:
+            note_failure((run.id for run in wanted), str(error) or type(error).__name__)
+            raise
 
 
 def run_job(job: TrainJob, *, threads: int, gpu: str) -> None:

@@ -23,6 +23,7 @@ from marginlab._files import replacing
 from marginlab.study import paths
 from marginlab.study.planning.plan import Pins, Plan
 from marginlab.study.settings.output import METRICS
+from marginlab.study.store.failures import failures
 from marginlab.study.store.records import SCORES, WEIGHTS, Record, lacks, parse_record
 
 FORMAT, VERSION = "marginlab export", 1
@@ -36,6 +37,7 @@ class Export:
     study: str
     pins: Pins
     records: list[Record]
+    failed: list[str]
     archive: zipfile.ZipFile
 
     def open(self, record: Record, name: str) -> Any:
@@ -56,6 +58,8 @@ def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: 
         "written_by": __version__,
         "study": plan.study,
         "pins": asdict(_pins(plan)),
+        # Not their causes, which may name private folders.
+        "failed": list(failures(name for name in plan.runs if name not in records)),
         "cells": [
             {
                 "experiment": each.name,
@@ -102,7 +106,8 @@ def opened_export(path: Path) -> Iterator[Export]:
                 raise InputError(f"{path} was written by a later release. Upgrade marginlab.")
             lines = enumerate(_text(archive, _RECORDS).splitlines(), 1)
             records = [parse_record(line, f"record {number} of {path}") for number, line in lines]
-            yield Export(description["study"], pins_from(description["pins"]), records, archive)
+            failed = TypeAdapter(list[str]).validate_python(description.get("failed", []))
+            yield Export(description["study"], pins_from(description["pins"]), records, failed, archive)
     except InputError:
         raise
     except (

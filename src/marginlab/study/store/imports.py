@@ -19,6 +19,7 @@ from marginlab.study.planning.plan import Pins, Plan, Run
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.schema import Settings
 from marginlab.study.store.export_file import VERSION, Export, opened_export, pins_from
+from marginlab.study.store.failures import clear_failure, note_failure
 from marginlab.study.store.records import IMPORTED, SCORES, WEIGHTS, DamagedRecord, Record, read_record
 from marginlab.study.store.spares import keep_spare
 from marginlab.study.store.stock import take_stock
@@ -78,6 +79,11 @@ def import_runs(path: Path) -> Merged:
             merged.added += stored is None
             merged.present += stored is not None
             merged.differing += stored is not None and stored["metrics"] != record["metrics"]
+        failed = filter(_RUN_ID.fullmatch, export.failed)
+        note_failure(
+            (name for name in failed if not paths.record(name).parent.exists()),
+            f"it had failed where {path.name} was made",
+        )
         pins = asdict(export.pins)
         write_json(paths.IMPORTS / f"{json_digest(pins)[:12]}.json", {"version": VERSION, "pins": pins})
     return merged
@@ -151,4 +157,5 @@ def _add(export: Export, record: Record, source: str, *, is_new: bool) -> None:
     if is_new:
         write_text(target.with_name(IMPORTED), source + "\n")
         write_json(target, record)
+        clear_failure(record["id"])
         keep_spare(record["id"])
