@@ -17,7 +17,7 @@ from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.forecast import Forecast, forecast
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.records import read_record
 
 

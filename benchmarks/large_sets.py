@@ -30,9 +30,9 @@ from svm_scaling import as_text
 from marginlab._files import file_digest
 from marginlab.datasets.catalogue import SOURCES, SourceFile
 from marginlab.study import paths
+from marginlab.study.new_folder import start_study
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
-from marginlab.study.starting import start_study
+from marginlab.study.settings.params_file import load_settings
 
 BLOCK_ROWS, DISTINCT_BLOCKS, LABEL_NOISE = 5_000, 4, 0.03
 

@@ -19,7 +19,7 @@ import checkouts
 from marginlab.study import freshness, paths
 from marginlab.study.planning.plan import Plan
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.settings.schema import Settings
 from marginlab.study.store.records import survey, write_record
 

@@ -10,8 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from marginlab.readers.cifar import cifar10
-from marginlab.readers.images import as_picture
+from marginlab.datasets._images import cifar10
+from marginlab.readers.images.arrays import as_picture
 
 BACKBONE, TRAINING_IMAGES, TEST_IMAGES = "resnet18.a1_in1k", 500, 1_000
 STUDY = f"""\

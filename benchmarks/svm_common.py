@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 
 T = TypeVar("T")
 

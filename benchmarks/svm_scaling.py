@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from svm_common import cpu_seconds, print_header, print_row
 
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 from marginlab.svm import GAMMClassifier, fit_file
 
 N_FEATURES, DRAWS_PER_ROW, ROWS_PER_WRITE = 47_236, 91, 10_000

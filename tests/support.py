@@ -15,11 +15,11 @@ from typer.testing import CliRunner
 from marginlab.cli import app
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.study import paths
+from marginlab.study.new_folder import start_study
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running.preparing import download_data, make_split, prepare_data
-from marginlab.study.running.training import train
-from marginlab.study.settings.loading import load_settings
-from marginlab.study.starting import start_study
+from marginlab.study.running.data_jobs import download_data, make_split, prepare_data
+from marginlab.study.running.train_job import train
+from marginlab.study.settings.params_file import load_settings
 
 ROOT = Path(__file__).resolve().parents[1]
 BOARD = {"source": "checkerboard", "train": 300, "test": 200, "pattern": "2x2"}

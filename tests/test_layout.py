@@ -15,11 +15,15 @@ ALLOWED = {
     "nn": set(),
     "readers": set(),
     "svm": {"readers"},
-    "datasets": {"readers"},
-    "methods": {"nn", "svm", "readers", "datasets"},
+    "splits": set(),
+    "features": {"readers"},
+    "datasets": {"readers", "features", "splits"},
+    "methods": {"nn", "svm", "readers", "splits", "datasets"},
     "backbones": set(),
-    "study": {"methods", "readers", "datasets", "backbones"},
-    "report": {"study", "methods", "readers", "datasets"},
+    "models": {"methods", "readers", "features", "splits", "datasets", "backbones"},
+    "study": {"methods", "readers", "features", "splits", "datasets", "backbones"},
+    "papers": {"study", "methods", "nn", "datasets"},
+    "report": {"papers", "study", "methods", "readers", "splits", "datasets"},
 }
 
 

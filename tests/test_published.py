@@ -11,7 +11,7 @@ from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.summary import write_summary
 from marginlab.study.planning.identity import data_id
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.export_file import opened_export
 from marginlab.study.store.imports import import_runs
 from tests.support import ROOT

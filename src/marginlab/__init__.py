@@ -1,13 +1,22 @@
 """Margin-bound neural nets, multi-hyperplane machines, and the studies that compare them."""
 
+import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from marginlab.models.classifier import Classifier
     from marginlab.report.notebook import Study
 
 __version__ = "0.2.0"
-__all__ = ["load_study", "snakefile"]
+__all__ = ["Classifier", "load_study", "snakefile"]
+
+
+def __getattr__(name: str) -> Any:
+    """Loaded on first use, so that the command line and the Snakefile start quickly."""
+    if name != "Classifier":
+        raise AttributeError(f"module 'marginlab' has no attribute {name!r}")
+    return importlib.import_module("marginlab.models.classifier").Classifier
 
 
 def load_study(folder: str | Path = ".", study: str | None = None) -> "Study":
@@ -27,6 +36,6 @@ def load_study(folder: str | Path = ".", study: str | None = None) -> "Study":
 
 def snakefile() -> str:
     """The path of the workflow, for a study folder's Snakefile to include."""
-    from marginlab.study.shipped import workflow_root
+    from marginlab.study.paths import workflow_root
 
     return str(workflow_root() / "Snakefile")

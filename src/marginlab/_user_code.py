@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import re
+import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
@@ -21,6 +22,12 @@ _LIBRARIES = (
 def is_import_path(text: object) -> bool:
     """Whether it has the form "package.module:name"."""
     return isinstance(text, str) and re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text) is not None
+
+
+def allow_own_code() -> None:
+    """The user's modules may lie in the working directory."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
 
 
 def import_callable(path: str, role: str) -> Callable[..., Any]:

@@ -13,14 +13,14 @@ from PIL import Image
 
 from marginlab._errors import InputError
 from marginlab._files import file_digest
-from marginlab.readers.dataset import load_dataset
+from marginlab.datasets.dataset import load_dataset
 from marginlab.report.analysis.comparison import compare
 from marginlab.report.analysis.results import load_results
 from marginlab.study import paths
 from marginlab.study.planning import backbone as planning
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
-from marginlab.study.store import released_ids
+from marginlab.study.settings.params_file import load_settings
+from marginlab.study.store import release_0_1
 from tests.support import ROOT, Folder, plan_of, run_here, settings_with
 
 timm = pytest.importorskip("timm")
@@ -171,7 +171,7 @@ def test_a_study_stores_the_features_at_the_backbones_size_and_normalisation(tin
     expected = tiny.forward_head(tiny.forward_features(image[None]), pre_logits=True).detach()
     np.testing.assert_allclose(load_dataset(paths.prepared(task.id)).train.X[:1], expected, atol=1e-5)
     assert task.backbone.sha256 == file_digest(Path("tiny/model.safetensors"))
-    assert released_ids.data_id(task) is None
+    assert release_0_1.old_data_id(task) is None
 
 
 def test_the_weights_and_not_their_place_identify_the_data(tiny, stripes, in_process, hub):

@@ -11,10 +11,10 @@ import pytest
 from scipy.stats import binomtest
 
 from marginlab import methods
-from marginlab.cli.fitting.accuracy import describe_accuracy
-from marginlab.methods.machines import machine
+from marginlab.methods.machines.settings import LinearSettings
+from marginlab.models.scores import describe_accuracy
 
-QUICK = "--model m --alpha 0.01 --epochs 20"
+QUICK = "--model m --method gamm-tuned --alpha 0.01 --epochs 20"
 
 
 @pytest.mark.slow
@@ -42,7 +42,10 @@ def test_images(run, photos, option, used):
 
 
 def test_prediction_matches_columns_by_name_and_needs_no_labels(run, pets):
-    assert "Wrote m: gamm-tuned with lambda = 0.01," in run("fit pets.csv --model m --alpha 0.01").stdout
+    assert (
+        "Wrote m: gamm-tuned with lambda = 0.01,"
+        in run("fit pets.csv --model m --method gamm-tuned --alpha 0.01").stdout
+    )
     Path("new.csv").write_text("COAT;Size;noise\nshort;0,002;5000\n;0;\n")
     result = run("predict new.csv --model m")
     assert result.stdout == "émeu\ncat\n"
@@ -87,7 +90,7 @@ def test_no_pruning_falls_on_the_last_steps(run, method):
 
 
 def test_lambda_is_chosen_by_its_error(run, pets, monkeypatch):
-    monkeypatch.setattr(machine, "_FIT_ALPHAS", [1e4, 1e-3, 1e3])
+    monkeypatch.setitem(LinearSettings.AUTO, "alpha", [1e4, 1e-3, 1e3])
     assert "lambda = 0.001," in run("fit pets.csv --model m --method linear-svm --epochs 30").stdout
 
 
@@ -126,11 +129,13 @@ def test_the_seed_fixes_the_model(run, pets):
     ("options", "cause"),
     [
         ("--method rbf-svn", "The nearest valid one is 'rbf-svm'"),
-        ("--method ce+aug", "+aug rotates and shifts images"),
+        ("--method ce+aug", "Leave out +aug"),
         ("--method ce --alpha 1", "bare +lm"),
         ("--method ce --device tpu", "device must be"),
         ("--method ce+lm-1e300 --epochs 1", "diverged"),
-        ("--alpha 0", "above 0"),
+        ("--method gamm --alpha 0", "greater than 0"),
+        ("--alpha 0.1", "Use --method gamm-tuned"),
+        ("--epochs 3", "Use --method gamm-tuned"),
         ("--alpha nan", "positive number"),
         ("--device cuda", "is for nets"),
         ("--label kind", "no column 'kind'"),
@@ -218,3 +223,20 @@ def test_help_loads_no_numerical_library():
 def test_the_interval_is_wilsons(right):
     low, high = binomtest(right, 20).proportion_ci(method="wilson")
     assert f"{low:.1%} to {high:.1%}" in describe_accuracy(np.arange(20) < right, np.ones(20, int))
+
+
+@pytest.mark.slow
+def test_a_closed_pipe_does_not_lose_the_model(run, pets):
+    command = [
+        sys.executable,
+        "-c",
+        "from marginlab.cli import app; app()",
+        "fit",
+        "pets.csv",
+        *QUICK.split(),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait() == 0
+    assert run("predict pets.csv --model m").stdout.split() == pets

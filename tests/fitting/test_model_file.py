@@ -4,7 +4,6 @@ Release 0.1.0 itself wrote the models and scores in released/.
 """
 
 import csv
-import io
 import json
 import random
 import re
@@ -14,10 +13,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from marginlab import Classifier
 from marginlab._errors import InputError
-from marginlab.cli.fitting import model_file
-from marginlab.cli.fitting.predicting import write_predictions
-from marginlab.cli.fitting.terminal import Terminal
+from marginlab.models import model_file
 from tests.reading.samples import npz, picture, zipped
 
 TABLE = {
@@ -122,7 +120,7 @@ def test_models_of_release_0_1_0_predict_as_they_did(run, refused, name, data):
     now = np.array(list(csv.reader(run(f"{command} --scores").stdout.splitlines())))
     assert now[0].tolist() == then[0].tolist() and now[:, 0].tolist() == then[:, 0].tolist()
     np.testing.assert_allclose(now[1:, 1:].astype(float), then[1:, 1:].astype(float), rtol=1e-4, atol=1e-5)
-    assert "has no probabilities, since release 0.1.0 wrote it" in refused(f"{command} --probabilities")
+    assert "or by release 0.1.0. Fit it again" in refused(f"{command} --probabilities")
 
 
 def test_format_2_has_a_temperature(run):
@@ -178,6 +176,7 @@ def test_damage_is_refused_or_changes_nothing():
 @pytest.mark.parametrize(
     ("layout", "data"), [(TABLE, "coat;born;size\nlong;01/02/1970;1\n"), (LIBSVM, "4:2\n")]
 )
+@pytest.mark.filterwarnings("ignore")
 def test_an_edited_description_predicts_or_is_refused(layout, data):
     format_1(layout)
     Path("data").write_text(data)
@@ -189,9 +188,9 @@ def test_an_edited_description_predicts_or_is_refused(layout, data):
             edited = text[: value.start()] + other + text[value.end() :]
             Path("m").write_bytes(zipped(members | {"model.json": edited}))
             try:
-                write_predictions(Path("data"), Path("m"), None, output := io.StringIO(), Terminal())
+                labels = Classifier.load("m").predict("data").tolist()
             except InputError:
                 refusals += 1
             else:
-                assert output.getvalue() in ("ant\n", "bee\n")
+                assert labels in (["ant"], ["bee"])
     assert refusals

@@ -10,7 +10,7 @@ import pytest
 import sklearn
 
 from marginlab import methods
-from marginlab.cli.fitting import model_file
+from marginlab.models import model_file
 from tests.reading.samples import zipped
 
 MODULE = """

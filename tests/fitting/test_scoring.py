@@ -14,8 +14,9 @@ from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from marginlab import methods, svm
-from marginlab.cli.fitting import calibration, model, terminal
-from marginlab.cli.fitting.accuracy import describe_classes, doubts
+from marginlab.cli import terminal
+from marginlab.models import calibration, model
+from marginlab.models.scores import describe_classes, doubts
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"
 

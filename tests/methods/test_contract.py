@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 
 from marginlab import methods
+from marginlab.datasets.dataset import Part
+from marginlab.methods.abilities import LearnsFeatures, takes_arguments
 from marginlab.methods.registry import registered
-from marginlab.methods.work import Fit, Options, Work
-from marginlab.readers.dataset import Part
+from marginlab.methods.work import Fit, Work
+from marginlab.models.choice import Choice
 from marginlab.study.store.scores import read_scores
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.support import plan_of, run_here, settings_with
 
 GOLDEN = Path(__file__).with_name("golden.jsonl")
@@ -44,15 +46,17 @@ def fingerprint(scores):
     return [spread, *(weights - 0.5) @ (scores.ravel() / spread) / np.sqrt(scores.size)]
 
 
-def small_run(name):
-    images = methods.get(name).has_features
+def small_run(name, nets=None):
+    images = isinstance(methods.get(name), LearnsFeatures)
     dataset = (
         {"source": "mnist-5k"} if images else {"source": "weights", "features": 3, "train": 90, "test": 200}
     )
     experiment = SMALL | {"datasets": ["small"], "methods": [name]}
+    if nets:
+        experiment |= {"nets": SMALL["nets"] | nets}
     plan = plan_of(settings_with({"small": dataset}, e=experiment))
     run_here(plan)
-    (record,) = take_stock(plan).finished.values()
+    (record,) = run_states(plan).finished.values()
     return plan, record
 
 
@@ -79,14 +83,25 @@ def test_it_runs_in_a_study_and_gives_its_golden_result(here, name):
     assert record["metrics"]["accuracy"] == pytest.approx(
         100 * np.mean(found.predicted == found.y_true), abs=0.05
     )
-    assert method.size_metric is None or record["metrics"][method.size_metric] > 0
+    assert all(record["metrics"].get(size, 1) > 0 for size in ("planes", "support_vectors"))
     assert (found.kind == "probabilities") == np.allclose(found.scores.sum(axis=1), 1, atol=1e-4)
     check_golden(name, record)
 
 
+@pytest.mark.parametrize(
+    "nets",
+    [
+        {"network": "mlp"},
+        {"network": "vgg19", "image_size": 32, "epochs": 1, "batch_size": 45, "learning_rate": 1e-5},
+    ],
+    ids=lambda nets: nets["network"],
+)
+def test_the_other_networks_give_their_golden_results(here, nets):
+    check_golden(f"ce+lm on {nets['network']}", small_run("ce+lm", nets)[1])
+
+
 def test_a_change_of_arithmetic_fails_the_golden_run(here, monkeypatch):
-    kind = type(methods.get("amm"))
-    monkeypatch.setattr(kind, "defaults", kind.defaults | {"max_planes": 1})
+    monkeypatch.setitem(SMALL["svm"], "max_planes", 1)
     with pytest.raises(AssertionError, match="raise the version"):
         check_golden("amm", small_run("amm")[1])
 
@@ -96,11 +111,11 @@ def test_it_learns_with_the_defaults_of_fit_and_opens_from_its_file(tmp_path, na
     method, random = methods.get(name), np.random.default_rng(0)
     y = np.arange(75) % 3
     X = random.normal(size=(75, 3)).astype(np.float32) + 6 * np.eye(3, dtype=np.float32)[y]
-    if method.has_features:
+    if isinstance(method, LearnsFeatures):
         X = (random.integers(40, size=(75, 1, 12, 12)) + 100 * y[:, None, None, None]).astype(np.uint8)
     train, test = Part(X[:60], y[:60]), Part(X[60:], y[60:])
-    settings = method.fit_settings(Options(), train)
-    if method.takes_arguments:
+    settings = Choice().settings(method, pixels=X.ndim == 4)
+    if takes_arguments(method):
         settings |= {"folds": 2, "tuning_rows": 12}
     fits, work = [Fit(settings, 0)], Work(train, threads=1)
     (tuning,) = method.tune(fits, work)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.support import plan_of, run_here, settings_with
 
 
@@ -22,5 +22,5 @@ def test_three_features_among_a_hundred_million(here):
         assert tracemalloc.get_traced_memory()[1] < 300e6  # one plane of that width is 400 MB
     finally:
         tracemalloc.stop()
-    records = take_stock(plan).finished.values()
+    records = run_states(plan).finished.values()
     assert [record["metrics"]["accuracy"] > 85 for record in records] == [True, True]

@@ -8,13 +8,13 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from marginlab._errors import InputError
-from marginlab.readers.dataset import load_dataset
+from marginlab.datasets.dataset import load_dataset
 from marginlab.study import paths
+from marginlab.study.running.data_jobs import prepare_data
 from marginlab.study.running.outcomes import groups_of
-from marginlab.study.running.preparing import prepare_data
 from marginlab.study.running.runs import check_own_code
 from marginlab.study.store.scores import read_scores
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.support import marginlab, plan_of, run_here, settings_with
 
 OURS = """
@@ -54,7 +54,7 @@ def study(here, monkeypatch):
 
 def records(plan):
     run_here(plan)
-    return list(take_stock(plan).finished.values())
+    return list(run_states(plan).finished.values())
 
 
 def test_a_library_class_gives_what_it_gives_alone(study):
@@ -111,7 +111,7 @@ def test_a_fault_shows_before_any_training(study, entry, message):
     plan = study(entry)
     prepare_data(*plan.data.values())
     with pytest.raises(InputError, match=message):
-        check_own_code(plan, plan.jobs.values())
+        check_own_code(plan.jobs.values())
 
 
 def test_editing_a_module_renames_only_the_runs_that_use_it(study):
@@ -128,7 +128,7 @@ def test_a_classifier_that_needs_many_rows_passes_the_check(here):
     board = {"board": {"source": "checkerboard", "train": 400, "test": 50}}
     plan = plan_of(settings_with(board, e={"datasets": ["board"], "methods": [entry], "repeats": 1}))
     prepare_data(*plan.data.values())
-    check_own_code(plan, plan.jobs.values())
+    check_own_code(plan.jobs.values())
     assert len(records(plan)) == 1
 
 

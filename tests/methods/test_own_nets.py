@@ -13,12 +13,13 @@ import pytest
 import marginlab
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab.datasets.dataset import Part
 from marginlab.methods.nets import _stacks
-from marginlab.methods.work import Fit, Options, Work
-from marginlab.readers.dataset import Part
+from marginlab.methods.work import Fit, Work
+from marginlab.models.choice import Choice
 from marginlab.study.running.runs import check_own_code
 from marginlab.study.store.scores import read_scores
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.nn.support import table
 from tests.support import NETS, ROOT, plan_of, run_here, settings_with, write_settings
 
@@ -60,7 +61,7 @@ def run_ids(plan):
 
 def records(plan):
     run_here(plan)
-    finished = take_stock(plan).finished
+    finished = run_states(plan).finished
     return {name: finished[run] for (name, _), run in run_ids(plan).items()}
 
 
@@ -116,10 +117,10 @@ def test_arguments_are_tuned_and_keep_the_others():
 def test_a_fault_in_any_candidate_is_found_before_training(here):
     sound = plan_with(SHRINK)
     run_here(sound)
-    check_own_code(sound, sound.jobs.values())
+    check_own_code(sound.jobs.values())
     faulty = plan_with(with_nets(SHRINK, tune={"penalty_args": {"power": [2, "two"]}}))
     with pytest.raises(InputError, match=r"my_penalties:shrink failed \(.*my_penalties\.py, line 3\)"):
-        check_own_code(faulty, faulty.jobs.values())
+        check_own_code(faulty.jobs.values())
 
 
 @pytest.fixture
@@ -130,11 +131,15 @@ def calls(monkeypatch):
     return seen
 
 
+def auto(method, given):
+    return Choice(given=given).settings(method, pixels=False)
+
+
 @pytest.mark.parametrize("search", [{}, {"folds": 3}], ids=["one share", "folds"])
 def test_neither_tuning_nor_a_validation_curve_splits_a_group(calls, search):
     method, groups = methods.get("ce+lm"), np.arange(72) // 5
     train = Part(*table()[:2], groups)
-    settings = method.fit_settings(Options(epochs=1, settings={"validation_share": 0.3} | search), train)
+    settings = auto(method, {"validation_share": 0.3, "epochs": 1} | search)
     fits, work = [Fit(settings, 0, np.arange(10, 72))], Work(train, threads=1)
     (trained,) = method.train(fits, method.tune(fits, work), work)
     *trials, final = (member for _, members, *_ in calls for member in members)
@@ -151,7 +156,7 @@ def test_neither_tuning_nor_a_validation_curve_splits_a_group(calls, search):
 def test_balanced_nets_are_tuned_by_balanced_accuracy():
     # With equal inputs a net gives one answer, which is right for one of the two classes.
     method, train = methods.get("ce+lm"), Part(np.zeros((50, 2), np.float32), np.arange(50) // 40)
-    settings = method.fit_settings(Options(epochs=1), train) | {"balanced": True}
+    settings = auto(method, {"epochs": 1}) | {"balanced": True}
     (tuning,) = method.tune([Fit(settings, 0)], Work(train, threads=1))
     assert tuning.details["validation"] == [50] * 3
 
@@ -189,7 +194,7 @@ def test_mistakes_are_named(entry, message):
 def test_fit_trains_with_own_terms_and_its_model_opens_without_them(here):
     X, y, X_test, y_test = table()
     method, train = methods.get("net+do"), Part(X, y)
-    settings = method.fit_settings(Options(epochs=20, settings=ENTROPY["nets"] | SHRINK["nets"]), train)
+    settings = auto(method, ENTROPY["nets"] | SHRINK["nets"] | {"epochs": 20})
     fits, work = [Fit(settings, 0)], Work(train, threads=1)
     (trained,) = method.train(fits, method.tune(fits, work), work)
     assert method.describe(settings, {}) == "entropy+do+shrink"
@@ -200,13 +205,13 @@ def test_fit_trains_with_own_terms_and_its_model_opens_without_them(here):
 
 
 def test_what_is_set_for_fit_wins_over_its_own_choices():
-    method, part = methods.get("ce+lm"), Part(*table()[:2])
-    chosen = method.fit_settings(Options(), part)
-    assert (chosen["alpha"], chosen["epochs"], chosen["decay_every"]) == (None, None, None)
+    method = methods.get("ce+lm")
+    chosen = auto(method, {})
+    assert (chosen["alpha"], chosen["epochs"], chosen["decay_every"]) == (None, "auto", "auto")
     asked = {"alpha": 0.5, "epochs": 7, "decay_every": 3}
-    assert method.fit_settings(Options(settings=asked), part).items() >= asked.items()
-    tuned = method.fit_settings(Options(settings={"tune": {"weight_decay": [0, 1]}, "folds": 2}), part)
-    assert (len(tuned["candidates"]), tuned["folds"], "holdout" in tuned) == (6, 2, False)
+    assert auto(method, asked).items() >= asked.items()
+    tuned = auto(method, {"tune": {"weight_decay": [0, 1]}, "folds": 2})
+    assert (len(tuned["candidates"]), tuned["folds"], chosen["folds"]) == (6, 2, "auto")
 
 
 @pytest.mark.parametrize(
@@ -220,13 +225,10 @@ def test_what_is_set_for_fit_wins_over_its_own_choices():
 )
 def test_fit_refuses_what_it_would_not_read(name, settings, message):
     with pytest.raises(InputError, match=message):
-        methods.get(name).fit_settings(Options(settings=settings), Part(*table()[:2]))
+        list(Choice(given=settings).idle(methods.get(name)))
 
 
 NEW_PENALTY = """
-from dataclasses import dataclass
-from ._base import Penalty
-
 @dataclass(frozen=True)
 class Offset(Penalty):
     target: float = 0.0
@@ -250,19 +252,20 @@ class Tiny(Network):
 STUDY = """
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from tests.support import run_here
 run_here(make_plan(load_settings(paths.SETTINGS)))
 """
 
 
 @pytest.mark.slow
-def test_a_built_in_penalty_or_network_is_one_file_and_one_line(here):
+def test_a_built_in_penalty_or_network_is_one_class_and_one_line(here):
     nn = shutil.copytree(Path(marginlab.__file__).parent, here / "copy/marginlab") / "nn"
-    (nn / "_penalties/_offset.py").write_text(NEW_PENALTY)
+    with (nn / "_penalties.py").open("a") as penalties:
+        penalties.write(NEW_PENALTY)
     (nn / "_networks/_tiny.py").write_text(NEW_NETWORK)
     catalogue = (nn / "catalogue.py").read_text(encoding="utf-8")
-    catalogue = catalogue.replace("PENALTIES = {", 'PENALTIES = {\n"offset": "_offset:Offset",')
+    catalogue = catalogue.replace("PENALTIES = {", 'PENALTIES = {\n"offset": "Offset",')
     catalogue = catalogue.replace("NETWORKS = {", 'NETWORKS = {\n"tiny": NetworkFacts("_tiny:Tiny"),')
     (nn / "catalogue.py").write_text(catalogue, encoding="utf-8")
 

@@ -9,10 +9,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from marginlab.nn import Member, Recipe, train_stack
+from marginlab.nn import Member, Recipe, _compiled, train_stack
 from marginlab.nn._batches import TrainingSet
 from marginlab.nn._loss import StackLoss
-from marginlab.nn._networks import _direct, _lenet
+from marginlab.nn._networks import _lenet
 from tests.nn.support import MIXED, assert_close, assert_same_bits, images
 
 
@@ -50,7 +50,9 @@ def assert_as_in_double(ours, theirs, inputs):
 
 def assert_convolves_as_torch(x, weights):
     return assert_as_in_double(
-        lambda *own: _direct.convolutions(x, *own), lambda *own: torch_convolutions(x.double(), *own), weights
+        lambda *own: _compiled.convolutions(x, *own),
+        lambda *own: torch_convolutions(x.double(), *own),
+        weights,
     )
 
 
@@ -93,7 +95,7 @@ def test_the_classifier_equals_torchs_operations(batch, features, classes, dropo
     shapes = (batch, features), (120, features), (120,), (84, 120), (classes, 84), (classes,)
     masks = [2.0 * torch.randint(2, (3, batch, width)) for width in (features, 120, 84)] if dropout else []
     assert_as_in_double(
-        lambda x, *weights: _direct.classifier(x, masks, *weights),
+        lambda x, *weights: _compiled.classifier(x, masks, *weights),
         lambda x, *weights: _lenet.classifier(x, masks, *weights),
         [torch.randn(3, *shape) for shape in shapes],
     )
@@ -114,10 +116,10 @@ def test_a_weight_that_is_not_a_number_spoils_its_own_net_only(name):
 
 def test_a_nets_bits_depend_neither_on_its_stack_nor_on_the_threads():
     x, weights = torch.randn(3, 9, 1, 28, 28), conv_weights(1, nets=3)
-    together = values_and_gradients(lambda *own: _direct.convolutions(x, *own), weights, torch.float32)
+    together = values_and_gradients(lambda *own: _compiled.convolutions(x, *own), weights, torch.float32)
     torch.set_num_threads(2)
     first = [weight[:1] for weight in weights]
-    alone = values_and_gradients(lambda *own: _direct.convolutions(x[:1], *own), first, torch.float32)
+    alone = values_and_gradients(lambda *own: _compiled.convolutions(x[:1], *own), first, torch.float32)
     assert all(torch.equal(one[0], all_three[0]) for one, all_three in zip(alone, together, strict=True))
 
     data = images()

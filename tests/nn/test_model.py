@@ -63,7 +63,7 @@ def test_other_inputs_are_refused(saved):
 @pytest.mark.parametrize(
     ("kind", "version", "message"),
     [
-        ("marginlab network", 3, "format version 3.*upgrade marginlab"),
+        ("marginlab network", 3, "format version 3.*Upgrade marginlab"),
         ("marginlab checkpoint", 1, "is a marginlab checkpoint file"),
         ("marginlab network", 1, "does not fit the network"),
     ],
@@ -77,7 +77,7 @@ def test_other_files_are_refused(tmp_path, kind, version, message):
 @pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-50], lambda b: b[:9000] + b"xx" + b[9002:]])
 def test_damage_is_noticed(saved, damage):
     saved.write_bytes(damage(saved.read_bytes()))
-    with pytest.raises(InputError, match="is damaged"):
+    with pytest.raises(InputError, match="cut short or damaged"):
         load_network(saved)
 
 

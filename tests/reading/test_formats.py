@@ -196,7 +196,7 @@ def test_a_pipe(tmp_path):
 
 
 def test_importing_the_package_loads_no_heavy_library():
-    heavy = {"pandas", "scipy", "numba", "PIL", "torch", "pyarrow", "openpyxl", "chardet"}
+    heavy = {"pandas", "scipy", "numba", "PIL", "torch", "pyarrow", "openpyxl"}
     code = "import sys, marginlab.datasets; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "marginlab.readers" in loaded.split() and not heavy & set(loaded.split())

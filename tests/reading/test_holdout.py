@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from marginlab._errors import InputError
+from marginlab.datasets.dataset import load_dataset, load_training_groups, save_dataset
+from marginlab.datasets.labelled import Labelled
 from marginlab.datasets.own import own_data
-from marginlab.readers.dataset import load_dataset, load_training_groups, save_dataset
-from marginlab.readers.holdout import Labelled
 from marginlab.readers.request import Request
 from tests.reading.samples import noise, npz
 

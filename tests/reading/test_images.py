@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from marginlab.datasets import read
-from marginlab.readers import files_of
+from marginlab.readers.files import files_of
 from tests.reading.samples import idx, noise, noted, npz, picture, read_quietly, refusal
 
 

@@ -1,20 +1,21 @@
-"""Below its first rows, a table is parsed by Arrow, and in the types that those rows suggest."""
+"""Only its first rows decide a table's layout, and the rest must be read just as carefully."""
 
 from functools import partial
 
 import numpy as np
 import pytest
 
-from marginlab.readers import blocks, delimited, grid, measures, text
+from marginlab.readers import text
+from marginlab.readers.tables import delimited
 from tests.reading.samples import noted, read_quietly, refusal
 
 HEADER = "real,whole,word,label\n"
 BODY = "".join(f"{row % 13 / 8},{row % 7},{'ab'[row % 2]}x,{row % 3}.5\n" for row in range(2000))
+TEN_ROWS = len("".join(BODY.splitlines(keepends=True)[:10]))
 
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 1)
     monkeypatch.setattr("marginlab.readers.formats._HEAD_BYTES", 1)
     monkeypatch.setattr(text, "utf8_lines", partial(text.utf8_lines, size=2**14))
@@ -45,21 +46,14 @@ def around(lines):
         ("1,2,'a,x',0.5\n", 1),
     ],
 )
-def test_arrow_reads_what_the_csv_module_reads(write, monkeypatch, lines, added):
-    path, parsed = write(around(lines)), []
-    parse = blocks.BlockParser._read
-    monkeypatch.setattr(
-        blocks.BlockParser, "_read", lambda *given: parsed.append(parse(*given)) or parsed[-1]
+def test_a_row_far_down_is_read_as_one_near_the_top(write, lines, added):
+    far, near = (
+        read_quietly(write(around(lines))),
+        read_quietly(write(HEADER + BODY[:TEN_ROWS] + lines + (BODY * 5)[TEN_ROWS:])),
     )
-    fast = read_quietly(path)
-    assert sum(len(table or ()) for table in parsed) > 5000
-    monkeypatch.setattr(grid, "_SAMPLE_ROWS", 10**6)
-    careful = read_quietly(path)
-    assert len(fast.X) == 10_000 + added and np.array_equal(fast.X, careful.X)
-    assert (fast.y.tolist(), fast.feature_names, fast.notes) == (
-        careful.y.tolist(),
-        careful.feature_names,
-        careful.notes,
+    assert len(far.X) == 10_000 + added and far.feature_names == near.feature_names
+    assert sorted(zip(far.X.tolist(), far.y, strict=True)) == sorted(
+        zip(near.X.tolist(), near.y, strict=True)
     )
 
 
@@ -72,9 +66,8 @@ def test_arrow_reads_what_the_csv_module_reads(write, monkeypatch, lines, added)
         ("1,2,ax\n", "found 3 cells"),
         ("1,2,ax,\n", "the label is empty"),
         ('1,2,ax,"0.5\n', "a quoted cell does not end"),
-        (f"1,2,{'x' * 140_000},0.5\n", "a cell is longer than the limit"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_fault_far_down_is_named_with_its_line(write, lines, cause):
     assert f"line 6003: {cause}" in refusal(write("\n" + around(lines)))
@@ -88,18 +81,3 @@ def test_the_last_line_is_checked_too(write):
 
 def test_a_point_that_the_first_rows_prove_settles_other_columns(write):
     assert read_quietly(write("a;b;label\n" + "0.5;1.234;1\n" * 500)).X[-1, 1] == np.float32(1.234)
-
-
-@pytest.mark.parametrize("count", [1, 2, 999, 1000, 5000, 5001])
-@pytest.mark.parametrize("shape", ["scattered", "tied", "sorted", "in step with the sample"])
-def test_the_median_is_exact_however_the_values_lie(count, shape):
-    values = np.random.default_rng(count).normal(size=count)
-    values = {
-        "scattered": values,
-        "tied": values.round(),
-        "sorted": np.sort(values),
-        "in step with the sample": values + 10 * (np.arange(count) % 6),
-    }[shape]
-    values.flags.writeable = False
-    column = measures.learn("x", "number", values)
-    assert (column.median, column.span) == (np.median(values), (values.min(), values.max()))

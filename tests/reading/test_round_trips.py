@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from marginlab._errors import InputError
-from marginlab.readers import delimited, grid
+from marginlab.readers.tables import delimited, grid
 from tests.reading.samples import cifar, idx, npz, parquet, picture, read_quietly, rows, xlsx
 
 seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)

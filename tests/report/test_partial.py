@@ -9,7 +9,7 @@ from marginlab.report.rendering.macros import macros
 from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.tables import main_tables
 from marginlab.study import paths
-from marginlab.study.running import training
+from marginlab.study.running import train_job
 from marginlab.study.store.records import read_record, write_record
 from tests.support import marginlab, plan_of, read_csv, run_here, settings_with
 
@@ -61,7 +61,7 @@ def test_a_diverged_run_leaves_the_cell_without_a_mean(here):
 def test_a_failed_run_leaves_the_cell_without_a_mean_here_and_in_an_export(here, monkeypatch):
     run_here(study(repeats=2))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(training, "train_and_store", lambda *_: 1 / 0)
+        patch.setattr(train_job, "train_and_store", lambda *_: 1 / 0)
         run_here(study(repeats=3))
     assert shown(study())[0] == "missing 2/4"
     assert marginlab("export", "runs.zip").exit_code == 0

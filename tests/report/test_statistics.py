@@ -6,13 +6,13 @@ import pytest
 from scipy import stats
 
 from marginlab.report.analysis import claims
+from marginlab.report.analysis.cells import weighted_sum
 from marginlab.report.analysis.claims import judge
 from marginlab.report.analysis.comparison import compare, verdict, welch_tests
 from marginlab.report.analysis.statistics import (
     Spread,
     holm,
     jackknife,
-    mean_by_seed,
     rank_correlation,
     spread,
     t_interval,
@@ -47,8 +47,9 @@ def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
-def test_cells_that_share_a_seed_count_once():
-    assert mean_by_seed([{0: 1, 1: 3, 2: 9}, {0: 3, 1: 5}]) == {0: 2, 1: 4}
+def test_cells_that_share_a_seed_count_once(results_with):
+    amm, gamm = results_with(settings_with(e=PAPER_4X4), {"amm": [1, 3, 9], "gamm": [3, 5, 7]}).cells
+    assert weighted_sum([(0.5, amm), (0.5, gamm)], lambda cell: cell.by_seed("error")) == {0: 2, 1: 4, 2: 8}
 
 
 @pytest.mark.parametrize(
@@ -91,8 +92,9 @@ def test_claims_and_answers_pair_by_seed(results_with, gamm, expected, sure):
     assert "1.00 points ahead" in answer
 
 
-def test_holms_correction_spans_all_claims():
-    borderline = claims.Test("dropout", "", {0: 1.0, 1: 1.3, 2: 0.7})
+def test_holms_correction_spans_all_claims(results_with):
+    amm, _ = results_with(settings_with(e=PAPER_4X4), {"amm": [1, 1.3, 0.7], "gamm": []}).cells
+    borderline = claims.Test("dropout", "", [(1, amm)], "error")
     assert judge([borderline])[0][-1] == "holds"
     assert judge([borderline] * 2)[0][-1] == "undecided"
 
@@ -107,7 +109,8 @@ def test_lm_is_compared_with_the_same_net_without_it(results_with):
     }
     nets = {"datasets": ["mnist-5k"], "methods": list(methods), "repeats": 2, "split": {"count": 100}}
     found = {
-        test.claim: test.values for test in claims.tests_of(results_with(settings_with(e=nets), methods))
+        test.claim: claims.values_of(test)
+        for test in claims.tests_of(results_with(settings_with(e=nets), methods))
     }
     assert found == {"lm-helps": {0: 2, 1: 2}, "dropout": {0: 3, 1: 1}}
 
@@ -131,7 +134,9 @@ def test_the_lm_claim_covers_every_swept_data_set(results_with):
     results = results_with(settings_with(e=nets), {"ce": [9, 9], "ce+lm-0.001": [5, 5]})
     for record in results.cells[-1].records:
         record["metrics"]["accuracy"] = 93
-    assert [(test.claim, test.values) for test in claims.tests_of(results)] == [("lm-helps", {0: 3, 1: 3})]
+    assert [(test.claim, claims.values_of(test)) for test in claims.tests_of(results)] == [
+        ("lm-helps", {0: 3, 1: 3})
+    ]
 
 
 def test_rank_correlation_is_scipys_and_can_ignore_differences_between_groups():
@@ -276,11 +281,10 @@ def test_a_result_off_the_papers_protocol_is_not_tested(results_with):
     [
         ("paper", {"title": "My paper"}, False),
         ("s", {"report": {"claims": True}}, True),
-        ("quick", {"title": "Large-margin learning, a quick study"}, True),
-        ("quick", {"title": "Large-margin learning, a quick study", "report": {"claims": False}}, False),
+        ("quick", {"title": "Large-margin learning, a quick study"}, False),
     ],
 )
-def test_the_claims_are_tested_on_request_or_in_a_released_study(results_with, name, study, shown):
+def test_the_claims_are_tested_only_on_request(results_with, name, study, shown):
     settings = {"study": name, "studies": {name: study | {"experiments": {"e": PAPER_4X4}}}}
     results = results_with(settings, {"amm": [10, 20, 30], "gamm": [1, 2, 3]})
     assert bool(list(claims_section(results))) == shown

@@ -11,8 +11,8 @@ import pytest
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import SOURCES, Shape, SourceFile
 from marginlab.datasets.downloads import fetch
-from marginlab.datasets.locating import Locator
-from marginlab.readers.idx import read_idx
+from marginlab.datasets.local_files import Locator
+from marginlab.readers.arrays.idx import read_idx
 from marginlab.study import paths
 from marginlab.study.store.records import survey
 from tests.support import MACHINES, Folder, plan_of, run_here, settings_with

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from marginlab._errors import InputError
 from marginlab.datasets import make_checkerboard, make_weights
-from marginlab.datasets.splits import training_rows
 from marginlab.datasets.synthetic import checkerboard
-from marginlab.readers.splitting import grouped_folds, stratified_split
+from marginlab.splits.folds import grouped_folds
+from marginlab.splits.holdout import stratified_split
+from marginlab.splits.subsets import training_rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -11,7 +11,7 @@ from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.render import write_report
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.settings.reference import with_reference
 from tests.support import ROOT, Folder, plan_of, run_here, settings_with
 

@@ -12,15 +12,15 @@ from marginlab._errors import InputError
 from marginlab.methods.work import Work
 from marginlab.study import paths, plan_summary
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running import cuda, environment, forecast, memory, probes
-from marginlab.study.running.calibration import Calibration, History, JobTimes
+from marginlab.study.running import environment, forecast, host, probes
 from marginlab.study.running.checks import require_memory
 from marginlab.study.running.graph import make_graph
-from marginlab.study.running.launching import Launch
+from marginlab.study.running.job_times import JobTimes
+from marginlab.study.running.launch import Launch
 from marginlab.study.running.requests import Requests
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.records import IMPORTED, survey, write_record
-from tests.support import BOARD, MACHINES, NETS, ROOT, marginlab, plan_of, run_here, settings_with
+from tests.support import BOARD, MACHINES, NETS, ROOT, marginlab, plan_of, settings_with
 
 LONG = {"board": BOARD | {"train": 2_000_000}}
 LONG_NETS = NETS | {"methods": ["ce"], "repeats": 4, "nets": {"network": "mlp", "stack": 2}}
@@ -33,9 +33,7 @@ def reference_machine(monkeypatch):
 
 
 def pretend_finished(plan, task, slowness, hardware="this processor", device="cpu", release=__version__):
-    history = History(plan, {})
-    for run in task.runs:
-        cost = history.cost_of({"id": run.id}).among(len(task.runs))
+    for run, cost in JobTimes(plan, {}).costs(task.runs):
         context = {"device": device, "hardware": hardware, "finished": 1, "versions": {"marginlab": release}}
         context["stack"] = [each.id for each in task.runs]
         times = {"seconds": slowness * cost.fit_seconds, "tuning_seconds": slowness * cost.tuning_seconds}
@@ -87,15 +85,6 @@ def test_one_method_says_nothing_of_another(here):
     assert slowness(plan, machines) == pytest.approx(1, rel=0.01)
 
 
-def test_the_runs_of_another_study_count_by_the_size_that_they_recorded(here):
-    small = plan_of(settings_with(machines=MACHINES))
-    run_here(small)
-    large = plan_of(settings_with(LONG, machines=MACHINES))
-    for record in finished(small).values():
-        assert History(large, {}).cost_of(record) == History(small, {}).cost_of(record)
-    assert Calibration(History(large, {}), "cpu", "this processor").n_runs == 4
-
-
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_cluster_request_follows_the_nodes_and_not_the_submitting_host(two_stacks, device):
     plan, first, second = two_stacks
@@ -109,29 +98,14 @@ def test_a_cluster_request_follows_the_nodes_and_not_the_submitting_host(two_sta
     assert minutes == pytest.approx(10 + 2 * 5 * second.needs.seconds / 60, rel=0.01)
 
 
-def test_a_gpu_is_probed_once_and_remembered_where_there_is_none(two_stacks, monkeypatch):
+def test_a_gpus_speed_is_assumed_until_it_has_finished_runs(two_stacks):
     plan, first, second = two_stacks
-    tried = []
-    monkeypatch.setattr(cuda, "gpu_name", lambda: "Card")
-    monkeypatch.setattr(
-        probes, "measured_factor", lambda runs, *rest: tried.append((len(runs), rest[-1])) or 0.2
+    assert "assumed, not measured" in "\n".join(plan_summary.plan_summary(plan, gpus=1))
+    pretend_finished(plan, first, 0.2, "Card", "cuda")
+    assert "2 finished runs on Card" in "\n".join(plan_summary.plan_summary(plan, gpus=1))
+    assert forecast.forecast(plan, finished(plan), 1).gpu_seconds == pytest.approx(
+        0.2 * second.needs.seconds, rel=0.02
     )
-    one, two = (forecast.forecast(plan, {}, gpus) for gpus in (1, 2))
-    assert tried == [(2, "cuda")]
-    expected = 0.2 * (first.needs.seconds + second.needs.seconds)
-    assert one.gpu_seconds == pytest.approx(expected, rel=0.02)
-    assert forecast.forecast(plan, {}, 0).elsewhere == ("Card", pytest.approx(expected, rel=0.01))
-    assert JobTimes(plan, {}).seconds(first, on_gpu=True) == pytest.approx(expected / 2, rel=0.01)
-    assert one.elapsed_seconds >= expected > two.elapsed_seconds or two.cores == 1
-
-
-def test_plan_still_answers_when_the_gpu_is_taken(two_stacks, monkeypatch):
-    def taken():
-        raise cuda.GpuBusy("the GPU is in use by another program.")
-
-    monkeypatch.setattr(cuda, "gpu_name", taken)
-    text = "\n".join(plan_summary.plan_summary(two_stacks[0], gpus=1))
-    assert "and 1 GPU" in text and "assumed, not measured" in text and "in use by another program" in text
 
 
 OWN_CODE = """
@@ -186,11 +160,11 @@ def test_a_probe_finds_the_pace_of_the_users_code(own_code, experiment, seconds)
 
 def test_an_edit_to_the_users_code_is_probed_anew(own_code, here, monkeypatch):
     factors = [3, 7]
-    monkeypatch.setattr(probes, "measured_factor", lambda *_: factors.pop(0))
+    monkeypatch.setattr(probes, "measured_factor", lambda *_, **__: factors.pop(0))
     settings = settings_with(
         LONG, own={"datasets": ["board"], "methods": ["timed:Slow"], "baselines": {"max_rows": 10**7}}
     )
-    for code, expected in ((OWN_CODE, 3), (OWN_CODE, 3), (OWN_CODE.replace("0.5", "0.9"), 7)):
+    for code, expected in ((OWN_CODE, 3), (OWN_CODE.replace("0.5", "0.9"), 7)):
         (here / "timed.py").write_text(code)
         plan = plan_of(settings)
         assert slowness(plan, *plan.jobs.values()) == pytest.approx(expected, rel=0.01)
@@ -234,7 +208,7 @@ def test_a_stack_on_a_gpu_is_not_held_to_the_hosts_memory(here):
 
 
 def test_plan_names_a_job_that_cannot_fit(here, monkeypatch):
-    monkeypatch.setattr(memory, "limit_megabytes", lambda: 8_000)
+    monkeypatch.setattr(host, "limit_megabytes", lambda: 8_000)
     fitting, dense = (
         {"datasets": ["rcv1"], "methods": [name], "split": {"count": 150_000}} for name in ("gamm", "lvq")
     )

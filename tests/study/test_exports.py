@@ -14,9 +14,9 @@ from marginlab.report.analysis.results import load_results
 from marginlab.study import freshness, paths
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.runs import runs_to_train
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.scores import Scores, read_scores, write_scores
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.support import MACHINES, NETS, marginlab, plan_of, run_here, settings_with, unpack_released_study
 
 HEADS = NETS | {"methods": ["ce", {"method": "linear-svm", "head_on": "ce"}], "svm": {"alpha": 0.01}}
@@ -81,7 +81,7 @@ def test_the_report_is_rebuilt_without_data_or_own_code(here, monkeypatch):
 
 def test_an_export_of_format_1_opens(here):
     assert "Imported 4 runs" in marginlab("import", Path(__file__).with_name("export-format-1.zip")).output
-    finished = take_stock(plan_of(settings_with(machines=MACHINES))).finished
+    finished = run_states(plan_of(settings_with(machines=MACHINES))).finished
     assert len(finished) == 4
     for record in finished.values():
         found = read_scores(record)
@@ -95,12 +95,12 @@ def test_scores_are_optional_and_can_follow_later(exported, here, monkeypatch):
     marginlab("export", "with-scores.zip", "--scores")
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
-    stock = take_stock(plan)
-    assert stock.imported == dict.fromkeys(plan.runs, "runs.zip")
-    assert not any(map(read_scores, stock.finished.values()))
+    states = run_states(plan)
+    assert states.imported == dict.fromkeys(plan.runs, "runs.zip")
+    assert not any(map(read_scores, states.finished.values()))
     assert marginlab("verify", "--sample", "0").exit_code == 0
     marginlab("import", "../with-scores.zip")
-    assert all(map(read_scores, stock.finished.values()))
+    assert all(map(read_scores, states.finished.values()))
 
 
 def test_importing_merges_and_replaces_nothing(exported):
@@ -113,7 +113,7 @@ def test_importing_merges_and_replaces_nothing(exported):
     said = marginlab("import", export).output
     assert "Imported 1 run " in said and "1 of them have other results" in said and "damaged record" in said
     assert before.items() < files_in(paths.RUNS).items()
-    assert list(take_stock(plan).imported) == [first]
+    assert list(run_states(plan).imported) == [first]
 
 
 @pytest.mark.parametrize(
@@ -170,8 +170,8 @@ def test_runs_on_another_copy_of_the_data_do_not_count(here, monkeypatch):
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
     local_copy(2)
-    stock = take_stock(make_plan(load_settings(paths.SETTINGS)))
-    assert not stock.finished and "4 imported runs used another copy" in stock.notices[-1]
+    states = run_states(make_plan(load_settings(paths.SETTINGS)))
+    assert not states.finished and "4 imported runs used another copy" in states.notices[-1]
     assert "they were imported" in marginlab("prune").output
 
 
@@ -181,16 +181,16 @@ def test_a_new_head_on_a_net_that_came_without_weights_trains_that_net_again(her
     marginlab("export", "runs.zip")
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
-    assert len(take_stock(plan_of(settings_with(e=HEADS))).finished) == 4
+    assert len(run_states(plan_of(settings_with(e=HEADS))).finished) == 4
     plan = plan_of(
         settings_with(e=HEADS | {"methods": [*HEADS["methods"], {"method": "amm", "head_on": "ce"}]})
     )
-    stock = take_stock(plan)
-    assert stock.notices == ["To be trained again: 2 runs, since a head needs weights that are not here."]
-    jobs = plan.pending_jobs(stock.finished).values()
+    states = run_states(plan)
+    assert states.notices == ["To be trained again: 2 runs, since a head needs weights that are not here."]
+    jobs = plan.pending_jobs(states.finished).values()
     assert sorted(run.method for job in jobs for run in runs_to_train(job)) == ["amm", "amm", "ce", "ce"]
     run_here(plan, jobs)
-    assert len(take_stock(plan).finished) == 6 and len(take_stock(plan).imported) == 2
+    assert len(run_states(plan).finished) == 6 and len(run_states(plan).imported) == 2
 
 
 def test_forget_sets_aside_the_runs_without_scores(here):
@@ -200,7 +200,7 @@ def test_forget_sets_aside_the_runs_without_scores(here):
     assert "name some runs" in marginlab("forget").output
     assert "unknown finished run" in marginlab("forget", "amm").output
     assert "Moved 2 runs" in marginlab("forget", "--without-scores").output
-    assert {record["method"] for record in take_stock(plan).finished.values()} == {"gamm"}
+    assert {record["method"] for record in run_states(plan).finished.values()} == {"gamm"}
     assert len(list(paths.FORGOTTEN.glob("*_amm_*/record.json"))) == 2
 
 
@@ -248,7 +248,7 @@ def test_scores_that_follow_later_make_the_report_stale(exported, here, monkeypa
     assert "Add --scores" not in marginlab("export", "with-scores.zip", "--scores").output
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
-    freshness.stamp_report(plan, records := take_stock(plan).finished)
+    freshness.stamp_report(plan, records := run_states(plan).finished)
     assert freshness.report_is_current(plan, records)
     marginlab("import", "../with-scores.zip")
     assert not freshness.report_is_current(plan, records)

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from marginlab import load_study, svm
-from marginlab.datasets.splits import load_split
-from marginlab.methods.baselines import _training
-from marginlab.methods.nets import _tuning
-from marginlab.readers.dataset import load_dataset
+from marginlab.datasets.dataset import load_dataset, load_split
+from marginlab.methods.baselines import _estimators
+from marginlab.methods.nets import _candidates
 from marginlab.study import paths
 from tests.support import plan_of, run_here, settings_with, write_settings
 
@@ -68,8 +67,8 @@ def test_the_folds_of_machines(monkeypatch):
 
 
 def test_the_folds_of_baselines(monkeypatch):
-    seen, fit = [], _training._fit
-    monkeypatch.setattr(_training, "_fit", lambda *given: seen.append(given[1].X) or fit(*given))
+    seen, fit = [], _estimators._fit
+    monkeypatch.setattr(_estimators, "_fit", lambda *given: seen.append(given[1].X) or fit(*given))
     tree = {"method": "sklearn.tree:DecisionTreeClassifier", "tune": {"max_depth": [1, 2]}}
     study(methods=[tree], baselines={"folds": 3, "tuning_rows": 60, "scale": False})
     assert len(seen) == 7 and all(map(is_whole, seen))
@@ -77,13 +76,13 @@ def test_the_folds_of_baselines(monkeypatch):
 
 @pytest.mark.slow
 def test_the_folds_of_nets(monkeypatch):
-    seen, train_nets = [], _tuning.train_nets
+    seen, train_nets = [], _candidates.train_nets
 
     def watching(nets, part, *others, **options):
         seen.extend(part.X[net.rows] for net in nets)
         return train_nets(nets, part, *others, **options)
 
-    monkeypatch.setattr(_tuning, "train_nets", watching)
+    monkeypatch.setattr(_candidates, "train_nets", watching)
     nets = {"network": "mlp", "epochs": 1, "folds": 2, "tune": {"learning_rate": [0.01, 0.1]}}
     study(methods=["ce"], nets=nets, repeats=2, resample=True, split={"percent": 50})
     assert len(seen) == 8 and all(map(is_whole, seen))

@@ -5,7 +5,7 @@ import pytest
 from marginlab._errors import InputError
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.render import write_report
-from marginlab.study.running.verifying import verify
+from marginlab.study.running.verify import verify
 from tests.support import NETS, Folder, plan_of, read_csv, run_here, settings_with
 
 MLP = {"network": "mlp", "epochs": 20, "learning_rate": 0.01}

@@ -15,7 +15,7 @@ from marginlab._errors import InputError
 from marginlab.methods.registry import registered
 from marginlab.study.planning.own_code import code_hash
 from marginlab.study.store.records import read_record
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 from tests.support import BOARD, MACHINES, NETS, ROOT, marginlab, plan_of, run_here, settings_with
 
 MINE = '''"""Mine."""
@@ -80,10 +80,10 @@ def test_a_comment_in_every_file_retrains_nothing_and_a_baseline_is_one_new_file
 def test_a_raised_version_retrains_only_its_method_and_all_say_why(here, monkeypatch):
     run_here(plan_of(settings_with(machines=MACHINES)))
     monkeypatch.setattr(type(methods.get("amm")), "version", 2)
-    stock = take_stock(plan_of(settings_with(machines=MACHINES)))
-    assert [record["method"] for record in stock.finished.values()] == ["gamm"] * 2
+    states = run_states(plan_of(settings_with(machines=MACHINES)))
+    assert [record["method"] for record in states.finished.values()] == ["gamm"] * 2
     reason = "2 runs, since amm is now at version 2, and was at 1."
-    assert stock.notices == [f"To be trained again: {reason}"]
+    assert states.notices == [f"To be trained again: {reason}"]
     assert f"To be trained again: {reason}" in marginlab("plan").output
     assert f"Not needed: {reason}" in marginlab("prune").output
 
@@ -104,7 +104,7 @@ def test_a_raised_version_retrains_only_its_method_and_all_say_why(here, monkeyp
 )
 def test_other_reasons_to_train_again(here, settings, reason):
     run_here(plan_of(settings_with(machines=MACHINES)))
-    assert take_stock(plan_of(settings)).notices == [f"To be trained again: 4 runs, since {reason}."]
+    assert run_states(plan_of(settings)).notices == [f"To be trained again: 4 runs, since {reason}."]
 
 
 def test_the_default_of_every_option_is_neutral(here):
@@ -112,7 +112,7 @@ def test_the_default_of_every_option_is_neutral(here):
     for name in (kind.examples()[0] for kind in registered()):
         experiment = {"datasets": ["mnist-5k"], "methods": [name], "split": {"count": 99}, "repeats": 1}
         (run,) = plan_of(settings_with(e=experiment)).runs.values()
-        assert methods.get(name).distinctive(run.settings) == {}, name
+        assert methods.get(name).presets.distinctive(run.settings) == {}, name
 
 
 @pytest.mark.slow

@@ -19,13 +19,13 @@ from marginlab import svm
 from marginlab._errors import InputError
 from marginlab.datasets import _collection
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.readers import stored_rows
-from marginlab.readers.dataset import load_dataset, save_dataset
-from marginlab.readers.libsvm_rows import read_libsvm
-from marginlab.readers.stored_rows import StoredRows
+from marginlab.datasets.dataset import load_dataset, save_dataset
+from marginlab.readers.libsvm import stored_rows
+from marginlab.readers.libsvm.rows import read_libsvm
+from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.study import paths
-from marginlab.study.running import bench
-from marginlab.study.running.training import train
+from marginlab.study.running import job_data
+from marginlab.study.running.train_job import train
 from marginlab.study.store.records import survey
 from tests.support import plan_of, run_here, settings_with
 
@@ -33,7 +33,7 @@ from tests.support import plan_of, run_here, settings_with
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(stored_rows, "BLOCK_BYTES", 5_000)
-    monkeypatch.setattr(bench, "HELD_MEGABYTES", 0)
+    monkeypatch.setattr(job_data, "HELD_MEGABYTES", 0)
 
 
 def write_rows(path, rows, *, width=40, density=0.2, seed=0, zero_based=False):
@@ -152,12 +152,10 @@ def test_a_machine_on_stored_rows_is_the_same_to_the_bit(tmp_path, machine, dens
 def test_a_study_has_the_same_results_streamed_as_in_memory(here, monkeypatch, source):
     plan = plan_on(source, here, methods=["linear-svm", "gamm"])
     run_here(plan)
-    streamed = results(plan)
-    assert all(
-        record["context"]["size"]["shape"]["streamed"] for record in survey(plan.runs).finished.values()
-    )
+    streamed, (task, *_) = results(plan), plan.jobs.values()
+    assert isinstance(job_data.load_job_data(task, 1, None).work_for(task.runs[:1])[1].train.X, StoredRows)
     shutil.rmtree(paths.RUNS)
-    monkeypatch.setattr(bench, "HELD_MEGABYTES", 1)
+    monkeypatch.setattr(job_data, "HELD_MEGABYTES", 1)
     run_here(plan)
     assert results(plan) == streamed
 

@@ -9,12 +9,11 @@ from typer.testing import CliRunner
 
 from marginlab._errors import InputError
 from marginlab.cli import app
-from marginlab.datasets.splits import load_split
-from marginlab.readers.dataset import load_dataset
+from marginlab.datasets.dataset import load_dataset, load_split
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running.preparing import make_split, prepare_data
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.running.data_jobs import make_split, prepare_data
+from marginlab.study.settings.params_file import load_settings
 from tests.support import MACHINES, plan_of, run_here, settings_with
 
 

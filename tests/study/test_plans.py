@@ -10,7 +10,7 @@ from marginlab.report.analysis.results import load_results
 from marginlab.study.plan_summary import plan_summary
 from marginlab.study.planning.own_code import own_files
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from tests.support import MACHINES, NETS, ROOT, Folder, plan_of, run_here, settings_with
 
 

@@ -36,7 +36,7 @@ def test_later_seeds_are_trained_without_the_earlier_ones(here):
 def test_a_job_stopped_between_two_records_keeps_its_stack(here, monkeypatch):
     plan = plan_of(settings_with(nets=NETS))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(runs, "keep_spare", lambda run: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(runs, "keep_backup", lambda run: (_ for _ in ()).throw(KeyboardInterrupt))
         run_here(plan)
     assert len(survey(plan.runs).finished) == 1
     run_here(plan)

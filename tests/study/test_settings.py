@@ -3,8 +3,9 @@ import pytest
 from marginlab._errors import InputError
 from marginlab.study import paths
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
-from tests.support import MACHINES, NETS, plan_of, settings_with
+from marginlab.study.settings.params_file import load_settings
+from marginlab.study.store.records import survey
+from tests.support import MACHINES, NETS, marginlab, plan_of, run_here, settings_with
 
 # Format 1, as users have stored it. It must open in every later release.
 FORMAT_1 = """\
@@ -106,3 +107,47 @@ def test_the_stack_and_unused_settings_stay_out_of_run_ids(here):
     other = plan_of(settings_with(renamed=NETS | {"methods": ["ce"], "nets": nets}))
     assert list(plain.runs) == list(other.runs)
     assert (len(plain.jobs), len(other.jobs)) == (1, 2)
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (BOMB, "more than 200,000 values"),
+        (
+            BOMB.replace("[x, x]", "{x: 1}").replace("[", "{<<: [").replace("]", "]}"),
+            "more than 200,000 values",
+        ),
+        ("study: " + "[" * 2_000 + "]" * 2_000, "more than 50 levels"),
+        ("study: " + "[" * 60 + "]" * 60, "more than 50 levels"),
+        ("study: &a [*a]", "an alias holds itself"),
+        ("study: s\ntitle: 2024-02-30", "line 2: 2024-02-30 looks like a date"),
+        ("#" * 1_000_001, "longer than the limit"),
+    ],
+    ids=range(7),
+)
+def test_a_file_past_the_limits_gets_one_line(here, text, cause):
+    (here / "params.yaml").write_text(text)
+    result = marginlab("plan")
+    assert result.exit_code == 1 and cause in result.output and len(result.output.splitlines()) == 1
+
+
+def test_a_title_may_be_a_date(here):
+    text = "study: s\nstudies: {s: {title: 2024-02-28, experiments: {e: {datasets: digits, methods: amm}}}}"
+    (here / "params.yaml").write_text(text)
+    assert load_settings(here / "params.yaml").studies["s"].title == "2024-02-28"
+
+
+@pytest.mark.slow
+def test_a_study_can_take_the_automatic_preset(here):
+    auto = {"preset": "auto"}
+    experiment = {"datasets": ["board"], "methods": ["amm", "lvq", "ce+lm"], "repeats": 1}
+    plan = plan_of(
+        settings_with(e=experiment | {"svm": auto, "baselines": auto, "nets": auto | {"epochs": 2}})
+    )
+    amm, lvq, net = (run.settings for run in plan.runs.values())
+    assert (amm["average"], lvq["scale"], net["network"], net["epochs"]) == (0.1, "auto", "mlp", 2)
+    run_here(plan)
+    assert all(record["chosen"] for record in survey(plan.runs).finished.values())

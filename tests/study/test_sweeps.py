@@ -6,8 +6,8 @@ import pytest
 
 from marginlab._errors import InputError
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.loading import load_settings
-from marginlab.study.store.stock import take_stock
+from marginlab.study.settings.params_file import load_settings
+from marginlab.study.store.states import run_states
 from tests.support import MACHINES, NETS, ROOT, Folder, marginlab, plan_of, settings_with
 
 LOGISTIC = {"method": "sklearn.linear_model:LogisticRegression", "name": "LR", "args": {"C": 1}}
@@ -118,7 +118,7 @@ def test_train_needs_no_snakemake_and_brings_the_nets_of_chosen_heads(here):
     folder.path = here
     trained = folder.run("marginlab", "train", "--method", "head", "--method", "GAMM", "--cores", "1")
     assert sorted(record["method"] for record in trained) == ["ce"] * 2 + ["gamm"] * 2 + ["linear-svm"] * 2
-    assert len(take_stock(plan).finished) == 6
+    assert len(run_states(plan).finished) == 6
     assert "6 of the 10 runs" in marginlab("export", "runs.zip").output
 
 

@@ -5,12 +5,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from marginlab._errors import InputError
-from marginlab.datasets.splits import load_split
+from marginlab.datasets.dataset import load_split
 from marginlab.methods.nets import _stacks as net_stacks
 from marginlab.methods.nets._outliers import outlier_metrics
-from marginlab.methods.nets._tuning import equal_folds
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.render import write_report
+from marginlab.splits.folds import equal_folds
 from marginlab.study import paths
 from tests.support import BOARD, NETS, plan_of, read_csv, run_here, settings_with
 

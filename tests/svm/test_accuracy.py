@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 from marginlab.svm import GAMMClassifier, fit_many
 
 PAPER = {"average": 0, "scale": False}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 from marginlab.svm import GAMMClassifier, bounds, load_model
 
 

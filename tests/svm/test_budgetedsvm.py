@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from marginlab._errors import InputError
 from marginlab.cli import app
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 from marginlab.svm import GAMMClassifier, MMClassifier, PegasosClassifier, load_model
 
 DETERMINISTIC = {

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from marginlab._errors import InputError
-from marginlab.readers.libsvm_rows import read_libsvm, stream_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm, stream_libsvm
 
 TEXT = "1 1:2\n-1 2:5\n"
 

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from marginlab._errors import InputError
 from marginlab.datasets import make_checkerboard
-from marginlab.readers.libsvm_rows import read_libsvm
+from marginlab.readers.libsvm.rows import read_libsvm
 from marginlab.svm import AMMClassifier, GAMMClassifier, MMClassifier, PegasosClassifier, fit_file, load_model
 from marginlab.svm._trainer import Trainer
 

@@ -8,9 +8,9 @@ from itertools import combinations
 import pytest
 
 from marginlab._errors import InputError
-from marginlab.study.running import cuda, gpus, memory, training
+from marginlab.study.running import cuda, gpus, host, train_job
 from marginlab.study.running.checks import check_before_training
-from marginlab.study.running.launching import Launch
+from marginlab.study.running.launch import Launch
 from tests.support import MACHINES, NETS, Folder, plan_of, settings_with
 
 SIX = "".join(f"GPU {index}: Declared (UUID: GPU-{index}f-{os.getpid()})\n" for index in range(6))
@@ -135,12 +135,12 @@ def test_a_job_that_waits_for_a_gpu_says_so(here, nvidia_smi, monkeypatch):
     nvidia_smi(SIX)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
     said = queue.Queue()
-    monkeypatch.setattr(training, "say", said.put)
-    monkeypatch.setattr(training, "train_and_store", lambda *_: os.environ["CUDA_VISIBLE_DEVICES"])
+    monkeypatch.setattr(train_job, "say", said.put)
+    monkeypatch.setattr(train_job, "train_and_store", lambda *_: os.environ["CUDA_VISIBLE_DEVICES"])
     (task,) = plan_of(separate_jobs(1)).jobs.values()
     with ThreadPoolExecutor() as pool:
         with gpus.lease(uuids("5")):
-            job = pool.submit(training.train, task, threads=1, gpu="lease")
+            job = pool.submit(train_job.train, task, threads=1, gpu="lease")
             assert said.get(timeout=60).startswith(f"{task.label}: waiting for a GPU")
             assert not job.done()
         assert [job.result()] == uuids("5")
@@ -181,7 +181,7 @@ def test_the_memory_limit_is_the_containers_or_the_allocations(
         (tmp_path / name).write_text(text + "\n")
     for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE"):
         monkeypatch.setenv(f"SLURM_{name}", slurm.get(name, ""))
-    assert memory.limit_megabytes(tmp_path) == megabytes
+    assert host.limit_megabytes(tmp_path) == megabytes
 
 
 def test_a_job_that_cannot_fit_is_refused_unless_the_user_insists(here, monkeypatch):
@@ -190,7 +190,7 @@ def test_a_job_that_cannot_fit_is_refused_unless_the_user_insists(here, monkeypa
     check_before_training(plan, tasks, Launch("none", megabytes=50))
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "50")
     with pytest.raises(InputError, match=r"needs at least .* has 52 MB\.") as refusal:
-        check_before_training(plan, tasks, Launch("none", memory.limit_megabytes()))
+        check_before_training(plan, tasks, Launch("none", host.limit_megabytes()))
     advised = int(str(refusal.value).split("mem_mb=")[1].rstrip("."))
     check_before_training(plan, tasks, Launch("none", advised))
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 
 from marginlab.study import freshness, paths
-from marginlab.study.running import training
+from marginlab.study.running import train_job
 from marginlab.study.running.edits import Watch
 from marginlab.study.running.graph import make_graph
-from marginlab.study.running.launching import Launch
+from marginlab.study.running.launch import Launch
 from marginlab.study.running.listings import inputs_to_declare, update_listings
 from marginlab.study.running.task_files import write_task
 from tests.support import MACHINES, NETS, Folder, plan_of, read_csv, run_here, settings_with
@@ -78,7 +78,7 @@ def test_a_failed_task_spares_the_others_of_its_job(here, capsys):
     paths.prepared(broken.runs[0].data).unlink()
     write_task("launch", Launch("none", None, tasks=2))
     with pytest.raises(SystemExit, match=f"Not finished: {broken.label}$"):
-        training.run_job(job, threads=1, gpu="none")
+        train_job.run_job(job, threads=1, gpu="none")
     assert f"[1/2] {whole.label}" in capsys.readouterr().out
     assert {folder.name for folder in paths.RUNS.iterdir()} == {run.id for run in whole.runs}
     assert not job.listing.exists()

@@ -13,10 +13,8 @@ rule data:
     localrule: True
     conda:
         driver.conda_environment
-    params:
-        script=driver.script("manifest.py"),
-    shell:
-        "python {params.script:q} {output.manifest:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"
 
 
 rule download:
@@ -29,10 +27,8 @@ rule download:
     priority: driver.priority
     conda:
         driver.conda_environment
-    params:
-        script=driver.script("download.py"),
-    shell:
-        "python {params.script:q} {wildcards.data:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"
 
 
 rule prepare:
@@ -51,10 +47,8 @@ rule prepare:
     resources:
         mem_mb=driver.requests.preparing_megabytes,
         runtime=driver.requests.preparing_minutes,
-    params:
-        script=driver.script("prepare.py"),
-    shell:
-        "python {params.script:q} {wildcards.data:q} {threads} 2> {log:q}"
+    script:
+        "../scripts/job.py"
 
 
 ruleorder: extract > generate > prepare

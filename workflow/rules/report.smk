@@ -16,10 +16,8 @@ rule summarize:
     localrule: True
     conda:
         driver.conda_environment
-    params:
-        script=driver.script("summarize.py"),
-    shell:
-        "python {params.script:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"
 
 
 rule render:
@@ -54,7 +52,5 @@ rule render:
     localrule: True
     conda:
         driver.conda_environment
-    params:
-        script=driver.script("render.py"),
-    shell:
-        "python {params.script:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"

@@ -10,7 +10,5 @@ rule split:
     priority: driver.priority
     conda:
         driver.conda_environment
-    params:
-        script=driver.script("split.py"),
-    shell:
-        "python {params.script:q} {wildcards.splits:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"

@@ -20,10 +20,8 @@ rule check_own_code:
     resources:
         mem_mb=driver.requests.megabytes,
         runtime=30,
-    params:
-        script=driver.script("check_own_code.py"),
-    shell:
-        "python {params.script:q} {wildcards.job:q} 2> {log:q}"
+    script:
+        "../scripts/job.py"
 
 
 ruleorder: check_own_code > train
@@ -49,7 +47,6 @@ rule train:
         runtime=driver.requests.minutes,
         **driver.requests.partition,
     params:
-        script=driver.script("train.py"),
         gpu=driver.requests.gpu_access,
-    shell:
-        "python {params.script:q} {wildcards.job:q} {threads} {params.gpu} 2> {log:q}"
+    script:
+        "../scripts/job.py"

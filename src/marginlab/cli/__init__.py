@@ -2,13 +2,14 @@
 
 import typer
 
-from marginlab.cli import budgetedsvm, fit, init, predict, report, runs, study, train
+from marginlab.cli import budgetedsvm, fit, init, predict, report, runs, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
     init.init,
     study.plan,
-    train.train,
+    study.train,
+    study.status,
     report.report,
     runs.verify,
     runs.prune,

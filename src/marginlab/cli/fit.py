@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError
+from marginlab.cli.options import ENCODING
 
 _TEST_SHARE = 0.2
 _METHOD = (
@@ -54,9 +55,7 @@ def fit(
     ] = None,
     encoding: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="Of a text file. By default it is detected.", rich_help_panel=_DATA
-        ),
+        typer.Option(metavar="NAME", help=ENCODING, rich_help_panel=_DATA),
     ] = None,
     image_size: Annotated[
         int | None, typer.Option(metavar="N", help="Read images at N x N pixels.", rich_help_panel=_DATA)
@@ -71,29 +70,35 @@ def fit(
     ] = False,
 ) -> None:
     """Train a classifier on your data, score it on held-out rows, and save it."""
-    from marginlab.cli.fitting.choice import Choice
-    from marginlab.cli.fitting.fitting import fit_model
-    from marginlab.cli.fitting.terminal import command_terminal
-    from marginlab.methods.work import Options
-    from marginlab.readers.request import Request
+    from marginlab import Classifier
+    from marginlab.cli.terminal import command_terminal
+    from marginlab.models.choice import nested
+    from marginlab.models.model_file import check_destination
 
     with command_terminal() as terminal:
         if test and test_share is not None:
             raise InputError("give either --test or --test-share.")
         if alpha is not None and not 0 <= alpha < math.inf:
             raise InputError(f"--alpha must be a positive number, not {alpha:g}.")
-        request = Request(
-            data,
-            terminal.say,
+        check_destination(model)
+        classifier = Classifier(
+            method,
+            seed,
+            settings=nested(assignments or ()),
+            alpha=alpha,
+            epochs=epochs,
+            balanced=balanced,
+            calibrate=not uncalibrated,
+            test_share=_TEST_SHARE if test_share is None else test_share,
             label=label,
-            ignore=tuple(ignore or ()),
+            ignore=ignore or (),
             group=group,
-            categorical=tuple(categorical or ()),
-            keep=tuple(keep or ()),
+            categorical=categorical or (),
+            keep=keep or (),
             encoding=encoding,
             image_size=image_size,
+            backbone=backbone,
+            device=device,
         )
-        options = Options(alpha, epochs, seed, device)
-        choice = Choice(method, options, assignments or (), backbone, balanced, not uncalibrated)
-        share = _TEST_SHARE if test_share is None else test_share
-        fit_model(request, model, test, share, choice, terminal, typer.echo)
+        classifier.fit(data, test=test, listener=terminal).save(model)
+        terminal.report(f"Wrote {model}: {classifier.description_}.")

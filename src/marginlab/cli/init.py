@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
+from marginlab.cli.options import ENCODING
 
 
 def init(
@@ -29,9 +30,7 @@ def init(
             metavar="COLUMN", help="A column to use even if it seems to number the rows. May be repeated."
         ),
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The text's encoding, such as cp1251, if the guess is wrong.")
-    ] = None,
+    encoding: Annotated[str | None, typer.Option(help=ENCODING)] = None,
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Give every class the same weight in training.")
     ] = False,
@@ -43,7 +42,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a study folder for your own data, or for the papers' studies."""
-    from marginlab.study.starting import OwnData, start_study
+    from marginlab.study.new_folder import OwnData, start_study
 
     reading = {
         "label": label,

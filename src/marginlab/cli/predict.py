@@ -1,13 +1,17 @@
 """`marginlab predict`."""
 
-import os
+import csv
 import sys
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from marginlab._errors import InputError
+from marginlab._words import not_a_formula
+from marginlab.cli.options import ENCODING
 
 _TRUST = "Let the model import this network of yours. Without it, opening a model runs no code."
 
@@ -19,32 +23,41 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Print CSV with each class's calibrated probability too.")
     ] = False,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of a text file. By default it is detected.")
-    ] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help=ENCODING)] = None,
     backbone: Annotated[
         str | None, typer.Option(metavar="FOLDER", help="Where the model's backbone is, if it has moved.")
     ] = None,
     trust: Annotated[list[str] | None, typer.Option(metavar="MODULE:NAME", help=_TRUST)] = None,
 ) -> None:
     """Print a label for each row or image."""
-    from marginlab.cli.fitting.predicting import write_predictions
-    from marginlab.cli.fitting.terminal import command_terminal
+    from marginlab import Classifier
+    from marginlab.cli.terminal import command_terminal, surviving_a_closed_pipe
+    from marginlab.models.scores import describe_accuracy, describe_classes
 
     with command_terminal() as terminal:
         if scores and probabilities:
             raise InputError("give either --scores or --probabilities.")
-        try:
-            write_predictions(
-                data,
-                model,
-                "score" if scores else "probability" if probabilities else None,
-                sys.stdout,
-                terminal,
-                encoding=encoding,
-                backbone=backbone,
-                trust=trust or (),
-            )
-        except BrokenPipeError:
-            # The reader, such as `head`, has enough. Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        classifier = Classifier.load(model, trust=trust or (), backbone=backbone).set_params(
+            encoding=encoding
+        )
+        found, classes = classifier.predictions(data, terminal), classifier.model_.schema.classes
+        # All rows first, so that nothing is printed unless every one can be predicted.
+        predicted = found.classes()
+        labels = (classes[index] for index in predicted)
+        with surviving_a_closed_pipe(sys.stdout):
+            if scores or probabilities:
+                texts = {"file": found.names, "prediction": labels} if found.names else {"prediction": labels}
+                columns = [f"{'score' if scores else 'probability'}_{name}" for name in classes]
+                _write_table(texts, columns, found.scores() if scores else found.probabilities())
+            else:
+                sys.stdout.writelines(f"{label}\n" for label in labels)
+        if (y := found.y) is not None:
+            lines = f"Accuracy: {describe_accuracy(predicted, y)}.", *describe_classes(predicted, y, classes)
+            terminal.say("\n".join(lines))
+
+
+def _write_table(texts: Mapping[str, Iterable[str]], columns: list[str], batches: Iterable[Any]) -> None:
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow([*texts, *columns])
+    for *cells, row in zip(*texts.values(), chain.from_iterable(batches), strict=True):
+        table.writerow([*map(not_a_formula, cells), *(f"{number:.6g}" for number in row.tolist())])

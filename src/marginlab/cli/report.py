@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-from marginlab.cli.choosing import Study, chosen_settings
+from marginlab.cli.options import Study, chosen_settings
 
 
 def report(
@@ -20,14 +20,14 @@ def report(
     output: Annotated[Path | None, typer.Option(metavar="DIR", help="Instead of reports/STUDY.")] = None,
 ) -> None:
     """Write the report from the runs finished so far, marking the missing cells."""
+    from marginlab._user_code import allow_own_code
     from marginlab.report.analysis.results import load_results
     from marginlab.report.rendering.render import write_report
     from marginlab.report.rendering.summary import write_summary
     from marginlab.study import paths
-    from marginlab.study.planning.own_code import allow_own_code
     from marginlab.study.planning.planner import make_plan
     from marginlab.study.store.imports import import_runs, plan_for_report
-    from marginlab.study.store.stock import take_stock
+    from marginlab.study.store.states import run_states
 
     with exit_on_user_error(), ExitStack() as elsewhere:
         settings, folder = chosen_settings(study), output and output.resolve()
@@ -46,7 +46,7 @@ def report(
             plan = make_plan(settings, pins=merged.pins)
         else:
             plan = plan_for_report(settings, lambda notice: typer.echo(notice, err=True))
-        for notice in take_stock(plan).notices:
+        for notice in run_states(plan).notices:
             typer.echo(notice, err=True)
         results = load_results(plan)
         write_summary(results, folder)

@@ -7,7 +7,7 @@ import typer
 
 from marginlab._errors import InputError, exit_on_user_error
 from marginlab._words import count_of, size
-from marginlab.cli.choosing import Experiments, Methods, Study, Values, chosen_settings
+from marginlab.cli.options import Experiments, Methods, Study, Values, chosen_settings
 
 
 def verify(
@@ -18,11 +18,11 @@ def verify(
 ) -> None:
     """Check every record against its checksums, then train a sample again and compare."""
     from marginlab.study.planning.planner import make_plan
-    from marginlab.study.running import verifying
+    from marginlab.study.running import verify
 
     with exit_on_user_error():
         plan = make_plan(chosen_settings(study))
-        well = verifying.verify(plan, typer.echo, sample=sample, minutes=minutes, seed=seed)
+        well = verify.verify(plan, typer.echo, sample=sample, minutes=minutes, seed=seed)
     raise typer.Exit(0 if well else 1)
 
 
@@ -36,14 +36,14 @@ def export(
     from marginlab.study.store.export_file import omissions, write_export
     from marginlab.study.store.imports import plan_for_report
     from marginlab.study.store.records import survey
-    from marginlab.study.store.stock import take_stock
+    from marginlab.study.store.states import run_states
 
     with exit_on_user_error():
         plan = plan_for_report(chosen_settings(study), lambda notice: typer.echo(notice, err=True))
-        stock = take_stock(plan)
-        found = survey(stock.with_results, thorough=scores or weights)
+        states = run_states(plan)
+        found = survey(states.with_results, thorough=scores or weights)
         for notice in (
-            *stock.notices,
+            *states.notices,
             *(f"{message}. It is left out." for message in found.damaged.values()),
             *omissions(plan, found.finished, scores=scores, weights=weights),
         ):
@@ -89,7 +89,7 @@ def forget(
     from marginlab.study import paths
     from marginlab.study.locks import lock_folder
     from marginlab.study.planning.planner import make_plan
-    from marginlab.study.store import forgetting
+    from marginlab.study.store import forget
 
     with exit_on_user_error():
         if not (runs or experiment or method or setting or without_scores):
@@ -100,8 +100,8 @@ def forget(
         plan = make_plan(settings)
         with lock_folder():
             names = (Path(run).name for run in runs or ())
-            records = forgetting.runs_to_forget(plan, names, without_scores=without_scores)
-            forgetting.forget(records)
+            records = forget.runs_to_forget(plan, names, without_scores=without_scores)
+            forget.forget(records)
     moved = f"Moved {count_of(len(records), 'run')} to {paths.FORGOTTEN}. Run the study to train them again."
     typer.echo(moved if records else "No finished run fits that choice.")
 
@@ -111,7 +111,7 @@ def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete what is 
     from contextlib import nullcontext
 
     from marginlab.study.locks import lock_folder
-    from marginlab.study.store.pruning import find_leftovers
+    from marginlab.study.store.prune import find_leftovers
 
     with exit_on_user_error():
         settings = chosen_settings(None)

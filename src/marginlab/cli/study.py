@@ -1,9 +1,11 @@
-"""The command that plans a study."""
+"""The commands that plan a study, train it and show its progress."""
+
+from typing import Annotated
 
 import typer
 
-from marginlab._errors import exit_on_user_error
-from marginlab.cli.choosing import Experiments, Methods, Repeats, Study, Values, chosen_settings
+from marginlab._errors import InputError, exit_on_user_error
+from marginlab.cli.options import Experiments, Methods, Repeats, Study, Values, chosen_settings
 
 
 def plan(
@@ -22,4 +24,44 @@ def plan(
         settings = chosen_settings(study, experiment, method, setting, repeats)
         gpus = 0 if settings.device == "cpu" else len(visible_gpus())
         for line in plan_summary(make_plan(settings, on_gpus=bool(gpus)), gpus):
+            typer.echo(line)
+
+
+def train(
+    study: Study = None,
+    experiment: Experiments = None,
+    method: Methods = None,
+    setting: Values = None,
+    repeats: Repeats = None,
+    cores: Annotated[int | None, typer.Option(min=1, help="By default, all.")] = None,
+    gpus: Annotated[int | None, typer.Option(min=0, help="The most GPUs to use. By default, all.")] = None,
+) -> None:
+    """Train a study, or a part of it, without Snakemake. It writes runs, and no report."""
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.running.direct import train_directly
+    from marginlab.study.running.gpus import visible_gpus
+    from marginlab.study.running.host import usable_cores
+
+    with exit_on_user_error():
+        settings = chosen_settings(study, experiment, method, setting, repeats)
+        usable = 0 if settings.device == "cpu" else len(visible_gpus()[:gpus])
+        plan = make_plan(settings, on_gpus=usable > 0)
+        if failures := train_directly(plan, cores=cores or usable_cores(), gpus=usable):
+            raise InputError("\n".join(["these were not trained. The same command resumes.", *failures]))
+    typer.echo("Next: marginlab report, or marginlab export FILE.")
+
+
+def status(
+    study: Study = None,
+    experiment: Experiments = None,
+    method: Methods = None,
+    setting: Values = None,
+    repeats: Repeats = None,
+) -> None:
+    """Show which runs are done, running, failed and left. It is safe beside a running study."""
+    from marginlab.study.planning.planner import make_plan
+    from marginlab.study.status import status_lines
+
+    with exit_on_user_error():
+        for line in status_lines(make_plan(chosen_settings(study, experiment, method, setting, repeats))):
             typer.echo(line)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab.readers import idx
-from marginlab.readers.dataset import Dataset, Part
-from marginlab.readers.stored_rows import PairFile, StoredRows, as_pairs
+from marginlab.datasets._images import idx_part
+from marginlab.datasets.dataset import Dataset, Part
+from marginlab.readers.libsvm.stored_rows import PairFile, StoredRows, as_pairs
 
 _ROUND_DIGITS = (0, 3, 6, 8, 9)
 # The paper's share of the file's 8,100,000.
@@ -43,7 +43,7 @@ def mnist8m(file: Path, test_images: Path, test_labels: Path, *, scratch: Path |
     """Round digits against the rest. Each row deforms a training digit of MNIST, so its test images serve."""
     from scipy import sparse
 
-    rows, test = _stored(file, scratch, index_base=1), idx.idx_part(test_images, test_labels)
+    rows, test = _stored(file, scratch, index_base=1), idx_part(test_images, test_labels)
     # As in the file, whose values are grey levels over 255.
     pixels = sparse.csr_matrix(test.X.reshape(len(test.y), -1) / np.float32(255))
     if rows.X.width > pixels.shape[1]:
@@ -55,8 +55,8 @@ def mnist8m(file: Path, test_images: Path, test_labels: Path, *, scratch: Path |
 
 def _stored(file: Path, scratch: Path | None, index_base: int | None = None) -> Part:
     """The file's rows, parsed a chunk at a time, and its labels as written."""
-    from marginlab.readers.libsvm_chunks import chunks
-    from marginlab.readers.libsvm_rows import Columns
+    from marginlab.readers.libsvm.chunks import chunks
+    from marginlab.readers.libsvm.rows import Columns
 
     columns, lengths, labels = Columns(file, None, index_base), [np.zeros(1, np.int64)], []
     if scratch:
@@ -75,7 +75,7 @@ def _stored(file: Path, scratch: Path | None, index_base: int | None = None) -> 
 
 
 def _labelled(file: Path, **options: int) -> Any:
-    from marginlab.readers.libsvm_rows import read_libsvm
+    from marginlab.readers.libsvm.rows import read_libsvm
 
     rows = read_libsvm(file, **options)
     if rows.y is None:

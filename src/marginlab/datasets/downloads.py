@@ -12,7 +12,7 @@ import requests
 from marginlab._errors import InputError
 from marginlab._files import file_digest, write_text
 from marginlab.datasets.catalogue import SourceFile
-from marginlab.datasets.locating import digest_file_of, recorded_digest
+from marginlab.datasets.local_files import digest_file_of, recorded_digest
 
 _SECONDS_BETWEEN_REPORTS = 10
 

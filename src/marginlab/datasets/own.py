@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from marginlab.readers.dataset import Dataset
-from marginlab.readers.holdout import Labelled
+from marginlab.datasets.dataset import Dataset
+from marginlab.datasets.labelled import Labelled
 from marginlab.readers.request import Request
 
 DEFAULTS: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marginlab.readers.dataset import Dataset, Part
+from marginlab.datasets.dataset import Dataset, Part
 
 
 def make_checkerboard(

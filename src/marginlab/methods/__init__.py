@@ -1,4 +1,4 @@
-"""One class for each method, and their registry. Studies, `fit`, `plan` and the report all ask the class.
+"""One class for each method, and their registry.
 
 Planning imports every module here whose name has no leading underscore, so those import torch, numba and
 scikit-learn only inside their functions.

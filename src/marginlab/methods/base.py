@@ -1,17 +1,16 @@
-"""All that studies, `fit`, `plan` and the report may ask of a method."""
+"""What every method does. Studies and `Classifier` call it in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
-from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.work import Classifier, Fit, Options, Settings, Trained, Tuning, Work
-from marginlab.readers.dataset import Part
+from marginlab.methods.schema import Presets
+from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Work
 
 
 @dataclass(frozen=True)
@@ -58,38 +57,40 @@ class Cost:
 
 
 class Method(ABC):
-    """Subclass this or one of its families, and add `@register`."""
+    """A new method gives the five attributes that have no value here, and the four abstract functions.
+
+    Subclass this or one of its families, add any of `abilities`, and add `@register`.
+    """
 
     name: str
     """As `params.yaml` and `--method` spell it."""
     label: str
     """As tables and figures print it."""
-    version: ClassVar[int] = 1
+    version: ClassVar[int]
     """Raise it when the same settings give another experiment, and not for a change in the last bits."""
     section: ClassVar[str]
-    """The key in `params.yaml` that holds its settings."""
-    neutral: ClassVar[Mapping[str, Any]]
-    """The frozen values that a run's id leaves out."""
-    together: ClassVar[Literal["stack", "repeats", "alone"]] = "repeats"
-    """What one call of `tune` or `train` takes: a whole job, the repeats of one cell, or one run."""
-    streams: ClassVar[bool] = False
-    """Whether it trains on `StoredRows`. For any other method they are read into memory."""
-    takes_arguments: ClassVar[bool] = False
-    """Whether its entry may have `args` and `tune`."""
-    headline: ClassVar[Literal["accuracy", "error"]] = "error"
-    has_features: ClassVar[bool] = False
-    """Whether it learns features, on which heads can train and by which it can reject outliers."""
+    """The key in `params.yaml` under which its settings are written."""
+    presets: ClassVar[type[Presets]]
+    """The model of those settings."""
     deterministic: ClassVar[bool] = False
-    follows_paper: ClassVar[bool] = False
-    role: ClassVar[Literal["proposal", "predecessor", "yardstick"] | None] = None
-    """Its part in the GAMM paper's claims."""
-    builds_on: ClassVar[tuple[str, ...]] = ()
-    """The methods over which the report measures its gain."""
-    size_metric: ClassVar[str | None] = None
-    """The metric that says how large a model is."""
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    @abstractmethod
+    def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost: ...
+
+    @abstractmethod
+    def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+        """Choose each fit's open settings on its training rows."""
+
+    @abstractmethod
+    def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
+        """A model for each fit, in their order."""
+
+    @abstractmethod
+    def load(self, path: Path, settings: Settings | None = None) -> Predictor:
+        """What its predictor saved. Only with a run's `settings` may the user's code be imported."""
 
     @classmethod
     def answers_to(cls, name: str) -> bool:
@@ -100,98 +101,34 @@ class Method(ABC):
         """Names to suggest after a typo. The contract test runs each."""
         return [cls.name]
 
-    # Planning
-
     def refusal(self, key: str) -> str | None:
         """Why its own entry may not set this key of its section."""
         return None
 
-    @abstractmethod
-    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
-        """From all the keys of its section to only those that decide its result."""
+    def resolve(self, given: Settings, swept_alpha: float | None = None) -> Resolved:
+        """From what the user wrote in its section to just the settings that decide its result."""
+        return Resolved(self.name, self.name, self.presets.of(given).values())
 
-    def distinctive(self, settings: Settings) -> Settings:
-        neutral = self.neutral
-        return {key: value for key, value in settings.items() if key not in neutral or value != neutral[key]}
+    def for_inputs(self, settings: Settings, *, images: bool) -> Settings:
+        """Its settings for images or for rows. Raises an InputError if it cannot train on them."""
+        return settings
 
-    def own_code(self, settings: Settings) -> list[str]:
-        """The import paths that it calls, as `module:name`."""
-        return []
-
-    def check_data(self, settings: Settings, shape: Shape) -> None:  # noqa: B027
-        """Raise an InputError if it cannot train on such data."""
+    def shares_tuning(self, settings: Settings) -> bool:
+        """Whether one call of `tune` and of `train` serves all the repeats of a cell."""
+        return False
 
     def job_key(self, settings: Settings, seed: int) -> Hashable:
         """Runs of one section on one training set share a job if these are equal."""
         return self.name
 
-    @abstractmethod
-    def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost: ...
-
-    # Training
-
     def import_libraries(self) -> None:
         """A thread pool can be limited only once its library is loaded."""
         import sklearn  # noqa: F401
-
-    def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:  # noqa: B027
-        """Try the user's code for a moment, so that a fault in it shows before the long jobs."""
-
-    @abstractmethod
-    def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
-        """Choose each fit's open settings on its training rows."""
-
-    @abstractmethod
-    def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
-        """A model for each fit, in their order."""
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
         """Add what a study records of a model beside its accuracy. `scores` are those of its test rows."""
         return trained
 
-    # `fit` and `predict`
-
-    calibrated: ClassVar[bool] = False
-    """Whether its scores are probabilities that it has calibrated itself."""
-    classifier_file: ClassVar[str] = "classifier.npz"
-    """What a model file calls the file that its classifier saves."""
-
-    @abstractmethod
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        """Its defaults under `marginlab fit`, for the same `tune` and `train`."""
-
     def describe(self, settings: Settings, chosen: Settings) -> str:
         choices = ", ".join(f"{key} = {value}" for key, value in chosen.items())
         return f"{self.name} with {choices}" if choices else self.name
-
-    def check_fit(self, fit: Fit, work: Work) -> None:
-        """Refuse before training what would fail, or could not be saved."""
-        if self.own_code(fit.settings):
-            self.check_own_code([fit], work)
-
-    def code_to_load(self, settings: Settings) -> dict[str, str]:
-        """The settings that name code which `load` must import. `predict` has the user name it too."""
-        return {}
-
-    @abstractmethod
-    def load(self, path: Path, settings: Settings | None = None) -> Classifier:
-        """What its classifier saved. Only with a run's `settings` may the user's code be imported."""
-
-    def _refuse_device(self, options: Options) -> None:
-        if options.device != "cpu":
-            raise InputError(f"--device is for nets. One {self.name} model trains on the CPU.")
-
-    # The report
-
-    def published_as(self, name: str) -> str:
-        """The row of the papers' tables that a run of this name is set beside."""
-        return name
-
-    def departures(self, settings: Settings, source: str) -> list[str]:
-        """Where these settings leave the paper's protocol for that data set."""
-        return []
-
-
-def changed_from(protocol: Settings, settings: Settings) -> list[str]:
-    changed = [key for key, value in protocol.items() if settings.get(key, value) != value]
-    return [f"{key}: {'from the data' if settings[key] is None else settings[key]}" for key in changed]

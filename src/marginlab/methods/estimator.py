@@ -1,4 +1,4 @@
-"""A fitted estimator with scikit-learn's interface, as a `Classifier`."""
+"""A fitted estimator with scikit-learn's interface, as a `Predictor`."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

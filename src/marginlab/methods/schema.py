@@ -1,8 +1,8 @@
 """What every section of `params.yaml` is built from."""
 
 import difflib
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -11,6 +11,9 @@ from pydantic import (
     ConfigDict,
     Field,
     TypeAdapter,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
@@ -55,6 +58,18 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _one_error(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """For a value of one of several types. Pydantic would name each alternative as if it were a key."""
+    try:
+        return check(value)
+    except ValidationError as error:
+        problems = [problem for problem in error.errors() if problem["type"] != "literal_error"]
+        cause = problems[-1 if isinstance(value, list) else 0]["msg"].replace("Input should", "must")
+        shown = "" if isinstance(value, bool) and problems[0]["type"] == "setting" else f", not {value!r}"
+        raise refuse(f"{cause.rstrip('.')}{shown}.") from None
+
+
+ONE_ERROR = WrapValidator(_one_error)
 NUMBER = BeforeValidator(_not_boolean)
 Count = Annotated[int, Field(ge=1), NUMBER]
 Natural = Annotated[int, Field(ge=0), NUMBER]
@@ -63,6 +78,10 @@ Positive = Annotated[float, Field(gt=0), NUMBER]
 NonNegative = Annotated[float, Field(ge=0), NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), NUMBER]
 ShareBelowOne = Annotated[float, Field(ge=0, lt=1), NUMBER]
+# "auto" leaves a value to the data.
+CountOrAuto = Annotated[Count | Literal["auto"], ONE_ERROR]
+FoldsOrAuto = Annotated[Annotated[int, Field(ge=2), NUMBER] | Literal["auto"], ONE_ERROR]
+SwitchOrAuto = Annotated[bool | Literal["auto"], ONE_ERROR]
 SEVERAL = (Field(min_length=1), BeforeValidator(as_list), AfterValidator(_distinct))
 
 
@@ -87,3 +106,29 @@ class Section(BaseModel):
     def given(self) -> dict[str, Any]:
         """The values that the user wrote, without the defaults."""
         return {key: value for key, value in self if key in self.model_fields_set}
+
+
+class Presets(Section):
+    """A method's settings, in two presets: the fields' defaults are the papers' values, and `AUTO` has those
+    that `fit` takes instead."""
+
+    AUTO: ClassVar[Mapping[str, Any]] = {}
+    NEUTRAL: ClassVar[Mapping[str, Any]] = {}
+    """What a run's id leaves out. Never change one. A new key gets the value that keeps the old behaviour."""
+
+    preset: Literal["paper", "auto"] = "paper"
+    """Where the keys that you leave out get their values: from the papers, or as in `marginlab fit`."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """From what the user wrote in a section, which may hold other methods' keys too."""
+        own = {key: value for key, value in given.items() if key in cls.model_fields and value is not None}
+        return cls.model_validate({**cls.AUTO, **own} if given.get("preset") == "auto" else own)
+
+    @classmethod
+    def distinctive(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        neutral = cls.NEUTRAL
+        return {key: value for key, value in settings.items() if key not in neutral or value != neutral[key]}
+
+    def values(self) -> dict[str, Any]:
+        return {key: value for key, value in self if key != "preset"}

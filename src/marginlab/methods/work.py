@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab.readers.dataset import Part
+from marginlab.datasets.dataset import Part
 
 # Fixed, so that a tuning that repeats share does not depend on which of them are trained.
 TUNING_SEED = 2**31 - 1
@@ -21,20 +21,6 @@ ScoreKind = Literal["probabilities", "logits", "margins"]
 Progress = Callable[[str, int, int], None]
 # Runs a named step of a tuning, unless a killed job had finished it. Its result must fit in JSON.
 Keep = Callable[[str, Callable[[], Any]], Any]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the command line of `fit` asks for. None leaves a choice to the data.
-
-    `settings` holds further keys of the method's section in `params.yaml`.
-    """
-
-    alpha: float | None = None
-    epochs: int | None = None
-    seed: int = 0
-    device: str = "cpu"
-    settings: Settings = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,7 +68,7 @@ class OtherVersion(InputError):
     """A saved classifier is whole, but needs another version of a library."""
 
 
-class Classifier(Protocol):
+class Predictor(Protocol):
     """A trained model. It takes inputs as a `Part` holds them."""
 
     @property
@@ -107,7 +93,7 @@ class Classifier(Protocol):
 class Trained:
     """`classifier` is None if training diverged. `libraries` has the versions of a user's libraries."""
 
-    classifier: Classifier | None
+    classifier: Predictor | None
     seconds: float
     metrics: dict[str, float | None] = field(default_factory=dict)
     curves: dict[str, Any] = field(default_factory=dict)

@@ -67,11 +67,11 @@ class TrainingSet:
             _dropper, device=self._device
         )
         if compiled and self._device.type == "cpu":
-            from . import _compiled_batches
+            from . import _compiled
 
-            make_dropper = _compiled_batches.Dropper
+            make_dropper = _compiled.Dropper
             if self._papers_augmentation:
-                images = _compiled_batches.Images(self._X, order, self.moments, self._augmented, draws)
+                images = _compiled.Images(self._X, order, self.moments, self._augmented, draws)
         droppers = {
             index: make_dropper(torch_seed(member.seed, Stream.DROPOUT, epoch), 1 - member.dropout)
             for index, member in enumerate(self._members)

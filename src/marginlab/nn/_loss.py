@@ -102,7 +102,7 @@ class StackLoss:
         self.own_terms = own_terms(members)
         self._built_in: Callable[..., Tensor] = self._with_shared_penalties
         if compiled and device.type == "cpu":
-            from ._compiled_loss import CompiledLoss
+            from ._compiled import CompiledLoss
 
             self._built_in = CompiledLoss(members)
 

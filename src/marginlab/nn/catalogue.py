@@ -1,7 +1,7 @@
 """The built-in networks, penalties and choices, for code that plans a study and must not import torch.
 
-A new network is a file in `_networks` and a line in `NETWORKS`. A new penalty is a file in `_penalties` and a
-line in `PENALTIES`.
+A new network is a file in `_networks` and a line in `NETWORKS`. A new penalty is a class in `_penalties` and
+a line in `PENALTIES`.
 """
 
 import math
@@ -43,12 +43,8 @@ NETWORKS = {
     "mlp": NetworkFacts("_mlp:MLP", seconds_per_row=2.5e-6, megabytes=20, usual_values=20, growth=0.5),
     "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
 }
-# Each one's class, as "module:Class" within `_penalties`.
-PENALTIES = {
-    "weight_norm": "_weight_norm:WeightNorm",
-    "feature_norm": "_feature_norm:FeatureNorm",
-    "score_norm": "_score_norm:ScoreNorm",
-}
+# Each one's class in `_penalties`.
+PENALTIES = {"weight_norm": "WeightNorm", "feature_norm": "FeatureNorm", "score_norm": "ScoreNorm"}
 
 AUGMENTATIONS = ("affine", "flip-crop")
 LOSSES = ("ce", "mh")

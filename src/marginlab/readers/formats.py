@@ -8,11 +8,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
-from marginlab.readers import text, unpacking
+from marginlab.readers import compressed, text
 from marginlab.readers.request import Request
-from marginlab.readers.schema import Layout
 from marginlab.readers.source import Source
 
 _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM....\0\0\0\0|RIFF....WEBP|....ftyp|P[1-6]\n[#\d]"
@@ -36,50 +33,41 @@ _FOREIGN = {
 def load(request: Request) -> Source:
     """The rows of a file or folder. Of one with a training and a test part, `like` selects the test part."""
     if request.path.is_dir():
-        from marginlab.readers.image_folders import read_folder
+        from marginlab.readers.images.folders import read_folder
 
         source = read_folder(request)
     else:
         with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
-            source = _read_file(unpacking.unpack(request, Path(scratch)), request)
+            source = _read_file(compressed.unpack(request, Path(scratch)), request)
     if source.test and request.like:
         request.say("this has a training and a test part; the test part is the one scored.")
         source = replace(source.test, test=None)
-    if not len(source.features):
+    if not len(source.rows):
         raise request.error("there are no rows of data.")
     return source
 
 
-def learn_layout(source: Source, rows: np.ndarray | slice, y: np.ndarray | None, request: Request) -> Layout:
-    layout = source.features.learn(rows, y, request)
-    if request.embed and layout.kind != "images":
-        raise request.error("a backbone is for images, and this holds none.")
-    if request.image_size is not None and layout.kind != "images":
-        raise request.error("this holds no images, so it takes no image size.")
-    return layout
-
-
 def _read_file(file: Path, request: Request) -> Source:
-    from marginlab.readers import arrays, benchmark_files
+    from marginlab.readers.arrays import benchmark_files, numpy_files
 
-    head = unpacking.head_of(file)
+    head = compressed.head_of(file)
     if not head:
         raise request.error("the file is empty.")
-    if head.startswith(unpacking.ZIP_SIGNATURES):
+    if head.startswith(compressed.ZIP_SIGNATURES):
         with zipfile.ZipFile(file) as archive:
-            if not unpacking.is_workbook(archive):
-                return arrays.read_npz(archive, request)
-        from marginlab.readers.workbook import read_workbook
+            if not compressed.is_workbook(archive):
+                return numpy_files.read_npz(archive, request)
+        from marginlab.readers.tables.workbook import read_workbook
 
         return read_workbook(file, request)
     if head.startswith(b"\x93NUMPY"):
-        return arrays.read_npy(file, request)
+        return numpy_files.read_npy(file, request)
     if head.startswith(b"PAR1") and not head[4:5].isalnum() and head[4:5] not in b",;\t ":
-        from marginlab.readers.parquet import read_parquet
+        from marginlab.readers.tables.parquet import read_parquet
 
         return read_parquet(file, request)
     if re.match(_IMAGE, head, re.DOTALL):
-        from marginlab.readers.image_files import read_image
+        from marginlab.readers.images.files import read_image
 
         return read_image(file, request)
     if reader := benchmark_files.reader_for(file, head):
@@ -88,28 +76,33 @@ def _read_file(file: Path, request: Request) -> Source:
         if re.match(signature, head):
             raise request.error(cause)
     with file.open("rb") as stream:
-        return _read_text(text.utf8_lines(stream, request.path, request.encoding, request.tell), request)
+        try:
+            return _read_text(text.utf8_lines(stream, request.path, request.encoding), request)
+        except text.NotText as error:
+            raise request.error(_advice(error, head), f"line {error.line}") from None
+
+
+def _advice(error: text.NotText, head: bytes) -> str:
+    advice = error.cause.removesuffix(".") + ", or name its encoding, as in --encoding "
+    if b"\0" not in head:
+        return advice + "cp1252. In a study, that is `encoding: cp1252` beside the data set's path."
+    return (
+        f"{advice}utf-16-le. If it is no text, its format is unknown: give CSV, TSV, ARFF, xlsx, Parquet, "
+        "LIBSVM, npz, IDX, a whole CIFAR-10 batch, or a folder of images."
+    )
 
 
 def _read_text(blocks: Iterator[bytes], request: Request) -> Source:
-    from marginlab.readers import libsvm
+    from marginlab.readers.libsvm.source import is_libsvm, read_sparse
 
-    try:
-        head = text.take(blocks, _HEAD_BYTES)
-    except text.FormatError as error:
-        if error.line:
-            raise
-        raise request.error(
-            f"unknown format, for {error.cause} Give CSV, TSV, ARFF, xlsx, Parquet, LIBSVM, npz, IDX, "
-            "a whole CIFAR-10 batch, or a folder of images."
-        ) from None
+    head = text.take(blocks, _HEAD_BYTES)
     blocks = chain([head], blocks)
     if _ARFF.match(head):
-        from marginlab.readers.arff import read_arff
+        from marginlab.readers.tables.arff import read_arff
 
         return read_arff(blocks, request)
-    if libsvm.is_libsvm(head.decode(), request):
-        return libsvm.read_sparse(blocks, request)
-    from marginlab.readers.delimited import read_delimited
+    if is_libsvm(head.decode(), request):
+        return read_sparse(blocks, request)
+    from marginlab.readers.tables.delimited import read_delimited
 
     return read_delimited(blocks, request)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from marginlab.readers import limits, words
 from marginlab.readers.request import Place, Request, listing, numbered_row, quote
 
 NO_LABEL = words.UNKNOWN
+
+LabelType = Literal["bool", "int", "float", "str"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,23 @@ def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndar
         request.warn(f"the label {listing(doubtful)} is taken as a class. If it means unknown, delete it.")
     warn_of_twin_codes(new, "classes", request)
     return classes, words.positions(spellings, classes)[labels.codes]
+
+
+def optional_labels(labels: Labels | None, request: Request) -> tuple[tuple[str, ...], np.ndarray | None]:
+    """The classes and each row's index among them. A file to predict may lack some labels, or all."""
+    if labels is None:
+        return (), None
+    classes, indices = classify(labels, request)
+    if request.like is None:
+        require_every_label(labels, indices, request)
+    elif gaps := int((indices == NO_LABEL).sum()):
+        if gaps < len(indices):
+            place = labels.place(int(indices.argmin()))
+            request.warn(f"the labels are not used: {count_of(gaps, 'row')} without one, first at {place}.")
+        return (), None
+    elif unknown := classes[len(request.like.classes) :]:
+        request.warn(f"the label {listing(unknown)} is no class of the training set.")
+    return classes, indices
 
 
 def respelt(texts: list[str], known: Sequence[str], where: str, request: Request) -> list[str]:
@@ -97,8 +117,10 @@ def require_every_label(labels: Labels, indices: np.ndarray, request: Request) -
         )
 
 
-def class_array(classes: Sequence[str]) -> np.ndarray:
-    """Integers if every class is a whole number, and text otherwise."""
+def class_array(classes: Sequence[str], label_type: LabelType | None = None) -> np.ndarray:
+    """Without a type, integers if every class is a whole number, and text otherwise."""
+    if label_type:
+        return np.array(classes) == "True" if label_type == "bool" else np.array(classes).astype(label_type)
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in classes)
     return np.array([int(name) for name in classes], np.int64) if whole else np.array(classes)
 

@@ -55,9 +55,6 @@ class Request:
     def warn(self, message: str) -> None:
         self.notify(f"{WARNING}{self.path}: {message}")
 
-    def tell(self, message: str, is_warning: bool) -> None:
-        (self.warn if is_warning else self.say)(message)
-
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.path}{f', {place}' if place else ''}: {cause}")
 
@@ -86,6 +83,10 @@ class Request:
             reason = " ".join(str(error).split())[:100] or type(error).__name__
             cause = f"this {what} is cut short or damaged ({reason}). Save or download it again."
             raise self.error(cause, place) from None
+
+
+def column_names(given: Iterable[str | int]) -> tuple[str, ...]:
+    return tuple(map(str, [given] if isinstance(given, str | int) else given))
 
 
 def numbered_row(row: int) -> str:

@@ -2,29 +2,20 @@
 
 import codecs
 import os
-import re
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, TypeAlias
 
-import numpy as np
+import webencodings
 
 from marginlab._errors import InputError
 from marginlab.readers import limits
 
 StrPath: TypeAlias = str | os.PathLike[str]
-# Takes a notice, and whether it is a warning.
-Tell: TypeAlias = Callable[[str, bool], None]
 
-PIECE_BYTES, _SAMPLE_BYTES = 2**18, 2**14
-# chardet weighs only the start of what it is given, and takes "BMI" or "MZ" there for a binary signature.
-_ASCII_CELLS = re.compile(rb"\A[\t-\r -~]+[\t-\r ,;]")
-# Offered cp1250 too, chardet takes half of all small Western tables for it.
-_CANDIDATES = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
-    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
-)
+PIECE_BYTES = 2**18
+_SAVE_AS_UTF8 = "Save it as UTF-8 (in Excel, as “CSV UTF-8”)"
 
 
 class FormatError(InputError):
@@ -38,39 +29,40 @@ class FormatError(InputError):
         return f"{self.path}{f', line {self.line}' if self.line else ''}: {self.cause}"
 
 
+class NotText(FormatError):
+    """The bytes are not text in the encoding that was expected."""
+
+
 def read_text(path: Path) -> str:
     with path.open("rb") as stream:
         return b"".join(utf8_lines(stream, path)).decode()
 
 
 def utf8_lines(
-    stream: IO[bytes],
-    path: StrPath,
-    encoding: str | None = None,
-    tell: Tell | None = None,
-    size: int = PIECE_BYTES,
+    stream: IO[bytes], path: StrPath, encoding: str | None = None, size: int = PIECE_BYTES
 ) -> Iterator[bytes]:
     """Whole lines, about `size` bytes at a time. Each ends in a line feed, whatever ended it in the file."""
-    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     line, unfinished = 1, bytearray()
+    pieces = chain(_decoded(stream, encoding or "utf-8", size), [""])
     while True:
-        text = piece = stream.read(size) + stream.readline(PIECE_BYTES)
-        # Plain ASCII is no evidence, and a large table's first accent may come late.
-        if decoder is None and (not piece.isascii() or b"\0" in piece):
-            decoder = codecs.getincrementaldecoder(encoding := _encoding_of(piece, path, tell))()
         try:
-            if decoder:
-                # Joined files have byte-order marks in the middle.
-                text = decoder.decode(piece, final=not piece).replace("\ufeff", "").encode()
-        except UnicodeError:
-            line += piece.decode(str(encoding), "replace").partition("\ufffd")[0].count("\n")
-            raise FormatError(path, line, f"this is not valid {encoding} text. Save it as UTF-8.") from None
+            piece = next(pieces)
+        except UnicodeDecodeError as error:
+            before = unfinished + error.object[: error.start].decode(error.encoding, "replace").encode()
+            line += _with_line_feeds(bytes(before)).count(b"\n")
+            name = (encoding or error.encoding).upper()
+            raise NotText(path, line, f"this is not {name} text. {_SAVE_AS_UTF8}.") from None
+        # Joined files have byte-order marks in the middle.
+        text = piece.replace("\ufeff", "").encode()
+        if b"\0" in text:
+            line += text.count(b"\n", 0, text.index(b"\0"))
+            raise NotText(path, line, f"this is not text, since it holds a zero byte. {_SAVE_AS_UTF8}.")
         # A last carriage return waits for the line feed that may follow it.
         end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
         if end or (unfinished and not piece):
             lines = b"".join([unfinished, text[:end] or b"\n"]) if unfinished else text[:end]
             yield (lines := _with_line_feeds(lines))
-            line, unfinished = line + count_lines(lines), bytearray()
+            line, unfinished = line + lines.count(b"\n"), bytearray()
         unfinished += text[end:]
         if len(unfinished) > limits.LINE_BYTES:
             raise FormatError(path, line, f"the line is longer than {limits.LINE_BYTES:,} bytes.")
@@ -87,14 +79,11 @@ def take(blocks: Iterator[bytes], size: int) -> bytes:
     return b"".join(taken)
 
 
-def count_lines(text: bytes) -> int:
-    return sum(int(np.count_nonzero(window == ord("\n"))) for window in windows(text))
-
-
-def windows(text: bytes, overlap: int = 0) -> Iterator[np.ndarray]:
-    """The bytes as arrays, so short that what is computed from them needs no fresh memory."""
-    codes = np.frombuffer(text, np.uint8)
-    return (codes[start : start + 2**16 + overlap] for start in range(0, len(codes), 2**16))
+def _decoded(stream: IO[bytes], encoding: str, size: int) -> Iterator[str]:
+    """A byte-order mark overrides `encoding`, which may be any that Python knows."""
+    pieces = iter(lambda: stream.read(size), b"")
+    fallback = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    yield from webencodings.iter_decode(pieces, fallback, errors="strict")[0]
 
 
 def _with_line_feeds(lines: bytes) -> bytes:
@@ -102,24 +91,3 @@ def _with_line_feeds(lines: bytes) -> bytes:
         lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # DOS ended a file with Ctrl-Z.
     return lines.replace(b"\x1a", b"") if b"\x1a" in lines else lines
-
-
-def _encoding_of(piece: bytes, path: StrPath, tell: Tell | None) -> str:
-    import chardet
-
-    sample = _ASCII_CELLS.sub(b"", piece)
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES, compat_names=False)
-    encoding = found["encoding"]
-    if encoding is None:
-        raise FormatError(path, None, f"this is not text: it holds {piece[:8]!r}.")
-    if encoding.startswith(("utf-16", "utf-32")) and tell:
-        tell(f"read as {encoding} text.", False)
-    elif not encoding.startswith(("utf", "ascii")):
-        cells = re.split(r'[\t\r\n,;"]', piece.decode(encoding, "replace"))
-        example = next((cell.strip()[:40] for cell in cells if not cell.isascii()), "")
-        notice = f"read as {encoding} text. If {example!r} looks wrong, save the file as UTF-8"
-        if tell:
-            tell(f"{notice}, or name its encoding with --encoding.", True)
-        else:
-            warnings.warn(f"{path}: {notice}.", stacklevel=1)
-    return encoding

@@ -32,7 +32,7 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", _BLANKS.sub(" ", _INVISIBLE.sub("", text)).strip())
 
 
-def plain(text: str) -> str:
+def normalised(text: str) -> str:
     """With full-width letters, digits and the typographic minus as their usual forms."""
     return tidy(text if text.isascii() else text.translate(_USUAL_FORMS))
 
@@ -51,12 +51,12 @@ def is_truth_word(text: str) -> bool:
 
 
 def name_key(name: str) -> str:
-    return plain(name).casefold().replace("_", " ").strip("'")
+    return normalised(name).casefold().replace("_", " ").strip("'")
 
 
 def number_key(text: str) -> str | None:
     """One spelling for `+1`, `1.0` and `1e0`; None for anything but a number."""
-    text = plain(text)
+    text = normalised(text)
     if whole := _WHOLE_NUMBER.fullmatch(text):
         return str(int(whole[1]))
     if not PLAIN_NUMBER.fullmatch(text) or not abs(number := float(text)) < 2**53:
@@ -66,7 +66,7 @@ def number_key(text: str) -> str | None:
 
 def value_key(text: str) -> str:
     """Letter case counts only in symbols made of one letter, such as `a` and `A`, or `AA` and `Aa`."""
-    bare = _LAST_POINT.sub("", plain(text))
+    bare = _LAST_POINT.sub("", normalised(text))
     if is_code(bare):
         return bare
     return number_key(text) or (bare.casefold() if len(set(bare.casefold())) > 1 else bare)

@@ -20,7 +20,7 @@ from marginlab.report.analysis.metrics import HOW_TO_GET_SCORES, class_names, pr
 from marginlab.report.analysis.results import Results, load_results
 from marginlab.report.analysis.rows import Rows, place, run_rows, summary_rows, swept_columns
 from marginlab.study import paths
-from marginlab.study.settings.loading import load_settings
+from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.imports import plan_for_report
 from marginlab.study.store.scores import read_scores
 

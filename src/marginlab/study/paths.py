@@ -24,11 +24,12 @@ TASKS = SCRATCH / "tasks"
 PLAN = TASKS / "plan.json"
 DOWNLOADED = SCRATCH / "downloaded"
 TRAINED = SCRATCH / "trained"
+RUNNING = SCRATCH / "running"
 STAMPS = SCRATCH / "stamps"
 LOCKS = SCRATCH / "locks"
 CHECKPOINTS = SCRATCH / "checkpoints"
 SHAPES = SCRATCH / "shapes"
-SPARES = SCRATCH / "spare-runs"
+BACKUPS = SCRATCH / "spare-runs"
 CHECKSUMS = SCRATCH / "checksums.json"
 
 
@@ -62,3 +63,9 @@ def stamp(study: str) -> Path:
 
 def headline(study: str) -> Path:
     return STAMPS / f"{study}.txt"
+
+
+def workflow_root() -> Path:
+    """Where the Snakefile, the rules and the profiles are: in the wheel, or at a checkout's root."""
+    package = Path(__file__).parents[1]
+    return copy if (copy := package / "_shipped").is_dir() else package.parents[1]

@@ -7,10 +7,10 @@ from pathlib import Path
 from marginlab._words import count_of, duration, size
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, TrainTask
-from marginlab.study.running import memory
+from marginlab.study.running import host
 from marginlab.study.running.checks import least_memory
 from marginlab.study.running.forecast import Forecast, forecast, unprepared
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 
 _RECORD_MEGABYTES = 0.02
 _BYTES_PER_SCORE = 2
@@ -18,7 +18,7 @@ _MOST_MISFITS = 5
 
 
 def plan_summary(plan: Plan, gpus: int = 0) -> Iterator[str]:
-    found, chosen = take_stock(plan), plan.chosen
+    found, chosen = run_states(plan), plan.chosen
     pending = plan.pending_jobs(found.finished)
     ahead = forecast(plan, found.finished, gpus)
 
@@ -73,7 +73,7 @@ def _data_and_disk(plan: Plan, pending: dict[str, TrainTask]) -> Iterator[str]:
 
 
 def _memory(plan: Plan, tasks: list[TrainTask], gpus: int) -> Iterator[str]:
-    limit, largest = memory.limit_megabytes(), max(task.needs.megabytes for task in tasks)
+    limit, largest = host.limit_megabytes(), max(task.needs.megabytes for task in tasks)
     yield f"Memory: up to {size(largest)} for one training job, and {size(limit)} may be used here."
     needs = least_memory(plan, tasks, on_gpus=bool(gpus))
     misfits = sorted((what for what in needs if needs[what] > limit), key=needs.__getitem__, reverse=True)
@@ -89,11 +89,4 @@ def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
     yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this machine's {means}, in {jobs}."
     on_gpus = f", {duration(ahead.gpu_seconds)} of it with a GPU" if ahead.gpu_seconds else ""
     yield f"  That is {duration(ahead.processor_seconds)} of processor time{on_gpus}."
-    for each in ahead.calibrations:
-        yield (
-            f"  Calibrated by {each.basis}." if each.basis else "  The GPU's speed is assumed, not measured."
-        )
-    if ahead.elsewhere:
-        hardware, seconds = ahead.elsewhere
-        yield f"  On one {hardware}, as used here before, the GPU jobs would take {duration(seconds)}."
     yield from (f"  {notice}" for notice in ahead.notices)

@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from marginlab._files import writing
-from marginlab.readers.stored_rows import StoredRows
+from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._formats import archive, budgetedsvm, planes
 from marginlab.svm._formats.archive import Arrays, Header
@@ -202,7 +202,7 @@ class Machine(PlaneClassifier):
         return planes.model_arrays(
             self._model,
             format=FORMAT,
-            version=planes.version_for(self._model),
+            version=planes.VERSION,
             estimator=kind.__name__,
             parameters=archive.storable({key: getattr(self, key) for key in kind().get_params()}),
             feature_names=getattr(self, "feature_names_in_", None),

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from marginlab.readers.stored_rows import StoredRows, in_memory
+from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
 from marginlab.svm._rows import Matrix, is_dense
 
 Columns = NDArray[np.int64]  # ascending column numbers

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 
-from marginlab.readers.stored_rows import in_memory
+from marginlab.readers.libsvm.stored_rows import in_memory
 from marginlab.svm._columns import Columns, columns_to_keep, narrowed
 from marginlab.svm._layout import Examples, Floats
 from marginlab.svm._model import Coding, Model

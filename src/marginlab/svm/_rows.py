@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from marginlab.readers.stored_rows import StoredRows, in_memory
+from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
 from marginlab.svm._layout import Floats, SparseRows, frozen
 
 Matrix: TypeAlias = Any  # a 2-D array, a CSR matrix or StoredRows

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.readers.stored_rows import StoredRows
+from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.svm import _kernel
 from marginlab.svm._columns import Columns
 from marginlab.svm._job import Job

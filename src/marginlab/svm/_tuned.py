@@ -134,7 +134,7 @@ class TunedGAMMClassifier(PlaneClassifier):
         check_is_fitted(self)
         header = {
             "format": FORMAT,
-            "version": planes.version_for(self.estimators_[0]._model),
+            "version": planes.VERSION,
             "parameters": storable(self.get_params() | {"fixed": self.fixed and storable(dict(self.fixed))}),
             "best_params": storable(self.best_params_),
             "trials": [storable(trial) for trial in self.trials_],

@@ -12,22 +12,21 @@ import numpy as np
 
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.base import Cost, Method, Resolved, changed_from
-from marginlab.methods.baselines.settings import NEUTRAL, BaselineSettings
-from marginlab.methods.schema import unknown
-from marginlab.methods.work import Classifier, Fit, Options, Settings, Trained, Tuning, Work
-from marginlab.readers.dataset import Part
+from marginlab.methods.abilities import RunsOwnCode
+from marginlab.methods.base import Cost, Method, Resolved
+from marginlab.methods.baselines.settings import AUTO_FOLDS, WithArguments
+from marginlab.methods.schema import Presets, unknown
+from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Work
 
 Grid = dict[str, list[Any]]
 
 
-class Baseline(Method):
+class Baseline(Method, RunsOwnCode):
     """A new baseline needs `name`, `label`, `estimator` and `grid`, and nothing else."""
 
     section = "baselines"
-    neutral = NEUTRAL
-    takes_arguments = True
-    classifier_file = "classifier.skops"
+    version = 1
+    presets: ClassVar[type[Presets]] = WithArguments
     trusted: ClassVar[tuple[str, ...]] = ()
     """The types in its model file beyond those that skops trusts."""
     step: ClassVar[str] = ""
@@ -72,9 +71,12 @@ class Baseline(Method):
         changed = settings.get("args") or settings.get("tune")
         return blaming(f"{self.name} failed with the given arguments") if changed else nullcontext()
 
-    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
-        settings = dict(given)
+    def resolve(self, given: Settings, swept_alpha: float | None = None) -> Resolved:
+        settings = {key: value for key, value in self.presets.of(given).values().items() if value is not None}
         return Resolved(self.name, self.name, settings, max_rows=settings.pop("max_rows"))
+
+    def shares_tuning(self, settings: Settings) -> bool:
+        return True
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float] | None:
         """Of one fit, and of scoring one row. Without them, `marginlab plan` measures a small fit."""
@@ -87,7 +89,8 @@ class Baseline(Method):
             guess = 0.02 + 1e-5 * rows * (shape.nonzeros or shape.features) ** 0.5, 1e-5
             return self.seconds(rows, shape.features, shape.classes) or guess
 
-        folds, sample = settings["folds"], min(rows, settings["tuning_rows"])
+        folds = AUTO_FOLDS if settings["folds"] == "auto" else settings["folds"]
+        sample = min(rows, settings["tuning_rows"])
         # A grid's values may depend on the rows, but their number does not.
         count = math.prod(map(len, self.candidates(settings, np.eye(2)).values()))
         (trial, held_out), (fit, scoring) = seconds(sample - sample // folds), seconds(rows)
@@ -101,45 +104,32 @@ class Baseline(Method):
             guessed=not known,
         )
 
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        self._refuse_device(options)
-        if options.alpha is not None or options.epochs is not None:
-            raise InputError(f"--alpha and --epochs are for machines and nets, not for {self.name}.")
-        scale = part.X.ndim == 2 and not hasattr(part.X, "toarray")
-        return dict(BaselineSettings()) | {"scale": scale, "may_go_untuned": True} | options.settings
+    def own_code(self, settings: Settings) -> list[str]:
+        return []
 
-    def check_fit(self, fit: Fit, work: Work) -> None:
-        if self.own_code(fit.settings) or fit.settings.get("args") or fit.settings.get("tune"):
-            from marginlab.methods.baselines import _training
+    def try_out(self, fits: Sequence[Fit], work: Work, *, saving: bool = False) -> None:
+        from marginlab.methods.baselines import _estimators
 
-            classifier = _training.try_out(self, fit.settings, work).classifier
-            assert classifier
+        classifier = _estimators.try_out(self, fits[0].settings, work).classifier
+        if saving and classifier:
             with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
-                classifier.save(file := Path(scratch, self.classifier_file))
+                classifier.save(file := Path(scratch, "classifier"))
                 self.load(file)
 
-    def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:
-        from marginlab.methods.baselines import _training
-
-        _training.try_out(self, fits[0].settings, work)
-
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
-        from marginlab.methods.baselines import _training
+        from marginlab.methods.baselines import _estimators
 
-        return [_training.tune(self, fits[0].settings, work)] * len(fits)
+        return [_estimators.tune(self, fits[0].settings, work)] * len(fits)
 
     def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
-        from marginlab.methods.baselines import _training
+        from marginlab.methods.baselines import _estimators
 
-        return _training.train(self, fits, tunings[0].chosen, work)
+        return _estimators.train(self, fits, tunings[0].chosen, work)
 
-    def load(self, path: Path, settings: Settings | None = None) -> Classifier:
+    def load(self, path: Path, settings: Settings | None = None) -> Predictor:
         from marginlab.methods.baselines._fitted import FittedBaseline
 
         return FittedBaseline.load(path, self.trusted)
-
-    def departures(self, settings: Settings, source: str) -> list[str]:
-        return changed_from({"scale": False, "args": {}, "tune": None, "balanced": False}, settings)
 
     def _parameter(self, key: str) -> str:
         return key if "__" in key else self.step + key

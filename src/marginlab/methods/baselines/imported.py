@@ -9,14 +9,15 @@ from typing import Any
 from marginlab._errors import InputError
 from marginlab._user_code import blaming, import_callable, is_import_path
 from marginlab.methods.baselines.baseline import Baseline
+from marginlab.methods.baselines.settings import ImportedSettings
 from marginlab.methods.registry import register
-from marginlab.methods.work import Options, Settings
-from marginlab.readers.dataset import Part
+from marginlab.methods.work import Settings
 
 
 @register
 class Imported(Baseline):
     version = 1
+    presets = ImportedSettings
     # Parts of scikit-learn's own classifiers. The trees are checked when a file is opened.
     trusted = (
         "sklearn.tree._tree.Tree",
@@ -89,10 +90,6 @@ class Imported(Baseline):
 
     def faults(self, settings: Settings) -> AbstractContextManager[None]:
         return blaming(f"the classifier {self.name} failed")
-
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        """Unscaled, as the user's class would get the rows anywhere else."""
-        return super().fit_settings(options, part) | {"scale": False} | options.settings
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:

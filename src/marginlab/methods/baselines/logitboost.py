@@ -11,7 +11,6 @@ class LogitBoost(Baseline):
     name = "logitboost"
     label = "LogitBoost"
     version = 1
-    follows_paper = True
     trusted = ("sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",)
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:

@@ -11,7 +11,6 @@ class Lvq(Baseline):
     name = "lvq"
     label = "LVQ2.1"
     version = 1
-    follows_paper = True
     # Model files hold this path, so the class must stay importable there.
     trusted = ("marginlab.methods.baselines._lvq.LVQ21",)
 

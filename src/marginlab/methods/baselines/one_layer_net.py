@@ -11,7 +11,6 @@ class OneLayerNet(Baseline):
     name = "one-layer-net"
     label = "One-layer net"
     version = 1
-    follows_paper = True
     trusted = ("sklearn.neural_network._stochastic_optimizers.AdamOptimizer",)
     step = "net__"
 

@@ -11,7 +11,6 @@ class RandomForest(Baseline):
     name = "random-forest"
     label = "Random forest"
     version = 1
-    follows_paper = True
     trusted = ("sklearn.tree._tree.Tree",)
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:

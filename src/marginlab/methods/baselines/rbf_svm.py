@@ -13,9 +13,7 @@ class RbfSvm(Baseline):
     name = "rbf-svm"
     label = "RBF-SVM"
     version = 1
-    follows_paper = True
     deterministic = True
-    size_metric = "support_vectors"
 
     def seconds(self, rows: int, values: int, classes: int) -> tuple[float, float]:
         support_vectors = min(rows, 3 * rows**0.75)

@@ -10,29 +10,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.base import Cost, Method, Resolved, changed_from
+from marginlab.datasets.dataset import Part
+from marginlab.methods.abilities import Streams
+from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.estimator import FittedEstimator
-from marginlab.methods.folds import usable_folds
 from marginlab.methods.machines.costs import (
     duplicated_planes,
     machine_cost,
     scoring_seconds,
     training_seconds,
 )
-from marginlab.methods.machines.settings import NEUTRAL
-from marginlab.methods.work import TUNING_SEED, Fit, Options, Settings, Trained, Tuning, Work, flat
-from marginlab.readers.dataset import Part
-from marginlab.readers.splitting import grouped_folds, stratified_split
-from marginlab.readers.stored_rows import StoredRows
+from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, flat
+from marginlab.readers.libsvm.stored_rows import StoredRows
+from marginlab.splits.folds import grouped_folds, usable_folds
+from marginlab.splits.holdout import stratified_split
 
-_PAPER = {
-    key: value for key, value in NEUTRAL.items() if key not in ("folds", "reassign_every", "models", "effort")
-}
-_PAPER_EPOCHS = {"rcv1": 5, "mnist8m": 1}
-# For `fit`: the paper's grid, and two larger values for small data sets.
-_FIT_ALPHAS = [1.0, 1e-1, *NEUTRAL["alpha"]]
 _UNTUNED_ALPHA = 1e-2
 _VALIDATION_SHARE, _VALIDATION_ROWS_WANTED, _MOST_SPLITS = 0.25, 2_000, 5
 
@@ -46,8 +39,6 @@ class Machine(Method):
     """Any method made of `marginlab.svm`'s estimators."""
 
     section = "svm"
-    neutral = NEUTRAL
-    size_metric = "planes"
 
     def load(self, path: Path, settings: Settings | None = None) -> FittedMachine:
         from marginlab import svm
@@ -57,53 +48,46 @@ class Machine(Method):
     def describe(self, settings: Settings, chosen: Settings) -> str:
         return f"{self.name} with lambda = {chosen['alpha']:g}" if "alpha" in chosen else self.name
 
-    def _check_options(self, options: Options) -> None:
-        if options.alpha == 0:
-            raise InputError(f"--alpha must be above 0 for {self.name}.")
-        self._refuse_device(options)
 
+class PaperMachine(Machine, Streams):
+    """One estimator, with λ chosen on held-out training rows."""
 
-class PaperMachine(Machine):
-    """One estimator, with λ chosen on held-out training rows.
-
-    Studies cross-validate, with `folds`. Without that key, as under `fit`, a few quarters are held out.
-    """
-
-    follows_paper = True
-    streams = True
     estimator: ClassVar[str]
     """The class's name in `marginlab.svm`."""
-    reads: ClassVar[tuple[str, ...]] = ("alpha", "folds", "epochs", "average", "scale")
-    """Its keys of the `svm` section. The others stay out of its runs' ids."""
-    defaults: ClassVar[Settings] = {}
-    """For the keys whose default differs between the machines."""
     usual_planes: ClassVar[int]
     """In a class and without duplication, to estimate its time."""
 
-    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
-        used = {key: given[key] for key in self.reads if given[key] is not None}
+    def resolve(self, given: Settings, swept_alpha: float | None = None) -> Resolved:
+        used = self.presets.of(given).values()
         used["alpha"] = [swept_alpha] if swept_alpha else sorted(used["alpha"], reverse=True)
         if len(used["alpha"]) == 1:
             del used["folds"]
         if used.get("assignment") == "online":
             del used["reassign_every"]
-        return Resolved(self.name, self.name, self.defaults | used, wants_gpu=given["device"] == "cuda")
+        return Resolved(self.name, self.name, used, wants_gpu=given.get("device") == "cuda")
+
+    def shares_tuning(self, settings: Settings) -> bool:
+        """The quarters that `auto` holds out follow each run's seed."""
+        return settings.get("folds") != "auto"
 
     def job_key(self, settings: Settings, seed: int) -> Hashable:
         """A fit takes a fraction of a second, so all these machines share a job."""
         return None
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
+        epochs = max(15, 50_000 // rows) if settings["epochs"] == "auto" else settings["epochs"]
+
         def planes(rows: int) -> float:
-            copies = duplicated_planes(settings["epochs"] * rows) if settings.get("clone_prob") else 0
+            copies = duplicated_planes(epochs * rows) if settings.get("clone_prob") else 0
             return (
                 min(self.usual_planes + copies / shape.classes, settings.get("max_planes", 1)) * shape.classes
             )
 
         def seconds(rows: int) -> float:
-            return training_seconds(settings["epochs"] * rows, planes(rows), shape)
+            return training_seconds(epochs * rows, planes(rows), shape)
 
         folds, scoring = settings.get("folds", 0), partial(scoring_seconds, planes=planes(rows), shape=shape)
+        folds = _quarters(rows) + 1 if folds == "auto" else folds
         candidate = folds * seconds(rows - rows // folds) + scoring(rows) if folds else 0
         # The test rows are scored twice, and the bounds take two passes over the training rows.
         scored = 2 * (rows + shape.rows[1])
@@ -116,18 +100,6 @@ class PaperMachine(Machine):
             shape,
             streams=True,
         )
-
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        from marginlab.svm.support import enough_epochs
-
-        self._check_options(options)
-        return {
-            "alpha": _FIT_ALPHAS if options.alpha is None else [options.alpha],
-            "epochs": options.epochs or enough_epochs(len(part.y)),
-            # Pixels share one scale. Standardising would blow up those that are nearly always black.
-            "scale": "auto" if part.X.ndim == 2 else False,
-            **({"prune_every": "spaced"} if "prune_every" in self.reads else {}),
-        } | {key: value for key, value in options.settings.items() if key in self.reads}
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         load_kernels(work.train)
@@ -159,17 +131,13 @@ class PaperMachine(Machine):
         bounds = asdict(svm.bounds(trained.classifier.estimator, flat(work.train.X), work.train.y))
         return replace(trained, details={"bounds": {key: finite(value) for key, value in bounds.items()}})
 
-    def departures(self, settings: Settings, source: str) -> list[str]:
-        protocol = _PAPER | self.defaults | {"epochs": _PAPER_EPOCHS.get(source, 15), "balanced": False}
-        return changed_from(protocol, settings)
-
     def _choose_alpha(self, fit: Fit, work: Work) -> float:
         from marginlab import svm
 
         candidates, y = fit.settings["alpha"], work.train.y
         if len(candidates) == 1:
             return candidates[0]
-        if "folds" in fit.settings:
+        if fit.settings["folds"] != "auto":
             cv: Any = usable_folds(self.name, fit.settings["folds"], y)
             if work.train.groups is not None:
                 cv = grouped_folds(y, work.train.groups, cv, TUNING_SEED)
@@ -187,10 +155,17 @@ class PaperMachine(Machine):
 
     def _build(self, settings: Settings, seed: int, rows: int, work: Work) -> Any:
         from marginlab import svm
-        from marginlab.svm.support import spaced_prunings
+        from marginlab.svm.support import enough_epochs, spaced_prunings
 
-        arguments = {key: settings[key] for key in self.reads if key in settings and key != "folds"}
-        if arguments.get("prune_every") == "spaced":
+        arguments = {
+            key: settings[key] for key in self.presets.model_fields if key in settings and key != "folds"
+        }
+        if arguments["epochs"] == "auto":
+            arguments["epochs"] = enough_epochs(len(work.train.y))
+        # Pixels share one scale. Standardising would blow up those that are nearly always black.
+        if arguments["scale"] == "auto" and work.train.X.ndim != 2:
+            arguments["scale"] = False
+        if arguments.get("prune_every") == "auto":
             arguments["prune_every"] = spaced_prunings(arguments["epochs"] * rows)
         weights = "balanced" if settings.get("balanced") else None
         kind = getattr(svm, self.estimator)
@@ -218,8 +193,12 @@ def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Wor
     return float(-min((error_of(place, alpha), -alpha) for place, alpha in enumerate(candidates))[1])
 
 
+def _quarters(rows: int) -> int:
+    return min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * rows)))
+
+
 def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    count = min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * len(part.y))))
+    count = _quarters(len(part.y))
     return [
         stratified_split(part.y, _VALIDATION_SHARE, seed + number, part.groups) for number in range(count)
     ]

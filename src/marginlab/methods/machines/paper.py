@@ -1,11 +1,8 @@
 """The four machines of the GAMM paper."""
 
-from typing import ClassVar
-
 from marginlab.methods.machines.machine import PaperMachine
-from marginlab.methods.machines.settings import NEUTRAL
+from marginlab.methods.machines.settings import AmmSettings, GammSettings, LinearSettings, MmSettings
 from marginlab.methods.registry import register
-from marginlab.methods.work import Settings
 
 
 @register
@@ -13,7 +10,7 @@ class LinearSvm(PaperMachine):
     name = "linear-svm"
     label = "Linear SVM"
     version = 1
-    role = "yardstick"
+    presets = LinearSettings
     estimator = "PegasosClassifier"
     usual_planes = 1
 
@@ -23,10 +20,8 @@ class Mm(PaperMachine):
     name = "mm"
     label = "MM"
     version = 1
+    presets = MmSettings
     estimator = "MMClassifier"
-    reads = (*PaperMachine.reads, "max_planes")
-    defaults: ClassVar[Settings] = {"max_planes": 10}
-    neutral = NEUTRAL | {"max_planes": 10}
     usual_planes = 10
 
 
@@ -35,12 +30,8 @@ class Amm(PaperMachine):
     name = "amm"
     label = "AMM"
     version = 1
-    role = "predecessor"
+    presets = AmmSettings
     estimator = "AMMClassifier"
-    reads = (*Mm.reads, "prune_every", "prune_strength", "assignment", "reassign_every")
-    # The paper's budget of 500 planes a class never binds.
-    defaults: ClassVar[Settings] = {"max_planes": 500, "prune_strength": 10.0}
-    neutral = NEUTRAL | {"max_planes": 500, "prune_strength": 10.0}
     usual_planes = 6
 
 
@@ -49,10 +40,6 @@ class Gamm(PaperMachine):
     name = "gamm"
     label = "GAMM"
     version = 1
-    role = "proposal"
-    builds_on = ("linear-svm", "amm")
+    presets = GammSettings
     estimator = "GAMMClassifier"
-    reads = (*Amm.reads, "clone_prob", "clone_decay")
-    defaults: ClassVar[Settings] = {"max_planes": 500, "prune_strength": 50.0}
-    neutral = NEUTRAL | {"max_planes": 500, "prune_strength": 50.0}
     usual_planes = 10

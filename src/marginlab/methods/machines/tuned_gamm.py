@@ -11,9 +11,9 @@ from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Resolved
 from marginlab.methods.machines.costs import machine_cost, scoring_seconds, training_seconds
 from marginlab.methods.machines.machine import FittedMachine, Machine, load_kernels
+from marginlab.methods.machines.settings import TunedSettings
 from marginlab.methods.registry import register
-from marginlab.methods.work import Fit, Options, Settings, Trained, Tuning, Work, flat, percent
-from marginlab.readers.dataset import Part
+from marginlab.methods.work import Fit, Settings, Trained, Tuning, Work, flat, percent
 
 # The search as a number of fits, and the planes of a usual model.
 _SEARCH_FITS, _PLANES = 50, 250
@@ -21,29 +21,26 @@ _SEARCH_FITS, _PLANES = 50, 250
 
 @register
 class TunedGamm(Machine):
+    """Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too."""
+
     name = "gamm-tuned"
     label = "Tuned GAMM"
     version = 1
-    builds_on = ("gamm",)
-    # Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too.
-    together = "alone"
+    presets = TunedSettings
 
     def refusal(self, key: str) -> str | None:
-        return None if key == "models" else f"'{self.name}' chooses its own settings. To set {key}, use gamm."
+        refusal = f"'{self.name}' chooses its own settings. To set {key}, use gamm."
+        return None if key in self.presets.model_fields else refusal
 
-    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
-        return Resolved(self.name, self.name, {"models": given["models"]} if given["models"] else {})
+    def resolve(self, given: Settings, swept_alpha: float | None = None) -> Resolved:
+        used = self.presets.of(given).model_dump(exclude={"preset"}, exclude_defaults=True)
+        return Resolved(self.name, self.name, used)
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
         shape, models = replace(shape, streamed=False), settings.get("models", 5)
         fit = training_seconds(max(min(100 * rows, 1_000_000), 15 * rows, 50_000), _PLANES, shape)
         scoring = scoring_seconds(3 * models * shape.rows[1], _PLANES, shape)
         return machine_cost(_SEARCH_FITS * fit, models * fit, scoring, models * _PLANES, rows, shape)
-
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        self._check_options(options)
-        given = {"alpha": options.alpha, "epochs": options.epochs}
-        return {"fixed": {key: value for key, value in given.items() if value is not None}} | options.settings
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         (fit,) = fits
@@ -69,12 +66,6 @@ class TunedGamm(Machine):
         X, y = flat(work.test.X), work.test.y
         alone = [percent(each.predict(X) != y) for each in trained.classifier.estimator.estimators_]
         return replace(trained, metrics=trained.metrics | {"single_model_error": sum(alone) / len(alone)})
-
-    def published_as(self, name: str) -> str:
-        return "gamm"
-
-    def departures(self, settings: Settings, source: str) -> list[str]:
-        return ["tuned settings"]
 
 
 def _build(fit: Fit, chosen: Settings, work: Work) -> Any:

@@ -5,7 +5,7 @@ import math
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost
 from marginlab.methods.work import Settings
-from marginlab.nn.catalogue import network_facts
+from marginlab.nn.catalogue import default_epochs, network_facts
 
 _AUGMENTING_SECONDS_PER_VALUE, _OWN_TERM_SECONDS_PER_ROW = 2e-8, 1e-5
 _SETTING_UP_SECONDS, _STEP_SECONDS = 0.01, 1.5e-3
@@ -16,17 +16,19 @@ _TUNED_TOGETHER = 10
 
 def net_cost(settings: Settings, rows: int, shape: Shape, own_code: list[str]) -> Cost:
     network, epochs, side = settings["network"], settings["epochs"], settings["image_size"]
+    epochs = default_epochs(rows) if epochs == "auto" else epochs
     facts, values = network_facts(network), shape.features
     if side and shape.images:
         values = side**2 * (1 if math.isqrt(values) ** 2 == values else 3)
-    plain = facts.seconds_per_row * (values / facts.usual_values) ** facts.growth
-    training = plain + _OWN_TERM_SECONDS_PER_ROW * len(own_code)
+    per_row = facts.seconds_per_row * (values / facts.usual_values) ** facts.growth
+    training = per_row + _OWN_TERM_SECONDS_PER_ROW * len(own_code)
     training += _AUGMENTING_SECONDS_PER_VALUE * values * settings["augment"]
-    fit = _SETTING_UP_SECONDS + rows * (epochs * training + _SCORING_SHARE * plain)
+    fit = _SETTING_UP_SECONDS + rows * (epochs * training + _SCORING_SHARE * per_row)
     steps = _STEP_SECONDS * epochs * math.ceil(rows / settings["batch_size"])
     # Each fold trains on all the others, so a candidate costs folds - 1 whole trainings.
-    trials = len(settings.get("candidates", ())) * (settings.get("folds", 1) - 1)
-    scoring = _SCORING_SHARE * plain * shape.rows[1]
+    folds = settings.get("folds", 1)
+    trials = len(settings.get("candidates", ())) * (1 if folds == "auto" else folds - 1)
+    scoring = _SCORING_SHARE * per_row * shape.rows[1]
     scored = 1 + (epochs // settings["eval_every"] if settings["eval_every"] else 0)
     return Cost(
         tuning_seconds=trials * (fit + steps / _TUNED_TOGETHER),

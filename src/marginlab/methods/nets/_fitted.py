@@ -1,4 +1,4 @@
-"""A trained net, as a `Classifier`."""
+"""A trained net, as a `Predictor`."""
 
 import math
 from collections.abc import Callable

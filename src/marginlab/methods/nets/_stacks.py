@@ -11,11 +11,11 @@ import torch
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
+from marginlab.datasets.dataset import Part
 from marginlab.methods.work import Fit, Work, dense
 from marginlab.nn import Member, Recipe, Result, check_stack, train_stack
 from marginlab.nn.catalogue import default_decay_every, default_epochs
-from marginlab.readers.dataset import Part
-from marginlab.readers.splitting import stratified_split
+from marginlab.splits.holdout import stratified_split
 
 # The keys that reach a user's code.
 _OWN_CODE = ("network", "network_args", "loss", "loss_args", "penalty", "penalty_args")
@@ -78,10 +78,10 @@ def check_nets(nets: Sequence[Fit], work: Work) -> None:
 
 
 def _with_schedule(net: Fit, rows: int) -> Fit:
-    """`epochs` and `decay_every` of None follow the number of rows."""
-    epochs = net.settings["epochs"] or default_epochs(rows)
+    """`epochs` and `decay_every` of "auto" follow the number of rows."""
+    epochs = default_epochs(rows) if net.settings["epochs"] == "auto" else net.settings["epochs"]
     settings = net.settings | {"epochs": epochs}
-    if settings.get("decay_every", 1) is None:
+    if settings.get("decay_every") == "auto":
         settings["decay_every"] = default_decay_every(epochs)
     return replace(net, settings=settings)
 

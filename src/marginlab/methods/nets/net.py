@@ -6,20 +6,19 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.base import Cost, Method, Resolved, changed_from
+from marginlab.methods.abilities import LearnsFeatures, RunsOwnCode, Stacks
+from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.nets._cost import net_cost
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
-from marginlab.methods.nets.settings import ARGUMENTS, NEUTRAL, NetSettings
+from marginlab.methods.nets.settings import ARGUMENTS, NetSettings
 from marginlab.methods.registry import register
-from marginlab.methods.work import Classifier, Fit, Options, ScoreKind, Settings, Trained, Tuning, Work
+from marginlab.methods.work import Fit, Predictor, ScoreKind, Settings, Trained, Tuning, Work
 from marginlab.nn.catalogue import LOSSES, default_network, network_facts
-from marginlab.readers.dataset import Part
 
 _MOST_CANDIDATES = 1_000
 # The settings that may differ between the nets of one stack.
@@ -29,25 +28,13 @@ _PER_NET = (
 )
 # Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
 _SEEDS_IN_A_BLOCK = 5
-_FREE_IN_THE_PAPER = ("loss", "augment", "alpha", "beta", "eval_every", "precision", "save_weights")
-_PAPER = {
-    "mnist": {"network": "lenet", "learning_rate": 1e-3, "mean": 0.1307, "std": 0.3081},
-    "cifar10": {"network": "vgg19", "learning_rate": 1e-4, "mean": 0.5, "std": 0.5},
-}
-# For `fit`. The paper's value for LeNet comes first, and wins a tie.
-_FIT_ALPHAS = [1e-3, 1e-4, 1e-5]
-_VALIDATION_SHARE = 0.2
 
 
 @register
-class Net(Method):
+class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
     version = 1
     section = "nets"
-    neutral = NEUTRAL
-    together = "stack"
-    headline = "accuracy"
-    has_features = True
-    follows_paper = True
+    presets = NetSettings
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -69,9 +56,9 @@ class Net(Method):
             return f"'{self.name}' has its loss in its name. For another loss, use the method '{other}'."
         return None
 
-    def resolve(self, given: Settings, swept_alpha: float | None) -> Resolved:
+    def resolve(self, given: Settings, swept_alpha: float | None = None) -> Resolved:
         """A setting that is tuned is None, and `candidates` lists its values."""
-        settings = dict(given)
+        settings = NetSettings.of(given).values()
         stack, folds, tune = settings.pop("stack"), settings.pop("folds"), settings.pop("tune")
         if swept_alpha:
             tune = tune.model_copy(update={"alpha": [swept_alpha]})
@@ -100,15 +87,15 @@ class Net(Method):
     def own_code(self, settings: Settings) -> list[str]:
         return [settings[key] for key in ("network", "loss", "penalty") if is_import_path(settings.get(key))]
 
-    def check_data(self, settings: Settings, shape: Shape) -> None:
-        if shape.images:
-            return
-        if network_facts(settings["network"]).needs_images:
-            raise InputError(f"{settings['network']} needs images. For a table, set network: mlp.")
-        if settings["augment"]:
-            raise InputError(f"'{self.name}' augments images, and this data set is a table.")
-        if settings["image_size"]:
+    def for_inputs(self, settings: Settings, *, images: bool) -> Settings:
+        network = default_network(images=images) if settings["network"] == "auto" else settings["network"]
+        if not images and network_facts(network).needs_images:
+            raise InputError(f"{network} needs images. For a table, set network: mlp.")
+        if not images and settings["augment"]:
+            raise InputError(f"'{self.name}' augments images, and this data set is a table. Leave out +aug.")
+        if not images and settings["image_size"]:
             raise InputError("image_size scales images, and this data set is a table.")
+        return settings | {"network": network}
 
     def job_key(self, settings: Settings, seed: int) -> Hashable:
         """A user's function has jobs of its own, so that editing it leaves the other nets' jobs alone."""
@@ -117,22 +104,6 @@ class Net(Method):
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
         return net_cost(settings, rows, shape, self.own_code(settings))
-
-    def fit_settings(self, options: Options, part: Part) -> Settings:
-        """LeNet for images and a perceptron for rows, with more epochs for fewer rows."""
-        images = part.X.ndim == 4
-        if options.alpha is not None and (self.parts.alpha is not None or not self.parts.margin):
-            raise InputError(f"--alpha sets the strength of a bare +lm, which {self.name} does not have.")
-        if self.parts.augment and not images:
-            raise InputError("+aug rotates and shifts images, and this data holds none. Leave it out.")
-        asked = self._checked(options.settings)
-        asked |= {key: value for key in ("alpha", "epochs") if (value := getattr(options, key)) is not None}
-        given = dict(NetSettings(network=default_network(images=images))) | asked
-        if "alpha" not in asked and given["tune"].alpha is None:
-            given["tune"] = given["tune"].model_copy(update={"alpha": _FIT_ALPHAS})
-        by_rows = {key: None for key in ("epochs", "decay_every") if key not in asked}
-        holdout = {} if "folds" in asked else {"holdout": _VALIDATION_SHARE}
-        return self.resolve(given, None).settings | by_rows | holdout
 
     def describe(self, settings: Settings, chosen: Settings) -> str:
         others = [f"{key} = {value}" for key, value in chosen.items() if key not in ("alpha", "beta")]
@@ -145,13 +116,13 @@ class Net(Method):
     def import_libraries(self) -> None:
         import torch  # noqa: F401
 
-    def check_own_code(self, fits: Sequence[Fit], work: Work) -> None:
+    def try_out(self, fits: Sequence[Fit], work: Work, *, saving: bool = False) -> None:
         from marginlab.methods.nets._stacks import check_nets
 
         check_nets(fits, work)
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
-        from marginlab.methods.nets._tuning import tune
+        from marginlab.methods.nets._candidates import tune
 
         # Before any training. The plan knows only how many values an input has.
         shape = work.train.X.shape[1:]
@@ -190,34 +161,12 @@ class Net(Method):
         found = outlier_metrics(scores, trained.classifier.scores(work.outliers), fit.settings["loss"])
         return replace(trained, metrics=trained.metrics | found)
 
-    def load(self, path: Path, settings: Settings | None = None) -> Classifier:
+    def load(self, path: Path, settings: Settings | None = None) -> Predictor:
         from marginlab.methods.nets._fitted import FittedNet
         from marginlab.nn import load_network
 
         network = load_network(path, trust=settings["network"]) if settings else load_network(path)
         return FittedNet(network, _kind({"loss": self.parts.loss} | (settings or {})))
-
-    def departures(self, settings: Settings, source: str) -> list[str]:
-        if settings.get("candidates"):
-            return ["tuned settings"]
-        fixed = {key: value for key, value in NEUTRAL.items() if key not in _FREE_IN_THE_PAPER}
-        fixed |= {"dropout": 0.5 if settings["dropout"] else 0}
-        if settings["loss"] not in LOSSES:
-            return [f"loss: {settings['loss']}"]
-        return changed_from(fixed | _PAPER.get(source, {}), settings)
-
-    def _checked(self, asked: Settings) -> Settings:
-        """The settings from the command line of `fit`, where no argument may go unread."""
-        for refusal in filter(None, map(self.refusal, asked)):
-            raise InputError(refusal)
-        if asked.get("loss_args") and not is_import_path(asked.get("loss")):
-            raise InputError("only a loss of your own takes arguments.")
-        if asked.get("penalty_args") and not asked.get("penalty"):
-            raise InputError("there are arguments for a penalty, but no penalty.")
-        try:
-            return NetSettings.model_validate(asked).given()
-        except ValidationError as error:
-            raise InputError(error.errors()[0]["msg"]) from None
 
     def _title(self, used: Settings) -> str:
         """A user's loss and any penalty appear under their functions' names, as in `hinge+do+spread`."""
@@ -242,7 +191,7 @@ class Net(Method):
             "penalty_args": settings["penalty"] is not None,
             "momentum": settings["optimizer"] == "sgd",
         }
-        used |= {key: NEUTRAL[key] for key, read in is_read.items() if not read}
+        used |= {key: NetSettings.NEUTRAL[key] for key, read in is_read.items() if not read}
         if used["schedule"] == "cosine":
             del used["decay_every"], used["decay_factor"]
         return used

@@ -1,28 +1,28 @@
 """The `nets` section of `params.yaml`."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     Field,
     JsonValue,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
 from marginlab._user_code import is_import_path
 from marginlab.methods.schema import (
-    NUMBER,
+    ONE_ERROR,
     SEVERAL,
     Count,
+    CountOrAuto,
+    FoldsOrAuto,
     Natural,
     NonNegative,
     Positive,
+    Presets,
     Real,
     Section,
     Share,
@@ -33,44 +33,8 @@ from marginlab.methods.schema import (
 from marginlab.nn.catalogue import LOSSES, NETWORKS, PENALTIES
 
 ARGUMENTS = ("loss_args", "penalty_args")
-# A run's id holds the settings that differ from these. Never change one. A new option gets the value that
-# keeps the old behaviour.
-NEUTRAL: dict[str, Any] = {
-    "network": "lenet",
-    "network_args": {},
-    "loss": "ce",
-    "augment": False,
-    "alpha": 0.0,
-    "beta": 0.0,
-    "dropout": 0.0,
-    "elastic": 0.0,
-    "label_smoothing": 0.0,
-    "logit_penalty": 0.0,
-    "epochs": 201,
-    "batch_size": 32,
-    "learning_rate": 0.001,
-    "weight_decay": 0.1,
-    "schedule": "steps",
-    "decay_every": 50,
-    "decay_factor": 0.1,
-    "mean": None,
-    "std": None,
-    "eval_every": 0,
-    "candidates": [],
-    "folds": 3,
-    "precision": "full",
-    "save_weights": False,
-    "loss_args": {},
-    "logits": False,
-    "penalty": None,
-    "penalty_args": {},
-    "optimizer": "adamw",
-    "momentum": 0.9,
-    "augmentation": "affine",
-    "image_size": None,
-    "validation_share": 0.0,
-    "balanced": False,
-}
+# The paper's value for LeNet comes first, and wins a tie.
+_AUTO_ALPHAS = [1e-3, 1e-4, 1e-5]
 
 
 def _built_in_or_own(what: str, names: Collection[str]) -> AfterValidator:
@@ -80,18 +44,6 @@ def _built_in_or_own(what: str, names: Collection[str]) -> AfterValidator:
         return name
 
     return AfterValidator(check)
-
-
-def _one_error(value: Any, check: ValidatorFunctionWrapHandler) -> Any:
-    """A number or a list of them. Pydantic would name each alternative as if it were a key."""
-    try:
-        return check(value)
-    except ValidationError as error:
-        cause = error.errors()[-1 if isinstance(value, list) else 0]["msg"].replace("Input should", "must")
-        raise refuse(f"{cause.rstrip('.')}, not {value!r}.") from None
-
-
-_ONE_ERROR = WrapValidator(_one_error)
 
 
 class NetCandidates(Section):
@@ -145,9 +97,48 @@ class NetCandidates(Section):
         return math.prod(map(len, [*lists.values(), *arguments]))
 
 
-class NetSettings(Section):
-    network: Annotated[str, _built_in_or_own("network", NETWORKS)] = "lenet"
-    """A built-in network, such as `lenet`, `vgg19` or `mlp`, or your own as `module:factory`."""
+class NetSettings(Presets):
+    NEUTRAL = {
+        "network": "lenet",
+        "network_args": {},
+        "loss": "ce",
+        "augment": False,
+        "alpha": 0.0,
+        "beta": 0.0,
+        "dropout": 0.0,
+        "elastic": 0.0,
+        "label_smoothing": 0.0,
+        "logit_penalty": 0.0,
+        "epochs": 201,
+        "batch_size": 32,
+        "learning_rate": 0.001,
+        "weight_decay": 0.1,
+        "schedule": "steps",
+        "decay_every": 50,
+        "decay_factor": 0.1,
+        "mean": None,
+        "std": None,
+        "eval_every": 0,
+        "candidates": [],
+        "folds": 3,
+        "precision": "full",
+        "save_weights": False,
+        "loss_args": {},
+        "logits": False,
+        "penalty": None,
+        "penalty_args": {},
+        "optimizer": "adamw",
+        "momentum": 0.9,
+        "augmentation": "affine",
+        "image_size": None,
+        "validation_share": 0.0,
+        "balanced": False,
+    }
+    AUTO = {"network": "auto", "epochs": "auto", "decay_every": "auto", "folds": "auto"}
+
+    network: Annotated[str, _built_in_or_own("network", (*NETWORKS, "auto"))] = "lenet"
+    """A built-in network, such as `lenet`, `vgg19` or `mlp`, or your own as `module:factory`.
+    `auto` is `lenet` for images and `mlp` for rows."""
     network_args: dict[str, JsonValue] = {}
     """Arguments of the network, such as `{hidden: [50]}` for `mlp`."""
     loss: Annotated[str, _built_in_or_own("loss", LOSSES)] = "ce"
@@ -174,8 +165,8 @@ class NetSettings(Section):
     """`ce`: share of each target that is spread over all classes."""
     logit_penalty: NonNegative = 0.0
     """Weight of the batch's mean of ‖scores‖²."""
-    epochs: Count = 201
-    """Passes over the training rows."""
+    epochs: CountOrAuto = 201
+    """Passes over the training rows. `auto` is 100,000 ÷ rows, from 10 to 200."""
     batch_size: Count = 32
     """Rows in a step."""
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -188,13 +179,13 @@ class NetSettings(Section):
     """The optimiser's weight decay. `sgd` wants a far smaller one, such as 0.0005."""
     schedule: Literal["steps", "cosine"] = "steps"
     """`steps` cuts the learning rate by the next two keys. `cosine` lowers it smoothly toward 0."""
-    decay_every: Count = 50
-    """Epochs between cuts of the learning rate."""
+    decay_every: CountOrAuto = 50
+    """Epochs between cuts of the learning rate. `auto` cuts it once, after three quarters."""
     decay_factor: Positive = 0.1
     """Factor of each cut."""
-    mean: Annotated[Real | Annotated[list[Real], Field(min_length=1)] | None, _ONE_ERROR] = None
+    mean: Annotated[Real | Annotated[list[Real], Field(min_length=1)] | None, ONE_ERROR] = None
     """Mean for normalising inputs, or a list with one for each channel. Without it, the training rows'."""
-    std: Annotated[Positive | Annotated[list[Positive], Field(min_length=1)] | None, _ONE_ERROR] = None
+    std: Annotated[Positive | Annotated[list[Positive], Field(min_length=1)] | None, ONE_ERROR] = None
     """Standard deviation for normalising inputs, given in the same way."""
     image_size: Count | None = None
     """The network sees each image scaled to this many pixels a side."""
@@ -204,11 +195,18 @@ class NetSettings(Section):
     """Epochs between test scores in the learning curve; 0 scores the last epoch only."""
     tune: NetCandidates = NetCandidates()
     """Candidates for some of these keys. Each run cross-validates every combination on its training rows."""
-    folds: Annotated[int, Field(ge=2), NUMBER] = 3
-    """Folds of that cross-validation."""
+    folds: FoldsOrAuto = 3
+    """Folds of that cross-validation. `auto` holds out a fifth of the rows once."""
     precision: Literal["full", "tf32", "bf16"] = "full"
     """`tf32` and `bf16` are faster on recent GPUs and change the results."""
     save_weights: bool = False
     """Keep each net as `weights.npz` beside its record."""
     stack: Count = 5
     """Most nets trained together in one job; on a CPU at most 10. Not part of a run's id."""
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        settings = super().of(given)
+        if settings.preset == "paper" or "alpha" in given or settings.tune.alpha:
+            return settings
+        return settings.model_copy(update={"tune": settings.tune.model_copy(update={"alpha": _AUTO_ALPHAS})})

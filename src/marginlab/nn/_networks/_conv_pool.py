@@ -1,6 +1,6 @@
 """Convolution, ReLU and 2×2 max-pooling as one matrix product, for a stack of small nets.
 
-This serves CUDA, and a CPU wherever the kernels of `_direct` do not.
+This serves CUDA, and a CPU wherever the kernels of `_compiled` do not.
 
 Library convolutions vectorise over channels, and LeNet has only 1, 6 and 16 of them. Here the batch is
 the innermost axis, and the four outputs that one pooling window compares are four rows of a product

@@ -32,9 +32,9 @@ class LeNet(StackableNetwork):
     def forward_stack(self, weights: Weights, x: Tensor, masks: Masks) -> tuple[Tensor, Tensor]:
         convolve, classify = _conv_pool.convolutions, classifier
         if self.compiled and x.is_cpu and x.dtype == torch.float32 and not x.requires_grad:
-            from . import _direct  # loads numba, which other networks need not wait for
+            from .. import _compiled  # loads numba, which other networks need not wait for
 
-            convolve, classify = _direct.convolutions, _direct.classifier
+            convolve, classify = _compiled.convolutions, _compiled.classifier
         x = convolve(x, *(weights[name] for name in _CONVOLUTIONS))
         return classify(x, masks, *(weights[name] for name in _CLASSIFIER))
 

@@ -1,15 +1,18 @@
 """One number of a table: a method at one setting, with the runs behind it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from marginlab import methods
-from marginlab.datasets.splits import rows_for_percent
+from marginlab.papers import paper_of
+from marginlab.papers.base import Paper, Terms
 from marginlab.report.analysis.labels import with_latex
 from marginlab.report.analysis.metrics import Unavailable
-from marginlab.report.analysis.statistics import BySeed, Spread, differences, spread
+from marginlab.report.analysis.statistics import BySeed, Spread, spread
+from marginlab.splits.subsets import rows_for_percent
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Run, SplitTask
 from marginlab.study.settings.output import Metric
 from marginlab.study.store.records import Record
@@ -67,8 +70,12 @@ class Result:
         return len(self.records) == len(self.runs)
 
     @property
-    def is_net(self) -> bool:
-        return bool(self.method and self.method.has_features)
+    def paper(self) -> Paper | None:
+        return paper_of(self.runs[0].family) if self.runs else None
+
+    def has(self, metric: str) -> bool:
+        """Whether its runs record such a metric, as only nets do the radius of their features."""
+        return any(metric in record["metrics"] for record in self.records)
 
     @property
     def is_on_backbone(self) -> bool:
@@ -82,7 +89,7 @@ class Result:
     @property
     def candidates(self) -> list[dict[str, Any]]:
         """What a tuned net chooses among. Empty for any other method."""
-        return self.runs[0].settings.get("candidates", []) if self.is_net else []
+        return self.runs[0].settings.get("candidates", []) if self.runs else []
 
     @property
     def resized(self) -> dict[str, str] | None:
@@ -125,14 +132,21 @@ class Result:
         return spread(list(values.values())) if values else None
 
 
+def weighted_sum(terms: Terms, measure: Callable[[Result], BySeed]) -> BySeed:
+    """One value for each seed that all the cells have. Cells that share a seed are not independent, so they
+    must not count as more runs. One run of a method that draws no random numbers stands for all its seeds."""
+    series = [(weight, measure(cell), _stands_for_all(cell)) for weight, cell in terms]
+    varying = [values for _, values, fixed in series if not (fixed and values)] or [v for _, v, _ in series]
+    seeds = [seed for seed in varying[0] if all(seed in values for values in varying)] if varying else []
+    return {
+        seed: math.fsum(weight * values[0 if fixed else seed] for weight, values, fixed in series)
+        for seed in seeds
+    }
+
+
 def paired(first: Result, second: Result, metric: str) -> BySeed:
-    """`first` minus `second`. One run of a method that draws no random numbers stands for all its seeds."""
-    ours, theirs = first.by_seed(metric), second.by_seed(metric)
-    if _stands_for_all(first) and ours:
-        ours = dict.fromkeys(theirs, ours[0])
-    if _stands_for_all(second) and theirs:
-        theirs = dict.fromkeys(ours, theirs[0])
-    return differences(ours, theirs)
+    """`first` minus `second`."""
+    return weighted_sum([(1, first), (-1, second)], lambda result: result.by_seed(metric))
 
 
 def lead(first: Result, second: Result, metric: Metric) -> BySeed:

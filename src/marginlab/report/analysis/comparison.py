@@ -1,13 +1,10 @@
 """Our results against the published ones."""
 
-import csv
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
 
-from marginlab.datasets.catalogue import SOURCES
+from marginlab.papers import PAPERS
 from marginlab.report.analysis.cells import Result
 from marginlab.report.analysis.statistics import LEVEL, Interval, Spread, holm, welch
 from marginlab.study.settings.output import METRICS
@@ -15,7 +12,6 @@ from marginlab.study.settings.output import METRICS
 WIDE_SPREAD = 3
 
 _SAMPLE_OF = {"mnist-5k": "mnist", "cifar10-sample": "cifar10"}
-_SIZED = ("mnist", "cifar10")
 
 NO_DIFFERENCE = "no difference"
 NO_SPREAD = "neither figure has a spread"
@@ -72,7 +68,7 @@ def welch_tests(cells: list[tuple[Spread, Spread, str]]) -> list[WelchTest | Non
 
 def compare(result: Result) -> Comparison | None:
     """One cell alone, and so without Welch's test. None where the papers give no figure."""
-    published = _published().get(published_key(result))
+    published = published_for(result)
     if published is None or result.is_head or result.is_on_backbone:
         return None
     metric = result.experiment.metric
@@ -100,53 +96,28 @@ def _direction(difference: float, metric: str) -> str:
     return "better" if (difference > 0) == METRICS[metric].higher_is_better else "worse"
 
 
-def published_key(result: Result) -> tuple[str, ...]:
-    if result.data is None or result.method is None:
-        return result.experiment.metric, result.cell.dataset, result.cell.method, ""
-    source, setting = _SAMPLE_OF.get(result.data.source, result.data.source), ""
-    if result.is_net and source in _SIZED:
-        setting = f"{100 * result.cell.rows / SOURCES[source].shape.rows[0]:g}"
-    elif (
-        source == "checkerboard"
-        and "noise" not in result.experiment.axes
-        and not result.data.parameters["noise"]
-    ):
-        setting = result.data.parameters["pattern"]
-    return result.experiment.metric, source, result.method.published_as(result.runs[0].method), setting
+def published_key(result: Result) -> tuple[str, str, str]:
+    """The source, method and setting in its paper's tables."""
+    if result.data is None or result.paper is None:
+        return result.cell.dataset, result.cell.method, ""
+    source = _SAMPLE_OF.get(result.data.source, result.data.source)
+    return source, *result.paper.place(result, source)
+
+
+def published_for(result: Result) -> Spread | None:
+    """In the experiment's metric. One that mixes nets with other methods reports errors."""
+    key = published_key(result)
+    figure = next((paper.figures[key] for paper in PAPERS if key in paper.figures), None)
+    if figure is None:
+        return None
+    mean = figure.mean if figure.metric == result.experiment.metric else 100 - figure.mean
+    return Spread(mean, figure.std, figure.runs)
 
 
 def _differences(result: Result) -> list[str]:
-    if result.data is None or result.method is None:
+    if result.data is None or result.paper is None:
         return []
-    source, split = result.data.source, result.split
-    settings, found = result.runs[0].settings, []
-    if source in _SAMPLE_OF:
-        found.append("a sample of the data set")
-    if result.resized:
-        found.append("local files of another size")
-    if source == "mnist8m":
-        found.append("MNIST's test images, since the paper does not give its test rows")
-    if source == "checkerboard" and result.data.shape.rows != (15_000, 5_000):
-        found.append("other numbers of points")
-    if split and result.is_net and split.kind != "first":
-        found.append("a stratified subset, not the first rows")
-    if split and not result.is_net:
-        found.append("a part of the training rows")
-    return found + result.method.departures(settings, _SAMPLE_OF.get(source, source))
-
-
-@cache
-def _published() -> dict[tuple[str, ...], Spread]:
-    """By metric, source, method and setting."""
-    table: dict[tuple[str, ...], Spread] = {}
-    files = (("margin_nets", "accuracy", 5), ("gamm_checkerboard", "error", 10), ("gamm_real", "error", 10))
-    for name, metric, runs in files:
-        text = (Path(__file__).with_name("published") / f"{name}.csv").read_text()
-        for row in csv.DictReader(text.splitlines()):
-            setting = f"{row['rows']}x{row['columns']}" if "rows" in row else row.get("percent", "")
-            mean, std = float(row[f"{metric}_mean"]), float(row[f"{metric}_std"] or 0) or None
-            key = (row.get("dataset", "checkerboard"), row["method"], setting)
-            table[metric, *key] = Spread(mean, std, runs)
-            # An experiment that mixes nets with other methods reports errors.
-            table.setdefault(("error", *key), Spread(100 - mean, std, runs))
-    return table
+    source = result.data.source
+    found = ["a sample of the data set"] * (source in _SAMPLE_OF)
+    found += ["local files of another size"] * bool(result.resized)
+    return [*found, *result.paper.departures(result, _SAMPLE_OF.get(source, source))]

@@ -36,6 +36,10 @@ def by_epoch(result: Result, curve: str, most: int) -> dict[int, list[float]]:
 
 def first_nets(grid: Grid) -> tuple[str, dict[Row, Result]]:
     """The first column with finished nets, and those nets. Every column's curves would be too many."""
-    nets = {place: result for place, result in grid.cells.items() if result.is_net and not result.gap}
+    nets = {
+        place: result
+        for place, result in grid.cells.items()
+        if not result.gap and result.records[0]["curves"]
+    }
     first = next((column for _, column in nets), "")
     return first, {row: result for (row, column), result in nets.items() if column == first}

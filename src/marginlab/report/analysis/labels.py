@@ -21,7 +21,7 @@ def with_latex(name: str, latex: str | None) -> str:
     return f"{_OPEN}{name}{_MIDDLE}{latex}{_CLOSE}" if latex else name
 
 
-def plain(text: str) -> str:
+def without_latex(text: str) -> str:
     """The text for every format but LaTeX."""
     return _TWO_FORMS.sub(r"\1", text)
 

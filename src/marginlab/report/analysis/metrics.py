@@ -7,8 +7,7 @@ from enum import Enum, auto
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab._user_code import blaming, defined_at, import_callable
-from marginlab.study.planning.own_code import allow_own_code
+from marginlab._user_code import allow_own_code, blaming, defined_at, import_callable
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.settings.output import METRICS, Metric
 from marginlab.study.store.scores import Scores

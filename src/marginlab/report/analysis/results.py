@@ -13,7 +13,7 @@ from marginlab.study.settings.output import Metric, ReportSettings
 from marginlab.study.store.failures import failures
 from marginlab.study.store.records import Record
 from marginlab.study.store.scores import read_scores
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Results:
 
 def load_results(plan: Plan) -> Results:
     """From the plan, never from a listing: the folder also holds the runs of other studies and settings."""
-    stock, output = take_stock(plan), ReportSettings.model_validate(plan.report)
-    records, cells = stock.with_results, []
+    states, output = run_states(plan), ReportSettings.model_validate(plan.report)
+    records, cells = states.with_results, []
     measured: dict[tuple[str, str], float | Unavailable] = {}
     for experiment in plan.experiments:
         from_scores = [
@@ -67,7 +67,7 @@ def load_results(plan: Plan) -> Results:
             split = plan.splits[runs[0].split] if runs and runs[0].split else None
             may_be_partial = output.partial and not failures(set(cell.runs) - records.keys())
             cells.append(Result(experiment, cell, runs, finished, data, split, measured, may_be_partial))
-    return Results(plan, records, cells, output, stock.imported)
+    return Results(plan, records, cells, output, states.imported)
 
 
 def _measure(record: Record, metrics: list[Metric]) -> dict[tuple[str, str], float | Unavailable]:

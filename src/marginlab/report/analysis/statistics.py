@@ -43,12 +43,6 @@ def differences(first: BySeed, second: BySeed) -> dict[int, float]:
     return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
-def mean_by_seed(series: Sequence[BySeed]) -> dict[int, float]:
-    """One value a seed. Cells that share a seed are not independent, so they must not count as more runs."""
-    seeds = [seed for seed in series[0] if all(seed in values for values in series)] if series else []
-    return {seed: statistics.fmean(values[seed] for values in series) for seed in seeds}
-
-
 def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None:
     """Student's t. None for fewer than two values."""
     n = len(values)

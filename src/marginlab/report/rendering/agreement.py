@@ -12,8 +12,7 @@ from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import LEVEL
 from marginlab.report.rendering.controls import control_sentences
 from marginlab.report.rendering.document import Bold, Section, Table
-from marginlab.report.rendering.tables import cell_table
-from marginlab.report.rendering.wording import (
+from marginlab.report.rendering.phrases import (
     NOTHING,
     PUBLISHED_DECIMALS,
     cell_text,
@@ -24,6 +23,7 @@ from marginlab.report.rendering.wording import (
     repeats_note,
     with_interval,
 )
+from marginlab.report.rendering.tables import cell_table
 
 _RULE = "the means lie within 2√(s₁² + s₂²)"
 _FEWEST_FOR_A_LEANING = 20

@@ -6,7 +6,7 @@ from typing import Any
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.statistics import spread
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.wording import percent_decimals, plus_minus
+from marginlab.report.rendering.phrases import percent_decimals, plus_minus
 
 
 def candidate_tables(grid: Grid) -> Iterator[Table]:

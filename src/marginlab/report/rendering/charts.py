@@ -15,6 +15,7 @@ from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Picture
 from marginlab.report.rendering.lines import LineFigure, look
 from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.phrases import axis_title, fixed, listed, repeats_note
 from marginlab.report.rendering.style import (
     COLOURS,
     add_legend,
@@ -26,7 +27,6 @@ from marginlab.report.rendering.style import (
     panel_figure,
     widest,
 )
-from marginlab.report.rendering.wording import axis_title, fixed, listed, repeats_note
 
 _BOUNDS = {
     "capacity": "Capacity D²‖w‖²",
@@ -42,7 +42,7 @@ def charts(grid: Grid, results: Results, page: Page) -> Iterator[Picture]:
     if grid.rankings():
         swept = grid.axis and len(grid.columns) > 1
         yield _sweep(grid, page, results.method_names) if swept else _dots(grid, results, page)
-    if any(result.is_net and not result.gap for result in grid.results):
+    if any(result.has("radius2") and not result.gap for result in grid.results):
         yield _bounds(grid, page)
 
 
@@ -194,7 +194,7 @@ def _loss_and_margin(net: Result) -> str:
 
 
 def _bounds(grid: Grid, page: Page) -> Picture:
-    nets = [result for result in grid.cells.values() if result.is_net]
+    nets = [result for result in grid.cells.values() if result.has("radius2")]
     by_method = len({net.cell.method for net in nets}) <= len(COLOURS)
     groups: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for net in nets:

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from marginlab._words import count_of
-from marginlab.report.analysis.claims import CLAIMS, Test, judge, tests_of
+from marginlab.papers import PAPERS
+from marginlab.papers.base import Test
+from marginlab.report.analysis.claims import CLAIMS, judge, tests_of
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Interval
 from marginlab.report.rendering.document import Bold, Section, Table
-from marginlab.report.rendering.wording import fixed, listed, p_value, significant
+from marginlab.report.rendering.phrases import fixed, listed, p_value, significant
 
 
 def claims_section(results: Results) -> Iterator[Section]:
@@ -26,25 +28,26 @@ def claims_section(results: Results) -> Iterator[Section]:
         points.append(
             f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."
         )
-    for name, paper, is_gamm in (("nets", "margin-bound nets", False), ("gamm", "GAMM", True)):
+    for paper in PAPERS:
         rows: list[list[str]] = []
         previous = None
         for test, found, p, verdict in judged:
-            if test.claim.startswith("gamm") != is_gamm:
+            if test.claim not in paper.claims:
                 continue
             if test.claim != previous:
                 rows.append([Bold(CLAIMS[test.claim]), *[""] * 6])
             previous = test.claim
             rows.append(_claim_row(test, found, p, verdict, decimals))
         caption = (
-            f"The claims about {paper}. Each quantity is paired by seed and averaged over the whole cells "
+            f"The claims about {paper.subject}. Each quantity is paired by seed and averaged over the whole "
+            f"cells "
             "that bear on it, which gives n values. Differences are in percentage points; × marks a "
             "geometric mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
             f"all {len(judged)} tests."
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
         if rows:
-            tables.append(Table(f"_claims.{name}", caption, "prrrrrl", header, rows))
+            tables.append(Table(f"_claims.{paper.name}", caption, "prrrrrl", header, rows))
     limits = "The papers put no number on “near”, “little” or “about”, so the limits in the tables are ours."
     yield Section("The papers' claims", [limits], points, tables)
 

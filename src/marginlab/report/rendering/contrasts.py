@@ -8,8 +8,7 @@ from marginlab.report.analysis.grids import Grid, Place, Row
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import differences, holm, seed_interval, spread
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.tables import cell_table, column_heading
-from marginlab.report.rendering.wording import (
+from marginlab.report.rendering.phrases import (
     NOTHING,
     improvement,
     p_value,
@@ -18,6 +17,7 @@ from marginlab.report.rendering.wording import (
     repeats_note,
     with_interval,
 )
+from marginlab.report.rendering.tables import cell_table, column_heading
 
 _PAIRED = "with Student's 95% interval over runs paired by seed"
 _OUTLIERS = {

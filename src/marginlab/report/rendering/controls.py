@@ -11,8 +11,7 @@ from marginlab.report.analysis.grids import Grid, Place
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Spread, seed_interval, share_interval
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.tables import cell_table
-from marginlab.report.rendering.wording import (
+from marginlab.report.rendering.phrases import (
     NOTHING,
     PUBLISHED_DECIMALS,
     cell_text,
@@ -22,6 +21,7 @@ from marginlab.report.rendering.wording import (
     repeats_note,
     with_interval,
 )
+from marginlab.report.rendering.tables import cell_table
 
 
 class _Control(NamedTuple):
@@ -42,7 +42,7 @@ def control_tables(grid: Grid, results: Results) -> Iterator[Table]:
     for place, (result, ours, published, main) in controls.items():
         rows[place] = [plus_minus(published, PUBLISHED_DECIMALS), cell_text(result, metric)]
         if has_main:
-            change = main and seed_interval(paired(result, main, metric.name))
+            change = seed_interval(paired(result, main, metric.name)) if main else None
             rows[place] += [
                 cell_text(main, metric) if main else NOTHING,
                 with_interval(change, metric.decimals),
@@ -69,9 +69,9 @@ def control_sentences(results: Results) -> Iterator[str]:
     for grid in results.grids():
         metric = grid.output.metric(grid.experiment.metric)
         trios = [
-            (each.ours, main, each.published)
+            (each.ours, usual, each.published)
             for each in _controls(grid, results).values()
-            if each.main and (main := each.main.spread(metric.name))
+            if each.main and (usual := each.main.spread(metric.name))
         ]
         if not trios:
             continue

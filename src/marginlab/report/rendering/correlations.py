@@ -11,7 +11,7 @@ from marginlab.report.analysis.labels import value_label
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import jackknife, rank_correlation
 from marginlab.report.rendering.document import Section, Table
-from marginlab.report.rendering.wording import NOTHING, with_interval
+from marginlab.report.rendering.phrases import NOTHING, with_interval
 from marginlab.study.store.records import Record
 
 _FEWEST_SEEDS, _FEWEST_CELLS = 5, 3
@@ -38,7 +38,7 @@ def bounds_section(results: Results) -> Iterator[Section]:
         place = ", ".join(dict.fromkeys([result.experiment.name, cell.dataset]))
         if "pattern" in axes:
             place += f" {value_label('pattern', cell.values['pattern'])}"
-        if result.is_net:
+        if result.has("radius2"):
             nets[place].append(result)
         elif "bounds" in result.records[0]["details"] and not axes & {"noise", "features", "weights"}:
             machines[place].append(result)

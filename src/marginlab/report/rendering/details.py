@@ -8,8 +8,7 @@ from marginlab.report.analysis.claims import gains
 from marginlab.report.analysis.grids import SIZES, Grid
 from marginlab.report.analysis.statistics import seed_interval
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.tables import cell_table
-from marginlab.report.rendering.wording import (
+from marginlab.report.rendering.phrases import (
     NOTHING,
     cell_text,
     heading,
@@ -22,6 +21,7 @@ from marginlab.report.rendering.wording import (
     significant,
     with_interval,
 )
+from marginlab.report.rendering.tables import cell_table
 
 _FEW_SETTINGS = 2
 _BOUNDS = {
@@ -39,11 +39,11 @@ def detail_tables(grid: Grid) -> Iterator[Table]:
     finished = [result for result in grid.results if result.records]
     if grid.axis in SIZES and len(grid.columns) > 1 and not grid.row_keys:
         yield from _gains(grid)
-    if any(result.is_net for result in finished):
+    if any(result.has("radius2") for result in finished):
         yield from _net_bounds(grid)
         yield from _rejection(grid)
     few_settings = grid.axis in (None, *SIZES) or len(grid.columns) <= _FEW_SETTINGS
-    if any(not result.is_net for result in finished) and few_settings:
+    if any(not result.has("radius2") for result in finished) and few_settings:
         yield _cost(grid)
 
 
@@ -61,8 +61,8 @@ def _gains(grid: Grid) -> Iterator[Table]:
         caption = f"{grid.title}: {improvement(grid.metric)}, at each size, with 95% intervals from "
         caption += "n pairs of runs." if varies else f"n = {min(counts.values())} pairs of runs."
         names += ["n"] * varies
-        if partial := [grid.column_label(c) for c in by_size if any(r.gap and r.is_net for r in results[c])]:
-            caption += f" At {listed(partial)}, the mean covers only the nets that are finished there."
+        if partial := [grid.column_label(c) for c in by_size if any(r.gap and r.runs for r in results[c])]:
+            caption += f" At {listed(partial)}, the mean covers only the methods that are finished there."
         yield Table(f"{grid.name}.gains", caption, "l" + "r" * len(names), ["Size", *names], rows)
 
 
@@ -86,7 +86,7 @@ def _error_bound(result: Result, metric: str) -> str:
 
 
 def _net_bounds(grid: Grid) -> Iterator[Table]:
-    nets = {key: result for key, result in grid.cells.items() if result.is_net and not result.gap}
+    nets = {key: result for key, result in grid.cells.items() if result.has("radius2") and not result.gap}
     if not nets:
         return
     rows = {
@@ -127,7 +127,7 @@ def _cost(grid: Grid) -> Table:
         if result.gap:
             rows[key] = [cell_text(result, grid.metric), *[NOTHING] * 5]
             continue
-        size = result.method and result.method.size_metric
+        size = next(filter(result.has, ("planes", "support_vectors")), None)
         # Another method's alpha is not the machines' λ.
         machines = result.records if size == "planes" else []
         alphas = sorted({record["chosen"]["alpha"] for record in machines if "alpha" in record["chosen"]})

@@ -11,7 +11,7 @@ from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import LEVEL, holm, seed_interval
 from marginlab.report.rendering.agreement import agreement_sentences
 from marginlab.report.rendering.document import Section
-from marginlab.report.rendering.wording import fixed, listed, size_label, unavailable_notes
+from marginlab.report.rendering.phrases import fixed, listed, size_label, unavailable_notes
 from marginlab.study.settings.output import METRICS
 
 # Fewer cannot pass a sign test at 5%, however steady the runs are.

@@ -11,8 +11,8 @@ from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.labels import key_title, short_key
 from marginlab.report.rendering.document import Picture, Table
 from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.phrases import fixed, measured, run_counts
 from marginlab.report.rendering.style import inches_of, literal, new_figure, widest
-from marginlab.report.rendering.wording import fixed, measured, run_counts
 
 # What a heat map's own cells may take of a page's height.
 _MOST_INCHES = 5.6

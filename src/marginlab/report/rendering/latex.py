@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterator
 
-from marginlab.report.analysis.labels import plain
+from marginlab.report.analysis.labels import without_latex
 from marginlab.report.rendering.document import Bold, Picture, Table
 from marginlab.report.rendering.markup import tex
 from marginlab.report.rendering.page import Page
@@ -148,7 +148,7 @@ def _row(table: Table, row: list[str], block: Block, size: Size) -> str:
 
 def _breakable(cell: str) -> str:
     """TeX will not hyphenate a name, so a long word gets places where it may break if it must."""
-    if plain(cell) != cell:
+    if without_latex(cell) != cell:
         return tex(cell)
     words = unicodedata.normalize("NFC", cell).split(" ")
     return " ".join(

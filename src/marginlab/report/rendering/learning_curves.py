@@ -8,8 +8,8 @@ from marginlab.report.analysis.labels import short_key
 from marginlab.report.rendering.document import Picture
 from marginlab.report.rendering.lines import LineFigure
 from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.phrases import run_counts
 from marginlab.report.rendering.style import log_scale
-from marginlab.report.rendering.wording import run_counts
 
 # Seaborn takes its time over each epoch, and more would not show.
 _MOST_EPOCHS = 40

@@ -51,7 +51,7 @@ def _groups(grid: Grid, rows: list[Row]) -> list[list[Row]]:
     kinds = defaultdict(list)
     for row in rows:
         result = grid.cells[row, grid.columns[0]]
-        settings = result.runs[0].settings if result.is_net else {}
+        settings = result.runs[0].settings if result.runs else {}
         kinds[settings.get("loss"), settings.get("augment")].append(row)
     if len(kinds) > 4 or min(map(len, kinds.values())) < 2 or max(map(len, kinds.values())) > len(COLOURS):
         count = min(-(-len(rows) // len(COLOURS)), 6)

@@ -7,7 +7,7 @@ from marginlab.report.analysis.cells import Result, metric_names
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import tally
 from marginlab.report.rendering.markup import tex
-from marginlab.report.rendering.wording import fixed, plus_minus, seeds_mark
+from marginlab.report.rendering.phrases import fixed, plus_minus, seeds_mark
 from marginlab.study.planning.entries import spell
 
 # A key is first taken as it was typed, and then with any macros in it expanded.

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from marginlab._words import not_a_formula
-from marginlab.report.analysis.labels import plain, text_and_latex
+from marginlab.report.analysis.labels import text_and_latex, without_latex
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma"
 _GREEK += " tau upsilon phi chi psi omega"
@@ -79,12 +79,12 @@ def _escaped(text: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(plain(text).splitlines()))
+    return re.sub(r"([\\`*_\[\]<>|#$&~])", r"\\\1", " ".join(without_latex(text).splitlines()))
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [not_a_formula(plain(str(field))) for field in row] for row in rows
+        [not_a_formula(without_latex(str(field))) for field in row] for row in rows
     )
     return text.getvalue()

@@ -14,7 +14,7 @@ from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Section, Table
-from marginlab.report.rendering.wording import listed
+from marginlab.report.rendering.phrases import listed
 from marginlab.study.planning.plan import DataTask
 
 _STATUS = {

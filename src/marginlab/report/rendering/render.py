@@ -10,7 +10,7 @@ import jinja2
 import matplotlib
 
 from marginlab._files import write_text
-from marginlab.report.analysis.labels import plain
+from marginlab.report.analysis.labels import without_latex
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering import latex, style
 from marginlab.report.rendering.document import Bold, Section, Table
@@ -50,7 +50,8 @@ def write_report(results: Results, folder: Path | None = None) -> None:
     shown = [replace(each, tables=[table for table in each.tables if table.shown]) for each in sections]
     for name in ("report.tex", "index.html"):
         write_text(
-            folder / name, plain(_template(name).render(title=plan.title, sections=shown, images=images))
+            folder / name,
+            without_latex(_template(name).render(title=plan.title, sections=shown, images=images)),
         )
     has_pdf = compile_pdf(folder)
     if folder == own_folder:

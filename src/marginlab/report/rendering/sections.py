@@ -20,17 +20,13 @@ from marginlab.report.rendering.findings import opening
 from marginlab.report.rendering.heat_maps import confusion_parts, sweep_heat_maps
 from marginlab.report.rendering.learning_curves import learning_curves
 from marginlab.report.rendering.page import Page
+from marginlab.report.rendering.phrases import listed
 from marginlab.report.rendering.planes import decision_regions, weights_data
 from marginlab.report.rendering.provenance import provenance
 from marginlab.report.rendering.tables import further_metric_tables, main_tables
-from marginlab.report.rendering.wording import listed
 
 _APPENDIX = "Long tables"
 _LONG_TABLE_ROWS = 30
-_NET_NAMES = (
-    "A built-in net's name gives its loss, ce (cross-entropy) or mh (modified Huber), and what is added: aug "
-    "(augmentation), lm-α (the margin term α‖w‖² + α‖z‖²) and do (dropout)."
-)
 
 
 def sections_of(results: Results, page: Page) -> list[Section]:
@@ -63,15 +59,15 @@ def _move_out_long_tables(section: Section) -> list[Table]:
 
 
 def _experiments(results: Results, page: Page) -> Iterator[Section]:
-    explained = set()
+    explained: set[str] = set()
     for experiment in results.plan.experiments:
         section = Section(experiment.title, list(filter(None, [experiment.note])))
         for grid in (grid for grid in results.grids(experiment) if grid.started):
             section.tables.extend(_tables(grid, results))
             _add_pictures(section, grid, results, page)
-            if "nets" not in explained and any(result.is_net for result in grid.results):
-                explained.add("nets")
-                section.paragraphs.append(_NET_NAMES)
+            legends = {result.paper.legend for result in grid.results if result.paper and result.paper.legend}
+            section.paragraphs.extend(sorted(legends - explained))
+            explained |= legends
             if "weights" not in explained and any(
                 r.data and r.data.source == "weights" for r in grid.results
             ):

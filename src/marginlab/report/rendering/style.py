@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from marginlab._files import replacing
 from marginlab._words import say
-from marginlab.report.analysis.labels import plain
+from marginlab.report.analysis.labels import without_latex
 from marginlab.report.rendering.page import Page
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers repeat what colours say.
@@ -96,7 +96,7 @@ def literal(text: str, page: Page, inches: float) -> str:
 
     Matplotlib reads $…$ as a formula, and hides a legend entry that starts with an underscore.
     """
-    text = plain(text).replace(" = ", "\u00a0=\u00a0")
+    text = without_latex(text).replace(" = ", "\u00a0=\u00a0")
     text = textwrap.fill(text, max(8, int(inches / inches_of(1, page))), max_lines=3, placeholder=" …")
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 

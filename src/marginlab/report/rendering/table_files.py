@@ -2,7 +2,7 @@
 
 import io
 
-from marginlab.report.analysis.labels import plain
+from marginlab.report.analysis.labels import without_latex
 from marginlab.report.rendering.document import Bold, Table
 from marginlab.report.rendering.markup import markdown, to_csv
 
@@ -31,9 +31,9 @@ def table_text(table: Table) -> str:
 
     layout = Layout(box=box.SIMPLE_HEAD, show_edge=False)
     for name, align in zip(table.header, table.align, strict=True):
-        layout.add_column(Text(plain(name)), justify="right" if align == "r" else "left")
+        layout.add_column(Text(without_latex(name)), justify="right" if align == "r" else "left")
     for row in table.rows:
-        layout.add_row(*(Text("* " * isinstance(cell, Bold) + plain(cell)) for cell in row))
+        layout.add_row(*(Text("* " * isinstance(cell, Bold) + without_latex(cell)) for cell in row))
     text = io.StringIO()
     Console(file=text, width=200, color_system=None).print(layout)
     return text.getvalue().replace("\u00a0", " ")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from marginlab.report.analysis.labels import plain
+from marginlab.report.analysis.labels import without_latex
 from marginlab.report.rendering.document import Bold, Table
 from marginlab.report.rendering.page import POINTS_IN_AN_INCH, SMALLEST_TEXT, Page
 from marginlab.report.rendering.tex_widths import width
@@ -88,7 +88,7 @@ def _on_two_lines(table: Table, size: Size) -> list[list[str]]:
     halves = []
     for column, heading in enumerate(table.header):
         entries = max((_cell_width(row[column], size) for row in table.rows), default=0)
-        words = heading.split(" ") if plain(heading) == heading else [heading]
+        words = heading.split(" ") if without_latex(heading) == heading else [heading]
         breaks = [(" ".join(words[:count]), " ".join(words[count:])) for count in range(len(words))]
         halves.append(min(breaks, key=lambda pair: max(entries, *(_cell_width(half, size) for half in pair))))
     return [list(line) for line in zip(*halves, strict=True) if any(line)] or [table.header]

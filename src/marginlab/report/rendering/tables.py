@@ -7,7 +7,7 @@ from dataclasses import replace
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Row
 from marginlab.report.analysis.labels import key_phrase, key_title, short_key, value_label
 from marginlab.report.rendering.document import Bold, Table
-from marginlab.report.rendering.wording import (
+from marginlab.report.rendering.phrases import (
     NOTHING,
     cell_text,
     fixed,

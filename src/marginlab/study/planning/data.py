@@ -7,8 +7,8 @@ from typing import Any
 from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab.datasets.catalogue import OWN, SOURCES
-from marginlab.datasets.locating import Located, Locator
-from marginlab.datasets.splits import rows_for_percent
+from marginlab.datasets.local_files import Located, Locator
+from marginlab.splits.subsets import rows_for_percent
 from marginlab.study import paths
 from marginlab.study.planning.backbone import describe_backbone
 from marginlab.study.planning.identity import data_id, distinctive_parameters, hashed_name, split_task

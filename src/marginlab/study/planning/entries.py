@@ -7,8 +7,10 @@ from itertools import product
 from typing import Any
 
 from marginlab import methods
+from marginlab.methods.abilities import takes_arguments
 from marginlab.methods.base import Method, Resolved
-from marginlab.study.settings.schema import METHOD_SECTIONS, ExperimentSettings, MethodSettings
+from marginlab.methods.sections import METHOD_SECTIONS
+from marginlab.study.settings.schema import ExperimentSettings, MethodSettings
 from marginlab.study.settings.sweeps import ARGUMENTS
 
 
@@ -66,7 +68,7 @@ def points_of(experiment: ExperimentSettings) -> list[Point]:
 
 def _given(entry: MethodSettings, experiment: ExperimentSettings) -> dict[str, Any]:
     method = methods.get(entry.method)
-    given = dict(getattr(experiment, method.section)) | getattr(entry, method.section).given()
+    given = getattr(experiment, method.section).given() | getattr(entry, method.section).given()
     return given | {key: value for key in ("args", "tune") if (value := getattr(entry, key)) is not None}
 
 
@@ -96,11 +98,12 @@ def _readers(key: str, entries: Sequence[MethodSettings], givens: list[dict[str,
     able = [
         number
         for number, method in enumerate(methods.get(entry.method) for entry in entries)
-        if (method.takes_arguments if section == ARGUMENTS else method.section == section)
+        if (takes_arguments(method) if section == ARGUMENTS else method.section == section)
         # The tuned value would replace the swept one, and give equal runs under several ids.
         and argument not in (entries[number].tune or {})
     ]
-    return [number for number in able if _holds(givens[number], _path(key))] or able
+    is_argument = len(path := _path(key)) > 1
+    return [number for number in able if is_argument and _holds(givens[number], path)] or able
 
 
 def _holds(settings: Any, path: list[str]) -> bool:

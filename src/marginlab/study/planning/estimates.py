@@ -1,4 +1,4 @@
-"""The time and memory of jobs, from the plan alone. `running.calibration` corrects the times.
+"""The time and memory of jobs, from the plan alone. `running.job_times` corrects the times.
 
 The rates were measured on one core of a virtual AMD EPYC. `running.probes` compares other processors.
 """
@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from marginlab import methods
 from marginlab.datasets.catalogue import SOURCES, Shape
+from marginlab.methods.abilities import Streams
 from marginlab.methods.base import Cost
 from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
 
 # Up to this size, stored rows are read into memory even for a method that can stream them.
 HELD_MEGABYTES = 32
-# Neither is measured. The first stands until a probe or a run has used the GPU.
+# Neither is measured. The first stands until a run has used the GPU.
 _ASSUMED_GPU_SPEEDUP, CUDA_MEGABYTES = 30, 3_000
 
 _HEAD_FEATURES = 100
@@ -45,7 +46,7 @@ def preparing_needs(data: DataTask) -> Needs:
 
 
 def assumed_speedup(task: TrainTask, *, on_gpu: bool) -> float:
-    return _ASSUMED_GPU_SPEEDUP if on_gpu and methods.get(task.runs[0].method).together == "stack" else 1
+    return _ASSUMED_GPU_SPEEDUP if on_gpu and task.stacked else 1
 
 
 def job_seconds(task: TrainTask, *, on_gpu: bool) -> float:
@@ -65,19 +66,18 @@ def costs(runs: Sequence[Run], data: DataTask, rows: int) -> Iterator[tuple[Run,
     for run in runs:
         method, problem = methods.get(run.method), (run.method, run.settings, run.split)
         cost = method.cost(run.settings, rows, shape).among(len(runs))
-        shares_tuning = method.together == "repeats" and problem == tuned
+        shares_tuning = method.shares_tuning(run.settings) and problem == tuned
         yield run, replace(cost, tuning_seconds=0) if shares_tuning else cost
         tuned = problem
 
 
-def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
+def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int, *, stacked: bool) -> Needs:
     each = [cost for _, cost in costs(runs, data, rows)]
     seconds = sum(cost.tuning_seconds + cost.fit_seconds + cost.scoring_seconds for cost in each)
     # A stack holds all its models at once. Other runs take turns.
-    stacked = methods.get(runs[0].method).together == "stack"
     models = (sum if stacked else max)(cost.megabytes for cost in each)
     copies = max(cost.data_megabytes for cost in each)
-    held = max(cost.start_megabytes for cost in each) + _data_megabytes(runs, data.shape, rows)
+    held = max(cost.start_megabytes for cost in each) + _data_megabytes(runs, data.shape, rows, stacked)
     if any(cost.guessed for cost in each):
         return _needs(seconds + _RECORD_SECONDS * len(runs), held, doubtful=models + 3 * copies)
     # How large the other models grow depends on the labels, and a tuning makes further copies.
@@ -89,13 +89,12 @@ def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int) -> Needs:
     return replace(needs, model_megabytes=_AT_LEAST * models * stacked)
 
 
-def _data_megabytes(runs: Sequence[Run], shape: Shape, rows: int) -> float:
+def _data_megabytes(runs: Sequence[Run], shape: Shape, rows: int, stacked: bool) -> float:
     if not shape.streamed:
         return shape.megabytes
-    chosen = [methods.get(run.method) for run in runs]
-    read = shape.rows[0] if chosen[0].together == "stack" else rows
+    read = shape.rows[0] if stacked else rows
     megabytes = shape.megabytes * (read + shape.rows[1]) / sum(shape.rows)
-    if all(method.streams for method in chosen):
+    if all(isinstance(methods.get(run.method), Streams) for run in runs):
         megabytes = min(megabytes, _STREAMING_MEGABYTES) + _BYTES_PER_STREAMED_ROW * rows / 1e6
     return megabytes + _BYTES_PER_STORED_ROW * sum(shape.rows) / 1e6
 

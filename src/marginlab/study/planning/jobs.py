@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from marginlab.methods.abilities import Stacks
 from marginlab.study.planning.entries import Entry
 from marginlab.study.planning.estimates import estimate_needs
 from marginlab.study.planning.identity import hashed_name
@@ -77,13 +78,15 @@ def _job(stack: list[PlannedRun]) -> TrainTask:
     names = list(dict.fromkeys(item.entry.name for item in stack))
     what = ", ".join(names) if len(names) <= 3 else f"{len(names)} methods"
     words = [first.column, names[0] if len(names) == 1 else first.run.family]
+    stacked = isinstance(first.entry.method, Stacks)
     # The machines' GPU back end takes dense data only, and a stack makes its data dense.
-    suits_gpu = first.entry.method.together == "stack" or not first.data.shape.nonzeros
+    suits_gpu = stacked or not first.data.shape.nonzeros
     return TrainTask(
         hashed_name(words, [run.id for run in runs]),
         f"{first.column}: {what}",
         runs,
         first.threads,
         first.entry.resolved.wants_gpu and suits_gpu,
-        estimate_needs(runs, first.data, first.rows),
+        estimate_needs(runs, first.data, first.rows, stacked=stacked),
+        stacked=stacked,
     )

@@ -6,7 +6,6 @@ It covers the syntax tree, so comments, docstrings and formatting count for noth
 import ast
 import importlib.util
 import site
-import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
@@ -26,17 +25,12 @@ def modules_of(import_paths: Iterable[str]) -> list[str]:
     return sorted({path.partition(":")[0] for path in import_paths})
 
 
-def allow_own_code() -> None:
-    """The user's modules may lie beside params.yaml."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-
-
 def code_hash(module: str) -> str:
     """Empty for an installed library, whose version is recorded instead."""
     files = own_files(module)
     trees = [
-        (file.name, _plain(_parse(file)) if file.suffix == ".py" else file_digest(file)) for file in files
+        (file.name, _without_docstrings(_parse(file)) if file.suffix == ".py" else file_digest(file))
+        for file in files
     ]
     return json_digest(trees)[:16] if files else ""
 
@@ -80,18 +74,20 @@ def _parse(file: Path) -> ast.Module:
         raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
 
 
-def _plain(node: Any) -> Any:
+def _without_docstrings(node: Any) -> Any:
     """The tree as JSON. Empty fields are left out, since each Python release adds some."""
     if isinstance(node, list):
-        return [_plain(item) for item in node if not _does_nothing(item)]
+        return [_without_docstrings(item) for item in node if not _does_nothing(item)]
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.JoinedStr):
         # Python 3.12 leaves empty pieces in an f-string.
-        return {"f": _plain([piece for piece in node.values if getattr(piece, "value", None) != ""])}
+        return {
+            "f": _without_docstrings([piece for piece in node.values if getattr(piece, "value", None) != ""])
+        }
     if not isinstance(node, ast.AST):
         return node
-    fields = {name: _plain(value) for name, value in ast.iter_fields(node)}
+    fields = {name: _without_docstrings(value) for name, value in ast.iter_fields(node)}
     return {type(node).__name__: {name: value for name, value in fields.items() if value not in (None, [])}}
 
 

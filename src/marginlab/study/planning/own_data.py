@@ -15,9 +15,9 @@ from marginlab._errors import InputError
 from marginlab._files import json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.datasets.catalogue import Shape
-from marginlab.datasets.locating import Located
+from marginlab.datasets.dataset import Dataset
+from marginlab.datasets.local_files import Located
 from marginlab.datasets.own import own_data
-from marginlab.readers.dataset import Dataset
 from marginlab.study import paths
 
 
@@ -44,7 +44,11 @@ def arrays_digest(dataset: Dataset) -> str:
 
 def description_file(files: list[Located], parameters: dict[str, Any]) -> Path:
     """A new reader reads the files again. Runs are kept if the same arrays come out."""
-    key = [parameters, [(file.path, file.identity) for file in files], source_digest("readers", "datasets")]
+    key = [
+        parameters,
+        [(file.path, file.identity) for file in files],
+        source_digest("readers", "features", "splits", "datasets"),
+    ]
     return paths.SHAPES / f"{json_digest(key)[:16]}.json"
 
 

@@ -4,9 +4,11 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from marginlab import methods
 from marginlab.backbones import Backbone
 from marginlab.datasets.catalogue import Shape
-from marginlab.datasets.locating import Located
+from marginlab.datasets.local_files import Located
+from marginlab.methods.abilities import needs_trying
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Run:
         return self.settings.get("head_on")
 
     @property
+    def needs_trying(self) -> bool:
+        return needs_trying(methods.get(self.method), self.settings)
+
+    @property
     def datasets(self) -> list[str]:
         """Its own, and any whose inputs it should reject."""
         return [self.data, *filter(None, [self.settings.get("outliers")])]
@@ -86,6 +92,7 @@ class TrainTask:
     """The runs of one job: a stack of nets, or the fits of a method or a family on one training set.
 
     `after` names the jobs that train the nets of its heads, and `unfinished` its runs that the plan lacks.
+    The runs of one that is `stacked` train side by side.
     """
 
     id: str
@@ -97,6 +104,7 @@ class TrainTask:
     after: tuple[str, ...] = ()
     unfinished: tuple[str, ...] = ()
     store_scores: bool = True
+    stacked: bool = False
 
 
 @dataclass(frozen=True)

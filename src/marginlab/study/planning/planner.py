@@ -6,6 +6,8 @@ from typing import Any
 from marginlab._errors import InputError
 from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import SOURCES
+from marginlab.methods import abilities
+from marginlab.methods.abilities import LearnsFeatures
 from marginlab.methods.schema import unknown
 from marginlab.study.planning.data import DataPlanner, plan_split
 from marginlab.study.planning.entries import Entry, Point, points_of
@@ -113,7 +115,7 @@ class _Planner:
         return Experiment(
             name,
             experiment.title or name,
-            "accuracy" if all(entry.method.headline == "accuracy" for _, entry in rows) else "error",
+            "accuracy" if all(entry.method.section == "nets" for _, entry in rows) else "error",
             tuple(experiment.sweep or ()),
             experiment.resample,
             experiment.regions,
@@ -140,12 +142,12 @@ class _Planner:
                 reason = f"{rows:,} training rows are more than the baselines' limit of {most:,}"
                 return Cell(dataset, entry.name, setting, rows, [], reason, swept)
             if seed == 0:
-                entry.method.check_data(settings, data.shape)
+                settings = entry.method.for_inputs(settings, images=data.shape.images)
                 stratified = swept.get("split.kind", experiment.split.kind) == "stratified"
                 drawn = SOURCES[data.source].synthetic or (stratified and (split or "percent" in swept))
                 if experiment.resample and not drawn:
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
-                if entry.method.has_features:
+                if isinstance(entry.method, LearnsFeatures):
                     settings = settings | self._duties(entry, dataset, data, experiment.outliers)
             self.data[data.id] = data
             if split:
@@ -156,7 +158,7 @@ class _Planner:
                 }
             run = self._run(entry, settings, seed, data, split, place)
             runs.append(run.id)
-            if entry.method.has_features:
+            if isinstance(entry.method, LearnsFeatures):
                 self.nets.setdefault((dataset, entry.name, setting), []).append(run)
             if run.id not in self.runs:
                 self.runs[run.id] = run
@@ -175,9 +177,11 @@ class _Planner:
     ) -> Run:
         method, name = entry.method, entry.resolved.method
         version = self.pins.versions.get(name, method.version)
-        hashes = {module: self.code_hash(module) for module in modules_of(method.own_code(settings))}
+        hashes = {
+            module: self.code_hash(module) for module in modules_of(abilities.own_code(method, settings))
+        }
         own_code = {module: found for module, found in hashes.items() if found}
-        identity = run_id(name, version, method.distinctive(settings), seed, data, split, own_code)
+        identity = run_id(name, version, method.presets.distinctive(settings), seed, data, split, own_code)
         return Run(
             identity,
             method.section,

@@ -9,18 +9,19 @@ from marginlab._words import size
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, TrainTask
-from marginlab.study.running import cuda, memory
-from marginlab.study.running.launching import Launch
+from marginlab.study.running import cuda, host
+from marginlab.study.running.launch import Launch
 
 
 def check_before_training(plan: Plan, tasks: Sequence[TrainTask], launch: Launch) -> None:
     if launch.megabytes:
         # A lower --resources mem_mb only keeps jobs from running side by side.
         require_memory(
-            plan, tasks, max(launch.megabytes, memory.limit_megabytes()), on_gpus=launch.gpu != "none"
+            plan, tasks, max(launch.megabytes, host.limit_megabytes()), on_gpus=launch.gpu != "none"
         )
     if launch.gpu == "lease" and any(task.wants_gpu for task in tasks):
-        check_in_another_process("GPUs", "-m", __name__)
+        # The driver lives as long as the study, so it should hold no GPU and no torch.
+        require_success("GPUs", subprocess.run([sys.executable, "-P", "-m", __name__]).returncode)
 
 
 def least_memory(plan: Plan, tasks: Sequence[TrainTask], *, on_gpus: bool) -> dict[str, float]:
@@ -49,9 +50,7 @@ def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int, *, on
         )
 
 
-def check_in_another_process(what: str, *arguments: str) -> None:
-    """The driver lives as long as the study, so it should hold no GPU, no torch and no user's code."""
-    status = subprocess.run([sys.executable, "-P", *arguments]).returncode
+def require_success(what: str, status: int) -> None:
     if status < 0:
         raise InputError(f"the check of the {what} crashed with signal {-status}. No job was started.")
     if status:

@@ -1,77 +1,127 @@
-"""Train a study's chosen runs without Snakemake, as on a borrowed machine that has none."""
+"""Walk the job graph without Snakemake, as on a borrowed machine that has none."""
 
-import multiprocessing
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from contextlib import ExitStack
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from marginlab._errors import InputError
 from marginlab._words import count_of, say
 from marginlab.study import paths
 from marginlab.study.locks import lock_folder
+from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Plan, TrainTask
-from marginlab.study.running import memory
-from marginlab.study.running.checks import check_before_training
-from marginlab.study.running.launching import Launch
-from marginlab.study.running.preparing import download_data, make_split, prepare_data
-from marginlab.study.running.runs import check_own_code
-from marginlab.study.running.threads import limit_threads
-from marginlab.study.running.training import train
-from marginlab.study.store.stock import take_stock
+from marginlab.study.running import activity, host
+from marginlab.study.running.graph import Graph, TrainJob, make_graph
+from marginlab.study.running.launch import Launch
+from marginlab.study.running.listings import update_listings
+from marginlab.study.running.start import hand_out, start_job
+from marginlab.study.running.task_files import read_task, write_task
+from marginlab.study.store.failures import note_failure
+from marginlab.study.store.records import survey
+from marginlab.study.store.states import run_states
+
+
+@dataclass(frozen=True)
+class _Step:
+    """One job of one rule, with the cores, GPUs and megabytes that it takes."""
+
+    rule: str
+    name: str
+    output: Path
+    inputs: list[Path] = field(default_factory=list)
+    takes: tuple[int, int, float] = (1, 0, 0)
 
 
 def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
-    """Cheap columns go first. A task that fails does not stop the others, and its message is returned."""
+    """The labels of the tasks that were not finished. One that fails does not stop the others."""
     with lock_folder():
-        stock = take_stock(plan)
-        for notice in stock.notices:
+        states, graph = run_states(plan), make_graph(plan, on_gpus=bool(gpus))
+        for notice in states.notices:
             say(notice)
-        tasks = list(plan.pending_jobs(stock.finished).values())
-        done = len(plan.chosen.keys() & stock.finished.keys())
+        pending, done = plan.pending_jobs(states.finished), len(plan.chosen.keys() & states.finished.keys())
         say(f"Study '{plan.study}': {done:,} of {count_of(len(plan.chosen), 'run')} done.")
-        check_before_training(
-            plan, tasks, Launch("lease" if gpus else "none", memory.limit_megabytes(), gpus)
+        megabytes = host.limit_megabytes()
+        update_listings(graph, states.finished)
+        hand_out(
+            plan, graph, pending, list(pending.values()), Launch("lease" if gpus else "none", megabytes, gpus)
         )
-        _prepare(plan, tasks)
-        check_own_code(plan, tasks)
-        failures = []
-        for number, (task, outcome) in enumerate(_outcomes(tasks, cores, gpus), 1):
-            if isinstance(outcome, BaseException):
-                known = isinstance(outcome, InputError | OSError)
-                failures.append(f"{task.label}: {outcome if known else repr(outcome)}")
-                outcome = "failed"
-            say(f"[{number}/{len(tasks)}] {task.label}: {outcome or 'already trained'}")
-        return failures
+        _walk(list(_steps(graph, pending, cores, gpus)), (cores, gpus, megabytes))
+        finished = survey(plan.chosen).finished
+        return [task.label for task in plan.pending_jobs(finished).values()]
 
 
-def _prepare(plan: Plan, tasks: list[TrainTask]) -> None:
-    runs = [run for task in tasks for run in task.runs]
-    for data in dict.fromkeys(data for run in runs for data in run.datasets):
-        if not paths.prepared(data).exists():
-            download_data(plan.data[data])
-            prepare_data(plan.data[data])
-    for split in dict.fromkeys(run.split for run in runs if run.split):
-        if not paths.split(split).exists():
-            make_split(plan.splits[split])
+def _steps(graph: Graph, pending: Mapping[str, TrainTask], cores: int, gpus: int) -> Iterator[_Step]:
+    """In the graph's order, in which cheap columns come first, and only what a pending task needs."""
+    training = []
+    for job in filter(None, (graph.check, *graph.training.values())):
+        tasks = [task for task in job.tasks if task.id in pending]
+        if tasks and not job.listing.exists():
+            is_check = job is graph.check
+            takes = (
+                min(tasks[0].threads, cores),
+                int(bool(gpus) and job.wants_gpu and not is_check),
+                max(task.needs.megabytes for task in tasks),
+            )
+            inputs = [file for task in tasks for file in job.needs[task.id]]
+            training.append(
+                _Step("check_own_code" if is_check else "train", job.id, job.listing, inputs, takes)
+            )
+    missing = {file for step in training for file in step.inputs if not file.exists()}
+    for name, data in graph.data.items():
+        if paths.prepared(name) in missing:
+            fetched = [paths.DOWNLOADED / name] * any(file.status == "download" for file in data.files)
+            yield from (_Step("download", name, marker) for marker in fetched)
+            takes = cores if data.backbone else 1, 0, estimates.preparing_needs(data).megabytes
+            yield _Step("prepare", name, paths.prepared(name), fetched, takes)
+    for name, splits in graph.splits.items():
+        if splits.listing in missing:
+            yield _Step("split", name, splits.listing, [paths.prepared(splits.data)])
+    yield from training
 
 
-def _outcomes(tasks: list[TrainTask], cores: int, gpus: int) -> Iterator[tuple[TrainTask, object]]:
-    threads = max((task.threads for task in tasks), default=1)
-    # The workers inherit this, and size their thread pools by it.
-    limit_threads(threads)
-    spawn = multiprocessing.get_context("spawn")
-    with ExitStack() as pools:
-        largest = max((task.needs.megabytes for task in tasks), default=1)
-        workers = min((cores - gpus) // threads, int(memory.limit_megabytes() // largest))
-        on_cpu = ProcessPoolExecutor(max(1, workers), spawn)
-        # A process cannot change its GPU, so each lease gets a new one.
-        on_gpu = ProcessPoolExecutor(max(1, gpus), spawn, max_tasks_per_child=1)
-        for pool in (on_cpu, on_gpu):
-            pools.callback(pool.shutdown, cancel_futures=True)
-        for waits_for_nets in (False, True):
-            running = {}
-            for task in (task for task in tasks if bool(task.after) == waits_for_nets):
-                pool, gpu = (on_gpu, "lease") if gpus and task.wants_gpu else (on_cpu, "none")
-                running[pool.submit(train, task, threads=min(task.threads, cores), gpu=gpu)] = task
-            for future in as_completed(running):
-                yield running[future], future.exception() or future.result()
+def _walk(waiting: list[_Step], limits: tuple[int, int, float]) -> None:
+    running: dict[Future[int], tuple[_Step, subprocess.Popen[bytes]]] = {}
+
+    def fits(step: _Step) -> bool:
+        taken = zip(step.takes, *(other.takes for other, _ in running.values()), strict=True)
+        return not running or all(sum(each) <= limit for each, limit in zip(taken, limits, strict=True))
+
+    with ThreadPoolExecutor(limits[0]) as waiters:
+        try:
+            while waiting or running:
+                coming = {step.output for step in (*waiting, *(step for step, _ in running.values()))}
+                for step in [step for step in waiting if coming.isdisjoint(step.inputs)]:
+                    if not all(file.exists() for file in step.inputs):  # a job before it has failed
+                        waiting.remove(step)
+                    elif fits(step):
+                        waiting.remove(step)
+                        worker = start_job(
+                            step.rule, step.name, step.takes[0], "lease" if step.takes[1] else "none"
+                        )
+                        running[waiters.submit(worker.wait)] = step, worker
+                for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                    step, worker = running.pop(ended)
+                    with worker:
+                        if worker.returncode < 0 and _has_more_after_a_kill(step, -worker.returncode):
+                            waiting.insert(0, step)
+        finally:
+            for _, worker in running.values():
+                worker.kill()
+
+
+def _has_more_after_a_kill(step: _Step, number: int) -> bool:
+    """The task that was in training has failed. The job's file is left with the tasks after it."""
+    cause = f"its process was ended by {signal.Signals(number).name}" + ". Is memory short?" * (
+        number == signal.SIGKILL
+    )
+    job = read_task(step.name, TrainJob) if step.rule == "train" else None
+    for place, task in enumerate(job.tasks if job else ()):
+        if job and (runs := activity.abandon(task.id)):
+            say(f"{task.label}: {cause}")
+            note_failure(runs, cause)
+            write_task(step.name, replace(job, tasks=job.tasks[place + 1 :]))
+            return place + 1 < len(job.tasks)
+    say(f"{step.rule} {step.name}: {cause}")
+    return False

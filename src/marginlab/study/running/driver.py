@@ -6,10 +6,8 @@ agree with them. If the report is out of date it also writes the plan, which is 
 
 import gc
 import os
-import shutil
 import sys
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,26 +23,23 @@ from marginlab.study import freshness, locks, paths
 from marginlab.study.earlier_reports import keep_fuller_report
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.running.calibration import JobTimes
-from marginlab.study.running.checks import check_before_training, check_in_another_process
 from marginlab.study.running.edits import Watch
 from marginlab.study.running.graph import SplitJob, TrainJob, make_graph
-from marginlab.study.running.launching import Launch, choose_launch, on_cluster
+from marginlab.study.running.job_times import JobTimes
+from marginlab.study.running.launch import Launch, choose_launch, on_cluster
 from marginlab.study.running.listings import inputs_to_declare, update_listings
 from marginlab.study.running.requests import Requests
-from marginlab.study.running.task_files import read_task, write_plan, write_task
-from marginlab.study.settings.loading import load_settings
-from marginlab.study.shipped import workflow_root
-from marginlab.study.store import spares
+from marginlab.study.running.start import hand_out
+from marginlab.study.running.task_files import read_task, write_plan
+from marginlab.study.settings.params_file import load_settings
+from marginlab.study.store import backups
 from marginlab.study.store.records import survey
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 
 
 class Driver:
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._workflow = workflow
-        # Rules call `python`, which must be the one that runs Snakemake, activated or not.
-        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         self.synthetic_ids = f"({'|'.join(name for name in SOURCES if SOURCES[name].synthetic)})_[^/]+"
         self.requests = Requests(
             self._find,
@@ -73,16 +68,14 @@ class Driver:
         on_gpus = self._expected.gpu != "none"
         self._plan = plan = make_plan(self._settings, on_gpus=on_gpus)
         self._graph = graph = make_graph(plan, on_gpus=on_gpus)
-        self._jobs = {**graph.data, **graph.splits, **graph.training}
-        if graph.check:
-            self._jobs[graph.check.id] = graph.check
+        self._jobs = graph.jobs
         self._priorities = graph.priorities()
         lock = locks.try_folder()
         # Beside a running study this one may look, as a dry run does, but may change and start nothing.
         self._folder_was_free = lock is not None
         with lock or nullcontext():
             _recover(plan)
-            self._found = take_stock(plan)
+            self._found = run_states(plan)
             self._pending = plan.pending_jobs(self._found.finished)
             self._report_is_current = not self._pending and freshness.report_is_current(
                 plan, self._found.finished
@@ -141,9 +134,6 @@ class Driver:
 
     # Inputs
 
-    def script(self, name: str) -> str:
-        return str(workflow_root() / "workflow" / "scripts" / name)
-
     def conda_environment(self, _: Any) -> str | None:
         """Only when asked for, since Snakemake would otherwise need conda just to describe it."""
         methods = self._workflow.deployment_settings.deployment_method
@@ -194,19 +184,9 @@ class Driver:
                 raise locks.folder_in_use()
             self._lock = locks.lock_folder()
             self._watch.add(self._graph.data.values())
-            paths.RUNS.mkdir(parents=True, exist_ok=True)
             # A scheduler writes its own logs there, before the first job has made the folder.
             paths.LOGS.mkdir(exist_ok=True)
-            shutil.rmtree(paths.TRAINED, ignore_errors=True)
-            write_plan(plan)
-            check_before_training(plan, tasks, self._launch)
-            if tasks and plan.metric_code:
-                check_in_another_process("metrics", self.script("check_metrics.py"))
-            write_task("launch", replace(self._launch, tasks=len(tasks)))
-            for name, job in self._jobs.items():
-                if isinstance(job, TrainJob):
-                    job = replace(job, tasks=[self._pending.get(task.id, task) for task in job.tasks])
-                write_task(name, job)
+            hand_out(plan, self._graph, self._pending, tasks, self._launch)
             coming = {*finished, *(run.id for task in tasks for run in task.runs)}
             # Now, since Snakemake deletes a report before the job that replaces it starts.
             if self._wants_report and (kept := keep_fuller_report(plan, coming)):
@@ -225,7 +205,7 @@ class Driver:
     def succeed(self) -> None:
         plan = self._plan
         rebuilt = self._wants_report and not self._report_is_current
-        if rebuilt and freshness.report_is_current(plan, take_stock(plan).finished):
+        if rebuilt and freshness.report_is_current(plan, run_states(plan).finished):
             print(f"\n{paths.headline(plan.study).read_text(encoding='utf-8')}", flush=True)
         self._end()
 
@@ -251,15 +231,15 @@ def _inputs(files: list[Path] | list[str], *, current: bool) -> list[str]:
 
 def _recover(plan: Plan) -> None:
     """Undo what `dvc exp run` deleted. Anywhere else a missing run may have been deleted on purpose."""
-    lost = spares.lost_runs()
+    lost = backups.lost_runs()
     if lost and "DVC_EXP_BASELINE_REV" in os.environ:
         for run_id in lost:
-            spares.restore(run_id)
+            backups.restore(run_id)
         _tell(f"Restored {count_of(len(lost), 'run')} that DVC had not recorded.")
     elif needed := [run_id for run_id in lost if run_id in plan.runs]:
         _tell(
             f"To be trained again: {count_of(len(needed), 'deleted run')}. To get them back instead, stop "
-            f"and run: cp -Rn {paths.SPARES}/. {paths.RUNS}"
+            f"and run: cp -Rn {paths.BACKUPS}/. {paths.RUNS}"
         )
 
 

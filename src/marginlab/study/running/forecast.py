@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from marginlab._errors import InputError
+from marginlab._words import count_of
 from marginlab.study import paths
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import DataTask, Plan, TrainTask
-from marginlab.study.running import cuda, environment, probes
-from marginlab.study.running.calibration import Calibration, History
+from marginlab.study.running import environment, probes
 from marginlab.study.running.graph import make_graph
-from marginlab.study.running.threads import usable_cores
+from marginlab.study.running.host import usable_cores
+from marginlab.study.running.job_times import JobTimes
 from marginlab.study.store.records import Record
 
 # Snakemake's start, what it spends on each job, and the summary and the report.
@@ -20,11 +20,7 @@ _REPORT_SECONDS, _EXPERIMENT_SECONDS = 8.0, 2.0
 
 @dataclass(frozen=True)
 class Forecast:
-    """`run_seconds` has each run's training, on a core or on a GPU.
-
-    `elsewhere` names a GPU that this folder has used and this machine lacks, and its seconds for the runs
-    that want one.
-    """
+    """`run_seconds` has each run's training, on a core or on a GPU. `notices` say what it all rests on."""
 
     run_seconds: dict[str, float]
     jobs: int
@@ -32,8 +28,6 @@ class Forecast:
     processor_seconds: float
     gpu_seconds: float
     elapsed_seconds: float
-    calibrations: list[Calibration]
-    elsewhere: tuple[str, float] | None
     notices: list[str]
 
 
@@ -43,42 +37,42 @@ def unprepared(plan: Plan, pending: Mapping[str, TrainTask]) -> list[DataTask]:
 
 
 def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
-    history, pending, factor = History(plan, finished), plan.pending_jobs(finished), probes.processor_factor()
-    wanting = [task for task in pending.values() if task.wants_gpu]
-    on_cpu = [task for task in pending.values() if not (gpus and task.wants_gpu)]
-    cpu = Calibration(history, "cpu", environment.processor(), factor)
-    notices = list(probes.probe_unmeasured(cpu, history, on_cpu))
-    gpu = Calibration(history, "cuda", None)
-    if gpus and wanting:
-        try:
-            gpu = Calibration(history, "cuda", cuda.gpu_name())
-            notices += probes.probe_unmeasured(gpu, history, wanting)
-        except InputError as error:
-            notices.append(f"The GPU could not be probed: {error}")
-    used = [cpu] * bool(on_cpu) + [gpu] * bool(gpus and wanting)
-
+    pending, factor = plan.pending_jobs(finished), probes.processor_factor()
+    times = JobTimes(plan, finished, environment.processor(), factor)
+    notices = list(
+        probes.probe_guesses(times, [task for task in pending.values() if not (gpus and task.wants_gpu)])
+    )
     graph, to_prepare = make_graph(plan, on_gpus=bool(gpus)), unprepared(plan, pending)
     run_seconds: dict[str, float] = {}
-    busy, longest, jobs = {cpu: 0.0, gpu: 0.0}, 0.0, 0
+    busy, longest, jobs = {"cpu": 0.0, "cuda": 0.0}, 0.0, 0
     for job in graph.training.values():
         if tasks := [pending[task.id] for task in job.tasks if task.id in pending]:
-            device = gpu if gpus and job.wants_gpu else cpu
-            seconds = {run: each for task in tasks for run, each in device.run_seconds(task).items()}
-            whole = factor * _JOB_SECONDS + max(map(device.start_seconds, tasks)) + sum(seconds.values())
+            on_gpu = bool(gpus) and job.wants_gpu
+            seconds = {
+                run: each for task in tasks for run, each in times.run_seconds(task, on_gpu=on_gpu).items()
+            }
+            loading = max(cost.start_seconds for task in tasks for _, cost in times.costs(task.runs))
+            whole = factor * (_JOB_SECONDS + loading) + sum(seconds.values())
             run_seconds |= seconds
-            busy[device] += whole
-            longest, jobs = max(longest, whole / (tasks[0].threads if device is cpu else 1)), jobs + 1
+            busy["cuda" if on_gpu else "cpu"] += whole
+            longest, jobs = max(longest, whole / (1 if on_gpu else tasks[0].threads)), jobs + 1
     preparing = [factor * _preparing_seconds(data, split=data.id in graph.splits) for data in to_prepare]
     alone = factor * (_WORKFLOW_SECONDS + _REPORT_SECONDS + _EXPERIMENT_SECONDS * len(plan.experiments))
 
     cores = usable_cores()
     # A job on a GPU keeps a core busy too.
-    shared = busy[cpu] + busy[gpu] + sum(preparing)
-    elapsed = alone + max(shared / cores, busy[gpu] / max(gpus, 1), longest, *preparing)
-    elsewhere = None
-    if gpu.hardware and wanting and not gpus:
-        elsewhere = gpu.hardware, sum(map(gpu.task_seconds, wanting))
-    return Forecast(run_seconds, jobs, cores, alone + shared, busy[gpu], elapsed, used, elsewhere, notices)
+    shared = sum(busy.values()) + sum(preparing)
+    elapsed = alone + max(shared / cores, busy["cuda"] / max(gpus, 1), longest, *preparing)
+    bases = [_basis(times, device) for device in busy if busy[device]]
+    return Forecast(run_seconds, jobs, cores, alone + shared, busy["cuda"], elapsed, bases + notices)
+
+
+def _basis(times: JobTimes, device: str) -> str:
+    if count := times.n_runs[device]:
+        return f"Calibrated by {count_of(count, 'finished run')} on {times.hardware[device]}."
+    if device == "cuda":
+        return "The GPU's speed is assumed, not measured."
+    return f"Calibrated by a short probe on {times.hardware[device]}."
 
 
 def _preparing_seconds(data: DataTask, *, split: bool) -> float:

@@ -1,4 +1,4 @@
-"""The jobs that Snakemake runs for a plan.
+"""The jobs of a plan, which Snakemake or `marginlab train` runs.
 
 A process takes seconds to load its libraries, so small tasks share a job. Finished runs play no part here:
 a job keeps its name, and its place in the graph, once it is done.
@@ -12,7 +12,6 @@ from pathlib import Path
 from marginlab.study import paths
 from marginlab.study.planning.identity import hashed_name
 from marginlab.study.planning.plan import DataTask, Plan, SplitTask, TrainTask
-from marginlab.study.running.runs import calls_own_code
 
 # Long enough to pay for the start, and short enough to keep several cores busy on a small study.
 _SECONDS_OF_A_SHARED_JOB = 20
@@ -74,6 +73,15 @@ class Graph:
     check: TrainJob | None
     """Tries the tasks that call the user's code, for a moment each. All training waits for it."""
 
+    @property
+    def jobs(self) -> dict[str, DataTask | SplitJob | TrainJob]:
+        return {
+            **self.data,
+            **self.splits,
+            **self.training,
+            **({self.check.id: self.check} if self.check else {}),
+        }
+
     def priorities(self) -> dict[str, int]:
         """Whatever a job waits for is as urgent as the job itself."""
         urgency: dict[str, int] = {}
@@ -95,7 +103,9 @@ def make_graph(plan: Plan, *, on_gpus: bool) -> Graph:
         files += [paths.job_listing(job_of[net]) for net in task.after if net in job_of]
         return list(dict.fromkeys(files))
 
-    own = [task for task in plan.jobs.values() if any(map(calls_own_code, task.runs)) and not task.after]
+    own = [
+        task for task in plan.jobs.values() if any(run.needs_trying for run in task.runs) and not task.after
+    ]
     check_id = hashed_name(["own-code"], [task.id for task in own])
     check = TrainJob(check_id, own, {task.id: needs(task) for task in own}) if own else None
     first = [check.listing] if check else []

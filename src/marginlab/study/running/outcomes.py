@@ -15,14 +15,12 @@ from threadpoolctl import threadpool_limits
 from marginlab import methods
 from marginlab._errors import InputError
 from marginlab._files import json_digest, write_json
-from marginlab.methods.work import Classifier, Fit, Trained, Tuning, Work, dense, percent
-from marginlab.readers.dataset import Dataset
-from marginlab.readers.stored_rows import StoredRows
+from marginlab._user_code import allow_own_code
+from marginlab.methods.work import Fit, Predictor, Trained, Tuning, Work, dense, percent
 from marginlab.study.planning.identity import require_unchanged
-from marginlab.study.planning.own_code import allow_own_code, code_hash
-from marginlab.study.planning.own_data import shape_of
+from marginlab.study.planning.own_code import code_hash
 from marginlab.study.planning.plan import Run, TrainTask
-from marginlab.study.running.bench import Bench
+from marginlab.study.running.job_data import JobData
 from marginlab.study.store.records import SCORES, WEIGHTS
 from marginlab.study.store.scores import Scores, write_scores
 
@@ -32,10 +30,7 @@ _WORTH_KEEPING_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Outcome:
-    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them.
-
-    `size` has the arguments of the method's `cost`, so that this run can calibrate any other study.
-    """
+    """`metrics` are averaged into `summary.csv`. `files` maps names to functions that write them."""
 
     metrics: dict[str, float | None]
     seconds: float
@@ -46,35 +41,36 @@ class Outcome:
     details: Any = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
-    size: dict[str, Any] | None = None
 
 
-def outcomes(task: TrainTask, wanted: list[Run], bench: Bench) -> Iterator[tuple[Run, Outcome]]:
+def outcomes(task: TrainTask, wanted: list[Run], job_data: JobData) -> Iterator[tuple[Run, Outcome]]:
     """Trains all of the task's runs, and scores the `wanted` ones."""
     _require_planned_code(task.runs)
-    orphans = [run for run in wanted if run.net and bench.net_of(run)["status"] == "diverged"]
+    orphans = [run for run in wanted if run.net and job_data.net_of(run)["status"] == "diverged"]
     yield from ((run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in orphans)
-    for group in groups_of([run for run in task.runs if run not in orphans]):
+    for group in groups_of([run for run in task.runs if run not in orphans], task):
         method = methods.get(group[0].method)
-        fits, work = bench.work_for(group)
+        fits, work = job_data.work_for(group)
         method.import_libraries()
-        with threadpool_limits(bench.threads):
+        with threadpool_limits(job_data.threads):
             tunings = _tunings(group, fits, work)
             for run, fit, tuning, trained in zip(
                 group, fits, tunings, method.train(fits, tunings, work), strict=True
             ):
                 if run in wanted:
-                    yield run, _outcome(run, fit, tuning, trained, work, bench.n_classes, task.store_scores)
+                    yield (
+                        run,
+                        _outcome(run, fit, tuning, trained, work, job_data.n_classes, task),
+                    )
 
 
-def groups_of(runs: list[Run]) -> Iterator[list[Run]]:
+def groups_of(runs: list[Run], task: TrainTask) -> Iterator[list[Run]]:
     """The runs that one call tunes and trains."""
 
     def key(run: Run) -> object:
-        together = methods.get(run.method).together
         # As JSON, since 1 equals 1.0, and a classifier may take one for a count and the other for a share.
         cell = run.method, json_digest(run.settings), run.split
-        return {"stack": None, "repeats": cell, "alone": run.id}[together]
+        return task.stacked or (cell if methods.get(run.method).shares_tuning(run.settings) else run.id)
 
     return (list(group) for _, group in groupby(sorted(runs, key=lambda run: run.net or ""), key))
 
@@ -90,7 +86,7 @@ def _require_planned_code(runs: list[Run]) -> None:
 def _tunings(runs: list[Run], fits: list[Fit], work: Work) -> list[Tuning]:
     """Kept with the job's checkpoints, so that a killed job does not tune again."""
     first, method = runs[0], methods.get(runs[0].method)
-    shared = method.together == "repeats"
+    shared = method.shares_tuning(first.settings)
     key = [first.method, first.settings, first.split] if shared else [run.id for run in runs]
     kept = work.checkpoints and work.checkpoints / f"tuned-{json_digest(key)[:12]}.json"
     with suppress(OSError, ValueError):
@@ -126,7 +122,7 @@ class _KeptSteps:
 
 
 def _outcome(
-    run: Run, fit: Fit, tuning: Tuning, trained: Trained, work: Work, n_classes: int, store_scores: bool
+    run: Run, fit: Fit, tuning: Tuning, trained: Trained, work: Work, n_classes: int, task: TrainTask
 ) -> Outcome:
     method, classifier = methods.get(run.method), trained.classifier
     metrics: dict[str, float | None] = {"accuracy": None, "error": None}
@@ -137,7 +133,7 @@ def _outcome(
         scores, predicted = classifier.decide(test.X)
         metrics = {"accuracy": percent(predicted == test.y), "error": percent(predicted != test.y)}
         trained = method.measure(trained, fit, work, scores)
-        if store_scores:
+        if task.store_scores:
             found = Scores(
                 _for_all_classes(scores, classifier, n_classes),
                 test.y,
@@ -147,7 +143,7 @@ def _outcome(
             files[SCORES] = partial(write_scores, found)
         if run.settings.get("save_weights"):
             files[WEIGHTS] = classifier.save
-        if run.seed == 0 and method.together != "stack" and work.train.X.shape[1:] == (2,):
+        if run.seed == 0 and not task.stacked and work.train.X.shape[1:] == (2,):
             files["regions.npz"] = _decision_regions(classifier, work.train.X)
     details = trained.details | tuning.details
     return Outcome(
@@ -160,20 +156,10 @@ def _outcome(
         details,
         trained.libraries,
         files,
-        _size(fit, work, n_classes),
     )
 
 
-def _size(fit: Fit, work: Work, n_classes: int) -> dict[str, Any]:
-    shape = shape_of(Dataset(work.train, work.test))
-    rows = len(work.train.y if fit.rows is None else fit.rows)
-    test_rows = shape.rows[1] if fit.test_rows is None else len(fit.test_rows)
-    streamed = isinstance(work.train.X, StoredRows)
-    shape = replace(shape, rows=(shape.rows[0], test_rows), classes=n_classes, streamed=streamed)
-    return {"rows": rows, "shape": asdict(shape)}
-
-
-def _for_all_classes(scores: np.ndarray, classifier: Classifier, n_classes: int) -> np.ndarray:
+def _for_all_classes(scores: np.ndarray, classifier: Predictor, n_classes: int) -> np.ndarray:
     """A class that the training rows lack gets the lowest score."""
     if scores.shape[1:] != (len(classifier.classes),):
         raise InputError(
@@ -185,7 +171,7 @@ def _for_all_classes(scores: np.ndarray, classifier: Classifier, n_classes: int)
     return widened
 
 
-def _decision_regions(classifier: Classifier, X: Any) -> Callable[[Path], None]:
+def _decision_regions(classifier: Predictor, X: Any) -> Callable[[Path], None]:
     """The predictions on a grid over two features, so that reports need no model."""
     X = dense(X)
     low, high = X.min(axis=0), X.max(axis=0)

@@ -12,17 +12,17 @@ from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab._user_code import allow_own_code
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.work import Fit, Tuning, Work
-from marginlab.readers.dataset import Part
+from marginlab.datasets.dataset import Part
+from marginlab.methods.work import Fit, Work
 from marginlab.study.planning import estimates
-from marginlab.study.planning.own_code import allow_own_code
 from marginlab.study.planning.plan import Run, TrainTask
-from marginlab.study.running.calibration import Calibration, History
+from marginlab.study.running.job_times import JobTimes, kind_of
 
 _REFERENCE_SECONDS = 0.0028
 _SECONDS_OF_ONE, _SECONDS_OF_ALL = 1.0, 30.0
-_ROWS, _ROWS_OF_A_CPU_STACK, _TEST_ROWS = 2_048, 128, 32
+_ROWS, _ROWS_OF_A_STACK, _TEST_ROWS = 2_048, 128, 32
 
 
 def processor_factor() -> float:
@@ -34,50 +34,35 @@ def processor_factor() -> float:
     return math.sqrt(seconds) / _REFERENCE_SECONDS
 
 
-def probe_unmeasured(calibration: Calibration, history: History, tasks: Sequence[TrainTask]) -> Iterator[str]:
+def probe_guesses(times: JobTimes, tasks: Sequence[TrainTask]) -> Iterator[str]:
     """Train for a moment what has only a guess for its time, the longest first. Yields what went wrong."""
-    deadline, failed = time.monotonic() + _SECONDS_OF_ALL, set()
+    deadline = time.monotonic() + _SECONDS_OF_ALL
     for task in sorted(tasks, key=lambda task: -task.needs.seconds):
-        for run, probe in calibration.unmeasured(task):
-            if probe.kind in failed or time.monotonic() > deadline:
-                continue
-            rows = history.rows[run.id]
-            shape = estimates.shape_for(run, history.plan.data[run.data], rows)
-            alike = [
-                each
-                for each in task.runs
-                if probe.width > 1 or (each.settings == run.settings and each.method == run.method)
-            ]
-            # A GPU's pace depends on how many it trains side by side, and a processor's hardly does.
-            stack = alike if probe.device == "cuda" else alike[: min(probe.width, 2)]
-            try:
-                calibration.add(replace(probe, factor=measured_factor(stack, rows, shape, probe.device)))
-            except (InputError, MemoryError, RuntimeError) as error:
-                failed.add(probe.kind)
-                yield f"The time of {run.method} is a guess, since it failed on generated rows: {error}"
+        for run, cost in times.costs(task.runs):
+            if times.is_guess(run, cost) and time.monotonic() < deadline:
+                rows = times.rows[run.id]
+                shape = estimates.shape_for(run, times.plan.data[run.data], rows)
+                try:
+                    factor = measured_factor(run, rows, shape, stacked=task.stacked)
+                except (InputError, MemoryError, RuntimeError) as error:
+                    factor = 1
+                    yield f"The time of {run.method} is a guess, since it failed on generated rows: {error}"
+                times.probed[kind_of(run, cost)] = factor
 
 
-def measured_factor(runs: Sequence[Run], rows: int, shape: Shape, device: str) -> float:
-    """Measured over estimated seconds, for these runs together on a few generated rows."""
-    method = methods.get(runs[0].method)
-    rows = min(rows, _ROWS_OF_A_CPU_STACK if method.together == "stack" and device == "cpu" else _ROWS)
-    train = _generated(rows, shape)
-    work = Work(train, train.take(np.arange(min(rows, _TEST_ROWS))), 1, device)
-    fits = [Fit(run.settings, run.seed) for run in runs]
-    shape = replace(shape, rows=(rows, _TEST_ROWS), streamed=False)
-    cost = method.cost(runs[0].settings, rows, shape).among(len(runs))
+def measured_factor(run: Run, rows: int, shape: Shape, *, stacked: bool) -> float:
+    """Measured over estimated seconds, on a few generated rows."""
+    method, rows = methods.get(run.method), min(rows, _ROWS_OF_A_STACK if stacked else _ROWS)
+    train, fits = _generated(rows, shape), [Fit(run.settings, run.seed)]
+    work = Work(train, train.take(np.arange(min(rows, _TEST_ROWS))), 1)
+    cost = method.cost(run.settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False)).among(1)
     allow_own_code()
     method.import_libraries()
-    tunings: list[Tuning] = []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        seconds = _paced(lambda work: tunings.extend(method.tune(fits, work)), work)
-        if not tunings:
-            return seconds / cost.tuning_seconds / (len(runs) if method.together == "stack" else 1)
-        if method.together == "stack":
-            seconds = _paced(lambda work: list(method.train(fits, tunings, work)), work)
-        else:
-            seconds = sum(trained.seconds for trained in method.train(fits, tunings, work))
-    return seconds / cost.fit_seconds / len(runs)
+        if cost.tuning_seconds:
+            return _paced(lambda work: method.tune(fits, work), work) / cost.tuning_seconds
+        tunings = method.tune(fits, work)
+        return _paced(lambda work: list(method.train(fits, tunings, work)), work) / cost.fit_seconds
 
 
 class _EnoughSeen(BaseException):

@@ -7,9 +7,9 @@ from typing import Any
 
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import DataTask
-from marginlab.study.running.calibration import JobTimes
 from marginlab.study.running.graph import TrainJob
-from marginlab.study.running.launching import Launch
+from marginlab.study.running.job_times import JobTimes
+from marginlab.study.running.launch import Launch
 
 
 class Requests:

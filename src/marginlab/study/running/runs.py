@@ -12,17 +12,18 @@ from dataclasses import asdict, replace
 from marginlab import methods
 from marginlab._files import file_digest, replacing, write_json
 from marginlab._source import source_digest
+from marginlab._user_code import allow_own_code
 from marginlab._words import count_of, duration
+from marginlab.methods.abilities import RunsOwnCode
 from marginlab.study import paths
-from marginlab.study.planning.own_code import allow_own_code
-from marginlab.study.planning.plan import Plan, Run, TrainTask
+from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running import cuda, environment
-from marginlab.study.running.bench import Bench, load_bench
+from marginlab.study.running.data_jobs import missing_classes
+from marginlab.study.running.job_data import JobData, load_job_data
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
-from marginlab.study.running.preparing import missing_classes
+from marginlab.study.store.backups import keep_backup
 from marginlab.study.store.failures import clear_failure
 from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
-from marginlab.study.store.spares import keep_spare
 
 
 def runs_to_train(task: TrainTask) -> list[Run]:
@@ -35,36 +36,31 @@ def runs_to_train(task: TrainTask) -> list[Run]:
     ]
 
 
-def calls_own_code(run: Run) -> bool:
-    """Or passes the user's arguments to a library. Either can fail in ways that planning cannot see."""
-    settings = run.settings
-    return bool(methods.get(run.method).own_code(settings) or settings.get("args") or settings.get("tune"))
-
-
-def check_own_code(plan: Plan, jobs: Iterable[TrainTask]) -> None:
+def check_own_code(jobs: Iterable[TrainTask]) -> None:
     """Try each piece of the user's code for a moment, on the jobs' prepared data and splits."""
     allow_own_code()
     tried: set[str] = set()
     for task in jobs:
-        runs = [run for run in task.runs if not run.net and calls_own_code(run)]
+        runs = [run for run in task.runs if not run.net and run.needs_trying]
         news = {repr((run.method, run.settings, run.data)): run for run in reversed(runs)}
         if runs := [run for key, run in news.items() if key not in tried]:
             tried |= news.keys()
-            bench = load_bench(task, 1, None, checkpoints=False)
-            for group in groups_of(runs):
-                methods.get(group[0].method).check_own_code(*bench.work_for(group))
+            job_data = load_job_data(task, 1, None, checkpoints=False)
+            for group in groups_of(runs, task):
+                method = methods.get(group[0].method)
+                assert isinstance(method, RunsOwnCode)
+                method.try_out(*job_data.work_for(group))
 
 
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     started = time.time()
-    bench = load_bench(task, threads, cuda.gpu_name() if use_gpu else None)
-    stacked = methods.get(task.runs[0].method).together == "stack"
-    task = replace(task, runs=_stack_for(task, wanted) if stacked else wanted)
+    job_data = load_job_data(task, threads, cuda.gpu_name() if use_gpu else None)
+    task = replace(task, runs=_stack_for(task, wanted) if task.stacked else wanted)
     context = {
-        "stack": [run.id for run in task.runs] if stacked else None,
-        "device": bench.device,
+        "stack": [run.id for run in task.runs] if task.stacked else None,
+        "device": job_data.device,
         "gpu_id": os.environ.get("CUDA_VISIBLE_DEVICES") if use_gpu else None,
-        "hardware": bench.gpu_name or environment.processor(),
+        "hardware": job_data.gpu_name or environment.processor(),
         "threads": threads,
         "commit": environment.commit(),
         "source": source_digest(),
@@ -73,9 +69,12 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
     }
     versions = environment.library_versions()
     accuracies: dict[str, list[float | None]] = {}
-    for run, outcome in outcomes(task, wanted, bench):
+    for run, outcome in outcomes(task, wanted, job_data):
         _store(
-            run, outcome, bench, context | {"versions": versions | outcome.libraries, "finished": time.time()}
+            run,
+            outcome,
+            job_data,
+            context | {"versions": versions | outcome.libraries, "finished": time.time()},
         )
         accuracies.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
@@ -95,7 +94,7 @@ def _stack_for(task: TrainTask, wanted: list[Run]) -> list[Run]:
     return [run for run in task.runs if run.id in names]
 
 
-def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object]) -> None:
+def _store(run: Run, outcome: Outcome, job_data: JobData, context: dict[str, object]) -> None:
     files = {}
     paths.record(run.id).with_name(IMPORTED).unlink(missing_ok=True)
     for name, write in outcome.files.items():
@@ -112,17 +111,17 @@ def _store(run: Run, outcome: Outcome, bench: Bench, context: dict[str, object])
         "seconds": outcome.seconds,
         "tuning_seconds": outcome.tuning_seconds,
     }
-    data = bench.dataset
-    notices = data.notices + missing_classes(data.train.y, bench.rows(run)[0], data.classes)
+    data = job_data.dataset
+    notices = data.notices + missing_classes(data.train.y, job_data.rows(run)[0], data.classes)
     about = {
         "files": files,
         "origin": data.origin,
         "notices": notices,
-        "context": context | {"size": outcome.size},
+        "context": context,
     }
     write_record(asdict(run) | result | about)
     clear_failure(run.id)
-    keep_spare(run.id)
+    keep_backup(run.id)
 
 
 def _mean_accuracy(scores: list[float | None]) -> str:

@@ -38,7 +38,7 @@ def with_reference(page: str) -> str:
     for title, section in _SECTIONS.items():
         lines += ["", f"### {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         lines += [
-            f"| `{key}` | {_default(field)} | {field.description} |"
+            f"| `{key}` | {_default(field)} | {' '.join(str(field.description).split())} |"
             for key, field in section.model_fields.items()
         ]
     return page.split(MARK)[0] + MARK + "\n".join(lines) + "\n"

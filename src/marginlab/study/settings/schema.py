@@ -7,20 +7,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_va
 
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.methods import example_names, find
+from marginlab.methods.abilities import LearnsFeatures, takes_arguments
 from marginlab.methods.baselines.settings import BaselineSettings
 from marginlab.methods.machines.settings import SvmSettings
 from marginlab.methods.nets.settings import NetSettings
 from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, Section, Share, as_list, refuse, unknown
+from marginlab.methods.sections import METHOD_SECTIONS
 from marginlab.readers.limits import IMAGE_SIDE
 from marginlab.study.settings.output import MetricName, ReportSettings
 from marginlab.study.settings.sweeps import Pattern, Percent, checked_sweep
 
 FORMAT_VERSION = 1
-METHOD_SECTIONS: dict[str, type[Section]] = {
-    "nets": NetSettings,
-    "svm": SvmSettings,
-    "baselines": BaselineSettings,
-}
 
 
 def _file_safe(name: str) -> str:
@@ -60,7 +57,7 @@ class DatasetSettings(Section):
     keep: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table to use even if they seem to number the rows, such as a year."""
     encoding: Annotated[str, Field(min_length=1)] | None = None
-    """The encoding of your text files, such as `cp1250`. Without it, it is detected."""
+    """The encoding of your text files, such as `cp1250`. Without it, UTF-8."""
     image_size: Annotated[int, Field(ge=1, le=IMAGE_SIDE), NUMBER] | None = None
     """Your images are read at this many pixels a side. Without it, at their median size, up to 64."""
     backbone: Annotated[str, Field(min_length=1)] | None = None
@@ -148,14 +145,14 @@ class MethodSettings(Section):
         section = method.section
         for other in METHOD_SECTIONS.keys() & (self.model_fields_set - {section}):
             raise refuse(f"'{self.method}' takes its settings from '{section}'.", other)
-        for key in sorted({"args", "tune"} & self.model_fields_set) if not method.takes_arguments else ():
+        for key in sorted({"args", "tune"} & self.model_fields_set) if not takes_arguments(method) else ():
             raise refuse(f"'{self.method}' takes its settings from '{section}'.", key)
         for key in sorted(getattr(self, section).model_fields_set):
             if refusal := method.refusal(key):
                 raise refuse(refusal, section, key)
         for key in sorted((self.args or {}).keys() & (self.tune or {}).keys()):
             raise refuse(f"{key} is in args too. Give it one value there, or candidates here.", "tune", key)
-        if self.head_on and method.has_features:
+        if self.head_on and isinstance(method, LearnsFeatures):
             raise refuse("a head is a machine or a baseline, not another net.", "head_on")
         return self
 

@@ -5,12 +5,9 @@ beside the records. The records are compressed as one text, which is what keeps 
 """
 
 import json
-import lzma
-import re
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +15,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from marginlab import __version__
+from marginlab._archives import naming_damage, require_replaceable, require_version, starts_with
 from marginlab._errors import InputError
 from marginlab._files import replacing
 from marginlab.study import paths
@@ -30,6 +28,7 @@ FORMAT, VERSION = "marginlab export", 1
 
 _DESCRIPTION, _RECORDS = "export.json", "records.jsonl"
 _MOST_TEXT_BYTES = 2**31
+_ADVICE = "Copy it or export it again."
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,7 @@ class Export:
 
 def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: bool, weights: bool) -> None:
     """The same runs give the same bytes."""
-    if path.exists() and not (path.is_file() and (not path.stat().st_size or _is_export(path))):
-        raise InputError(f"{path} exists and is not an export. Choose another name, or delete it.")
+    require_replaceable(path, _DESCRIPTION, "an export")
     description = {
         "format": FORMAT,
         "version": VERSION,
@@ -97,30 +95,20 @@ def omissions(plan: Plan, records: dict[str, Record], *, scores: bool, weights: 
 @contextmanager
 def opened_export(path: Path) -> Iterator[Export]:
     """Its records match their own checksums."""
-    if not _is_export(path):
+    if not starts_with(path, _DESCRIPTION):
         raise InputError(f"{path} is not a file written by marginlab export.")
-    try:
-        with zipfile.ZipFile(path) as archive:
+    with ExitStack() as held:
+        with naming_damage(path, _ADVICE):
+            archive = held.enter_context(zipfile.ZipFile(path))
             description = json.loads(_text(archive, _DESCRIPTION))
-            if description["version"] > VERSION:
-                raise InputError(f"{path} was written by a later release. Upgrade marginlab.")
+            require_version(path, description["version"], VERSION)
             lines = enumerate(_text(archive, _RECORDS).splitlines(), 1)
             records = [parse_record(line, f"record {number} of {path}") for number, line in lines]
             failed = TypeAdapter(list[str]).validate_python(description.get("failed", []))
-            yield Export(description["study"], pins_from(description["pins"]), records, failed, archive)
-    except InputError:
-        raise
-    except (
-        zipfile.BadZipFile,
-        lzma.LZMAError,
-        zlib.error,
-        EOFError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
-        reason = re.sub(r"\s+", " ", str(error))[:100]
-        raise InputError(f"{path} is cut short or damaged ({reason}). Copy it or export it again.") from None
+            export = Export(description["study"], pins_from(description["pins"]), records, failed, archive)
+        # A full disk while importing is no damage to the export.
+        with naming_damage(path, _ADVICE, passing=OSError):
+            yield export
 
 
 def pins_from(fields: Any) -> Pins:
@@ -144,10 +132,3 @@ def _text(archive: zipfile.ZipFile, name: str) -> bytes:
     if archive.getinfo(name).file_size > _MOST_TEXT_BYTES:
         raise ValueError(f"{name} is too large")
     return archive.read(name)
-
-
-def _is_export(path: Path) -> bool:
-    """Whole or not: the description comes first, and its name follows a 30-byte header."""
-    with path.open("rb") as file:
-        head = file.read(30 + len(_DESCRIPTION))
-    return head.startswith(b"PK\x03\x04") and head[30:] == _DESCRIPTION.encode()

@@ -18,11 +18,11 @@ from marginlab.study import paths
 from marginlab.study.planning.plan import Pins, Plan, Run
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.schema import Settings
+from marginlab.study.store.backups import keep_backup
 from marginlab.study.store.export_file import VERSION, Export, opened_export, pins_from
 from marginlab.study.store.failures import clear_failure, note_failure
 from marginlab.study.store.records import IMPORTED, SCORES, WEIGHTS, DamagedRecord, Record, read_record
-from marginlab.study.store.spares import keep_spare
-from marginlab.study.store.stock import take_stock
+from marginlab.study.store.states import run_states
 
 # No separators and no leading dot, so that a name cannot leave its folder.
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,200}_[0-9a-f]{12}")
@@ -100,7 +100,7 @@ def plan_for_report(settings: Settings, tell: Callable[[str], object]) -> Plan:
             refusal = refusal or error
     if refusal and not plans:
         raise refusal
-    best = plans[0] if len(plans) == 1 else max(plans, key=lambda plan: len(take_stock(plan).with_results))
+    best = plans[0] if len(plans) == 1 else max(plans, key=lambda plan: len(run_states(plan).with_results))
     if own and best is not own:
         tell(
             "These are the results of an imported export, whose data, code or method versions differ from "
@@ -158,4 +158,4 @@ def _add(export: Export, record: Record, source: str, *, is_new: bool) -> None:
         write_text(target.with_name(IMPORTED), source + "\n")
         write_json(target, record)
         clear_failure(record["id"])
-        keep_spare(record["id"])
+        keep_backup(record["id"])

@@ -27,7 +27,7 @@ def difference(run: Run, earlier: Record) -> str:
         return "the data, or how it is read, has changed"
     if earlier["split"] != run.split:
         return "the choice of training rows has changed"
-    distinctive = methods.get(run.method).distinctive
+    distinctive = methods.get(run.method).presets.distinctive
     then, now = distinctive(earlier["settings"]), distinctive(run.settings)
     changed = [key for key in then | now if then.get(key) != now.get(key)]
     if keys := [key for key in changed if key != "head_on"]:

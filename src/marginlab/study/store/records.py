@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from marginlab._archives import require_version
 from marginlab._errors import InputError
 from marginlab._files import file_digest, json_digest, write_json
 from marginlab.study import paths
@@ -51,9 +52,7 @@ def parse_record(text: bytes, where: object) -> Record:
     except (ValueError, KeyError, TypeError):
         raise DamagedRecord(f"{where} is damaged: it is not a whole record") from None
     if newer:
-        raise InputError(
-            f"{where} has format {version}; this release reads {FORMAT_VERSION}. Upgrade marginlab."
-        )
+        require_version(where, version, FORMAT_VERSION)
     if not whole:
         raise DamagedRecord(f"{where} is damaged: its content does not match its checksum")
     return record

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab._errors import InputError
+from marginlab._archives import require_version
 from marginlab._files import file_digest
 from marginlab.methods.work import ScoreKind
 from marginlab.study import paths
@@ -54,8 +54,7 @@ def read_scores(record: Record) -> Scores | None:
     if SCORES not in record["files"] or not path.is_file() or file_digest(path) != record["files"][SCORES]:
         return None
     with np.load(path) as arrays:
-        if arrays["format"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a later release. Upgrade marginlab.")
+        require_version(path, int(arrays["format"]), FORMAT_VERSION)
         scores = np.ascontiguousarray(arrays["byte_planes"].T).view("<f4")[..., 0]
         scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
         predicted, (rows, classes) = scores.argmax(axis=1), arrays["overruled"]

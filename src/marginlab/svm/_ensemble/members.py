@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from marginlab.svm._ensemble.lenses import View
+from marginlab.svm._ensemble.projections import View
 from marginlab.svm._folds import Fold
 from marginlab.svm._job import Job
 from marginlab.svm._layout import Examples, Floats
@@ -21,7 +21,7 @@ from marginlab.svm._settings import FEWER_PLANES, STEADY_GROWTH, WIDE, Settings,
 from marginlab.svm._trainer import train
 
 T = TypeVar("T")
-Lens = Callable[[Floats, NDArray[np.int32], Model], View]
+Projection = Callable[[Floats, NDArray[np.int32], Model], View]
 
 _FEWEST_EPOCHS, _MOST_EPOCHS, _SCALE_SAMPLE = 3, 400, 400
 # A fold's machine with more weights than this is scored, but not kept.
@@ -35,9 +35,11 @@ class Member:
     encoding: str
     encoded: Matrix
     strength: float  # λ times the number of rows, which varies far less between tables than λ
-    view: View | None = None  # of all rows. Without one, each machine looks through the lens at its own.
-    lens: Lens | None = None
-    guides: Sequence[Model] = ()  # for the lens: another member's machines, fold by fold
+    view: View | None = (
+        None  # of all rows. Without one, each machine looks through the projection at its own.
+    )
+    projection: Projection | None = None
+    guides: Sequence[Model] = ()  # for the projection: another member's machines, fold by fold
     machines: list[Model] = field(default_factory=list)
     scores: Floats = field(init=False)  # classes by held-out rows
     size: int = 0  # the weights in one machine
@@ -110,8 +112,8 @@ class Workshop:
             view, X = member.view, member.view.rows[rows]
         else:
             # A fold's guide has not seen that fold's held-out rows either.
-            assert member.lens is not None
-            view = member.lens(member.encoded[rows], target, member.guides[number % len(member.guides)])
+            assert member.projection is not None
+            view = member.projection(member.encoded[rows], target, member.guides[number % len(member.guides)])
             X = view.rows
         classes = np.arange(self.n_classes)
         coding = Coding(classes, classes, X.shape[1], Scaling(), 1.0)

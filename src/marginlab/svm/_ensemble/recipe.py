@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from marginlab.svm._columns import narrowed, used_columns
-from marginlab.svm._ensemble import lenses
+from marginlab.svm._ensemble import projections
 from marginlab.svm._ensemble.blend import Blend, blend
 from marginlab.svm._ensemble.encodings import Encoding, Landmarks, Ramps, Scaled, Standard, Terms
-from marginlab.svm._ensemble.lenses import View
-from marginlab.svm._ensemble.members import Lens, Member, Workshop, leads
+from marginlab.svm._ensemble.members import Member, Projection, Workshop, leads
 from marginlab.svm._ensemble.predictor import Predictor
+from marginlab.svm._ensemble.projections import View
 from marginlab.svm._rows import Matrix, is_dense
 from marginlab.svm._settings import MOST_WEIGHTS
 
@@ -89,7 +89,7 @@ class Recipe:
         else:
             smooth = best = self._climb(smooth, others=2)
             self._narrow_down(best, later=1)
-        turned = _guided(smooth, lenses.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
+        turned = _guided(smooth, projections.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
         self._try([*turned, self._near_landmarks(standard, smooth, turns=bool(turned))], later=0)
 
     def _plain(self, name: str, encoding: Encoding, X: Matrix) -> Member:
@@ -106,14 +106,14 @@ class Recipe:
         points = rows[np.concatenate([doubtful, others])[:count]]
         # With few rows for each column, a learnt metric would mostly have learnt the held-out labels.
         if turns and self._n_rows >= _ROWS_PER_DIRECTION * rows.shape[1]:
-            stretch = lenses.best_directions(rows, shop.target, smooth.machines[0]).astype(np.float64)
+            stretch = projections.best_directions(rows, shop.target, smooth.machines[0]).astype(np.float64)
             metric, spread = stretch @ stretch.T, (rows @ stretch).var(axis=0).sum()
         else:
             metric, spread = np.array(1.0), rows.var(axis=0, dtype=np.float64).sum()
         metric /= spread or 1
         landmarks = self._encodings["landmarks"] = Landmarks(standard.centre, standard.slope, points, metric)
         encoded = landmarks.nearness(rows)
-        view = lenses.whitened(encoded, landmarks.nearness(points))
+        view = projections.whitened(encoded, landmarks.nearness(points))
         return Member("landmarks", encoded, smooth.strength, view)
 
     def _climb(self, first: Member, others: int) -> Member:
@@ -137,7 +137,7 @@ class Recipe:
         for _ in range(_MOST_NARROWINGS):
             if not guide.machines:
                 return
-            (member,) = _guided(guide, lenses.on_best_columns)
+            (member,) = _guided(guide, projections.on_best_columns)
             self._try([member], later)
             if self._alone[member].loss > (1 - _GAIN_TO_NARROW) * self._alone[guide].loss:
                 return
@@ -184,7 +184,7 @@ class Recipe:
     def _describe(self, member: Member, share: float) -> dict[str, Any]:
         return {
             "encoding": member.encoding,
-            "focus": member.lens and member.lens.__name__.removeprefix("on_best_"),
+            "focus": member.projection and member.projection.__name__.removeprefix("on_best_"),
             "alpha": member.strength / self._n_rows,
             "error": self._alone[member].error,
             "share": share,
@@ -210,7 +210,9 @@ def _at_strength(member: Member, strength: float) -> Member:
     return Member(member.encoding, member.encoded, strength, member.view)
 
 
-def _guided(guide: Member, lens: Lens) -> list[Member]:
+def _guided(guide: Member, projection: Projection) -> list[Member]:
     """A member that concentrates on what the guide found useful, if the guide has kept its machines."""
-    member = Member(guide.encoding, guide.encoded, guide.strength, lens=lens, guides=guide.machines)
+    member = Member(
+        guide.encoding, guide.encoded, guide.strength, projection=projection, guides=guide.machines
+    )
     return [member] if guide.machines else []

@@ -2,34 +2,20 @@
 
 import json
 import os
-import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
+from marginlab._archives import naming_damage, read_arrays, require_version
 from marginlab._errors import InputError
 from marginlab._files import writing
 
 T = TypeVar("T")
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
-
-_SIGNS_OF_DAMAGE = (
-    AttributeError,
-    BadZipFile,
-    EOFError,
-    IndexError,
-    KeyError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    zlib.error,
-)
 
 
 def recognises(start: bytes) -> bool:
@@ -43,25 +29,14 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, Any]) -> None:
 
 def read(path: Path, formats: Mapping[str, tuple[int, Callable[[Header, Arrays], T]]]) -> T:
     """`formats` gives each known format's latest version, and the function that builds its model."""
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            # NumPy stops where an array should end, and so may never reach a checksum.
-            if member := archive.zip.testzip():
-                raise ValueError(f"{member} fails its checksum")
-            header = decoded(archive["header"]) if "header" in archive else {}
-            if not isinstance(header, dict) or header.get("format") not in formats:
-                raise InputError(f"{path}: this archive is not a marginlab SVM model.")
-            latest, build = formats[header["format"]]
-            if header["version"] not in range(1, latest + 1):
-                raise InputError(
-                    f"{path}: the model has format version {header['version']}, and this release reads up "
-                    f"to version {latest}. Upgrade marginlab."
-                )
-            return build(header, dict(archive))
-    except InputError:
-        raise
-    except _SIGNS_OF_DAMAGE as error:
-        raise InputError(f"{path}: the model file is cut short or damaged ({error}).") from error
+    with naming_damage(path):
+        arrays = read_arrays(path)
+        header = decoded(arrays["header"]) if "header" in arrays else {}
+        if not isinstance(header, dict) or header.get("format") not in formats:
+            raise InputError(f"{path}: this archive is not a marginlab SVM model.")
+        latest, build = formats[header["format"]]
+        require_version(path, header["version"], latest)
+        return build(header, arrays)
 
 
 def encoded(header: Header) -> NDArray[np.uint8]:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from marginlab._errors import InputError
-from marginlab.readers.libsvm_chunks import BlockReader, chunks
-from marginlab.readers.libsvm_parser import MAX_INDEX
-from marginlab.readers.libsvm_rows import tidy_labels
-from marginlab.readers.libsvm_text import FormatError, line_blocks
+from marginlab.readers.libsvm.chunks import BlockReader, chunks
+from marginlab.readers.libsvm.lines import FormatError, line_blocks
+from marginlab.readers.libsvm.parser import MAX_INDEX
+from marginlab.readers.libsvm.rows import tidy_labels
 from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
 from marginlab.svm._model import Coding, Model
 from marginlab.svm._rows import Scaling

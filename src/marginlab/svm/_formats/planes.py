@@ -10,12 +10,8 @@ from marginlab.svm._formats.archive import Arrays, Header
 from marginlab.svm._model import Coding, Model
 from marginlab.svm._rows import Scaling
 
+# Version 1 is this without `columns`.
 VERSION = 2
-
-
-def version_for(model: Model) -> int:
-    """Version 2 adds `columns`. A model without them is written as version 1, which earlier releases read."""
-    return 1 if model.coding.columns is None else VERSION
 
 
 def model_arrays(model: Model, **notes: Any) -> Arrays:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from marginlab.readers.libsvm_rows import stream_libsvm
+from marginlab.readers.libsvm.rows import stream_libsvm
 from marginlab.svm._base import Machine
 from marginlab.svm._rows import batches
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from marginlab.readers.stored_rows import PAIR, as_pairs
+from marginlab.readers.libsvm.stored_rows import PAIR, as_pairs
 from marginlab.svm._layout import Ints
 
 _ROW = np.dtype(

@@ -1,0 +1,169 @@
+"""A labelled data set as training and test rows, with everything learned from the training rows alone."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab._words import count_of
+from marginlab.datasets.dataset import Dataset, Part
+from marginlab.readers.formats import load
+from marginlab.readers.labels import classify, group_indices, require_every_label, shared_groups
+from marginlab.readers.request import Request, listing
+from marginlab.readers.schema import Layout, Schema
+from marginlab.readers.source import Rows, Source
+from marginlab.readers.tables.columns import Table
+from marginlab.splits.holdout import stratified_split
+
+# With more classes than this, most of them in one row only, the labels are measurements or ids.
+_MOST_LONE_CLASSES = 20
+# In ordinary tables of counts and categories, up to this share of the rows coincide with others.
+_USUAL_REPEATS = 0.15
+
+# Their names, and each row's index among them.
+Classes = tuple[tuple[str, ...], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A training set as written, with each row's class index in `y` and its group's in `groups`."""
+
+    source: Source
+    classes: tuple[str, ...]
+    y: np.ndarray
+    request: Request
+    groups: np.ndarray | None = None
+    # The last encoding, since images are slow to decode.
+    _encoded: dict[Layout, Any] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, request: Request) -> "Labelled":
+        return cls.of(load(request), request)
+
+    @classmethod
+    def of(cls, source: Source, request: Request, known: Classes | None = None) -> "Labelled":
+        """`known` takes the place of the source's own labels."""
+        classes, y = known or _required_labels(source, request)
+        if len(classes) < 2:
+            raise request.error(f"every row has the label {listing(classes)}. Training needs two classes.")
+        if len(classes) > _MOST_LONE_CLASSES and 2 * (np.bincount(y) == 1).sum() > len(classes):
+            raise request.error(
+                f"{len(y):,} rows have {len(classes):,} different labels, such as {listing(classes[:3])}. "
+                "Labels must be classes, not measurements or ids."
+            )
+        return cls(source, classes, y, request, group_indices(source.groups, request))
+
+    def encode(
+        self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None
+    ) -> tuple[Part, Schema]:
+        """Every row, encoded as learned from `training_rows`, or from all. `scored` fixes the columns."""
+        layout = learn_layout(self.source.rows, self.y, training_rows, scored.layout if scored else None)
+        if layout not in self._encoded:
+            self._encoded.clear()
+            self._encoded[layout] = encode(self.source.rows, layout)
+        X = self._encoded[layout]
+        if not X.shape[1]:
+            raise self.request.error("this holds only labels. Name the file of images beside it.")
+        return Part(X, self.y, self.groups), Schema(layout, self.classes)
+
+    def can_hold_out(self, share: float, seed: int = 0) -> bool:
+        return len(stratified_split(self.y, share, seed, self.groups)[1]) > 0
+
+    def split(self, test_path: Path | None, test_share: float, seed: int) -> tuple[Dataset, Schema]:
+        """Test rows come from `test_path`, else the file's own test part, else a stratified share."""
+        request = self.request
+        if test_path is None and self.source.test is None:
+            training_rows, test_rows = self._hold_out(test_share, seed)
+            whole, schema = self.encode(training_rows)
+            train, test = whole.take(training_rows), whole.take(test_rows)
+        else:
+            train, schema = self.encode()
+            request = replace(request, path=test_path or request.path, like=schema)
+            request = replace(request, label=None, ignore=(), categorical=(), keep=())
+            test = self._test_part(load(request), schema, request)
+        _warn_of_repeats(train, test, request)
+        return Dataset(train, test), schema
+
+    def _hold_out(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        training_rows, test_rows = stratified_split(self.y, share, seed, self.groups)
+        rows, percent = f"{len(self.y):,} rows", f"{100 * share:g}%"
+        if self.groups is not None:
+            rows += f" in {count_of(self.groups.max() + 1, 'group')}"
+        if not len(test_rows):
+            raise self.request.error(f"{rows} are too few to hold {percent} of a class out.")
+        if untested := [self.classes[index] for index in np.setdiff1d(self.y, self.y[test_rows])]:
+            self.request.warn(f"the class {listing(untested)} is too small to give {percent} to the test.")
+        how = "in proportion to the classes" if self.groups is None else "keeping each group whole"
+        self.request.say(f"held out {len(test_rows):,} of {rows}, {how}.")
+        return training_rows, test_rows
+
+    def _test_part(self, source: Source, schema: Schema, request: Request) -> Part:
+        classes, y = _required_labels(source, request)
+        if unknown := classes[len(schema.classes) :]:
+            assert source.labels is not None
+            raise request.error(
+                f"the label {listing(unknown)} is not among the training classes, {listing(schema.classes)}.",
+                source.labels.place(int(np.argmax(y >= len(schema.classes)))),
+            )
+        if (
+            self.source.groups
+            and source.groups
+            and (both := shared_groups(source.groups, self.source.groups))
+        ):
+            request.warn(
+                f"the group {listing(both, 3)} is in the training set too, so the score may be too high."
+            )
+        return Part(encode(source.rows, schema.layout), y)
+
+
+def learn_layout(
+    rows: Rows, y: np.ndarray | None, training: np.ndarray | None = None, scored: Layout | None = None
+) -> Layout:
+    """From the `training` rows, or from all. Importing the encoder here keeps planning quick."""
+    from marginlab.features.encoder import Encoder
+    from marginlab.features.leaks import warn_of_leaks
+
+    part = (rows, y) if training is None or y is None else (rows.take(training), y[training])
+    layout = Encoder(scored).fit(*part).layout_
+    if isinstance(rows, Table) and layout.kind == "table" and not scored:
+        warn_of_leaks(rows, layout, y)
+    return layout
+
+
+def encode(rows: Rows, layout: Layout) -> Any:
+    from marginlab.features.encoder import Encoder
+
+    return Encoder.fitted_as(layout).transform(rows)
+
+
+def _required_labels(source: Source, request: Request) -> Classes:
+    if source.labels is None:
+        advice = " Put each class's images in a folder of its name." if source.names else ""
+        raise request.error(f"there are no labels.{advice}")
+    classes, y = classify(source.labels, request)
+    require_every_label(source.labels, y, request)
+    return classes, y
+
+
+def _warn_of_repeats(train: Part, test: Part, request: Request) -> None:
+    seen = set(_row_digests(train.X))
+    if repeated := sum(digest in seen for digest in _row_digests(test.X)):
+        found = f"{repeated:,} of {count_of(len(test.y), 'test row')} also occur among the training rows"
+        if repeated > _USUAL_REPEATS * len(test.y):
+            request.warn(f"{found}, so the score may be too high.")
+        else:
+            request.say(f"{found}.")
+
+
+def _row_digests(X: Any) -> Iterator[bytes]:
+    if isinstance(X, np.ndarray):
+        rows = (row.tobytes() for row in X)
+    else:
+        X = X.copy()
+        X.eliminate_zeros()
+        pairs = np.column_stack([X.indices.astype(np.int32), X.data.view(np.int32)])
+        rows = (pairs[start:end].tobytes() for start, end in zip(X.indptr[:-1], X.indptr[1:], strict=True))
+    return (hashlib.blake2b(row, digest_size=12).digest() for row in rows)

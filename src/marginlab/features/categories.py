@@ -1,0 +1,77 @@
+"""A column of text as one feature for each of its values."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from marginlab.features import leaks
+from marginlab.readers import limits, words
+from marginlab.readers.labels import respelt, warn_of_twin_codes
+from marginlab.readers.request import Request, listing, quote
+from marginlab.readers.schema import Column
+from marginlab.readers.tables.codes import FEWEST_IDS
+from marginlab.readers.tables.columns import Texts
+from marginlab.readers.tables.notation import all_normalised
+
+
+def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
+    """How to encode the column, or the reason to leave it out."""
+    values = pc.utf8_lower(all_normalised(pa.array(cells.spellings, pa.large_string())))
+    blank = np.asarray(pc.equal(values, ""))
+    empty, counts = blank[cells.codes], _counts(cells)
+    if empty.all():
+        return "for having no values"
+    most = max(FEWEST_IDS - 1, int(np.count_nonzero(~empty)) // 2)
+    if not cells.kept and pc.count_distinct(values.filter((counts > 0) & ~blank)).as_py() > most:
+        if leaks.gaps_tell_the_class(empty, y):
+            request.say(f"few values recur in {quote(cells.name)}, so only its gaps are used.")
+            return Column(cells.name, "text", marks_gaps=True)
+        return "for holding names or free text, in which few values recur"
+    groups = list(words.group_spellings(cells.spellings, counts).values())
+    if merged := next((group for group in groups if len(group) > 1), None):
+        request.say(
+            f"spellings such as {listing(sorted(merged))} in {quote(cells.name)} are taken as one value."
+        )
+    kept = _ranked(groups)
+    warn_of_twin_codes(kept, f"values in {quote(cells.name)}", request)
+    return Column(cells.name, "text", categories=kept, marks_gaps=bool(empty.any()), insists=True)
+
+
+def most_frequent(cells: Texts) -> tuple[str, ...]:
+    return _ranked(list(words.group_spellings(cells.spellings, _counts(cells)).values()))
+
+
+def indices(cells: Texts, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's index among the categories, which is negative for none, and whether its cell is empty."""
+    texts, rows, known, name = cells.spellings, cells.codes, column.categories, quote(column.name)
+    if request.like:
+        texts = respelt(texts, known, f"in {name}", request)
+    found = words.positions(texts, known)
+    is_gap = words.is_missing if request.like and column.marks_gaps else lambda text: not words.tidy(text)
+    empty = (found == words.UNKNOWN) & np.array(list(map(is_gap, texts)))
+    if known and (unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty)]):
+        # Of a column with more values than were kept, a short file may well hold only rare ones.
+        may_be_rare = len(known) == limits.CATEGORIES and len(rows) < FEWEST_IDS
+        if column.insists and found.max() == words.UNKNOWN and not may_be_rare:
+            raise request.error(
+                f"no value in {name} is known: found {listing(unknown, 3)}, but the training set has "
+                f"{listing(known, 3)}. Spell them alike, or train without the column."
+            )
+        request.warn(
+            f"{listing(unknown, 3)} in {name} is not among the {len(known)} values "
+            "learned from the training rows, and counts as none of them."
+        )
+    if not column.marks_gaps:
+        found[empty] = 0
+    return found.astype(np.int16).take(rows), empty.take(rows)
+
+
+def _counts(cells: Texts) -> np.ndarray:
+    return np.bincount(cells.codes, minlength=len(cells.spellings))
+
+
+def _ranked(groups: list[Counter[str]]) -> tuple[str, ...]:
+    ranked = sorted(groups, key=lambda group: (-group.total(), words.value_key(next(iter(group)))))
+    return tuple(map(words.usual_spelling, ranked[: limits.CATEGORIES]))

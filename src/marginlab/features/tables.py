@@ -1,0 +1,108 @@
+"""A table's columns as features: numbers as they are, text one-hot, and gaps filled or marked."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from marginlab._words import count_of
+from marginlab.features import categories, numbers
+from marginlab.readers.request import listing
+from marginlab.readers.schema import Column, TableLayout
+from marginlab.readers.tables.columns import Numbers, Table, Texts
+from marginlab.readers.tables.row_numbers import is_id_name
+from marginlab.readers.tables.table import check_size
+
+_FEATURES_AT_ONCE = 16
+_NUMBERING = "for numbering the rows. If it is a measurement, such as a year, name it with --keep"
+_NOTICES = (
+    ("the text in {} is encoded as one feature for each value.", lambda column: column.categories),
+    ("the date in {} is encoded as days since 1970.", lambda column: column.kind == "date"),
+    ("{} is measured from its median, since float32 would blur its values.", lambda column: column.offset),
+    ("whether a cell in {} is empty is a feature of its own.", lambda column: column.marks_gaps),
+)
+
+
+def learn(table: Table, y: np.ndarray | None) -> TableLayout:
+    request, columns = table.request, list(filter(None, table.columns))
+    outcomes = [_learn(column, y, table) for column in columns]
+    if all(isinstance(outcome, str) for outcome in outcomes):
+        outcomes = [
+            numbers.learn(column, y)
+            if isinstance(column, Numbers) and not (table.named and is_id_name(column.name))
+            else outcome
+            for column, outcome in zip(columns, outcomes, strict=True)
+        ]
+        if counters := [outcome.name for outcome in outcomes if isinstance(outcome, Column)]:
+            request.warn(f"{listing(counters)} seems to number the rows, but there is nothing else.")
+    learned, reasons = [], dict[str, list[str]]()
+    for column, outcome in zip(columns, outcomes, strict=True):
+        if isinstance(outcome, str):
+            reasons.setdefault(outcome, []).append(column.name)
+        learned.append(Column(column.name, "unused") if isinstance(outcome, str) else outcome)
+    for reason, names in reasons.items():
+        request.say(f"left out {listing(names)}, {reason}.")
+    for notice, applies in _NOTICES:
+        if names := [column.name for column in learned if applies(column)]:
+            request.say(notice.format(listing(names)))
+    # A file of labels alone has no columns at all, and may still be read.
+    if (learned or table.label) and all(column.kind == "unused" for column in learned):
+        raise request.error("there is no column to learn from, besides the label.")
+    return TableLayout(tuple(learned), table.named, table.label, table.label_position, table.decimal_mark)
+
+
+def relearn(table: Table, earlier: TableLayout) -> TableLayout:
+    """Medians and categories from these rows, for just the columns that `earlier` uses."""
+    learned = []
+    for column, found in zip(earlier.columns, table.columns, strict=True):
+        if isinstance(found, Texts) and column.categories:
+            column = replace(column, categories=categories.most_frequent(found))
+        elif isinstance(found, Numbers) and column.kind != "unused":
+            again = numbers.learn(found)
+            assert isinstance(again, Column)
+            column = replace(column, median=again.median, span=again.span)
+        learned.append(column)
+    return replace(earlier, columns=tuple(learned))
+
+
+def encode(table: Table, layout: TableLayout) -> np.ndarray:
+    width = len(layout.feature_names())
+    check_size(len(table), width, table.request)
+    X, features = np.empty((len(table), width), np.float32), _features(table, layout)
+    # Writing one feature at a time would fetch every row from memory again and again.
+    for first in range(0, width + 1, _FEATURES_AT_ONCE):
+        if batch := list(islice(features, _FEATURES_AT_ONCE)):
+            X[:, first : first + len(batch)] = np.array(batch, np.float32).T
+    return X
+
+
+def _learn(column: Numbers | Texts, y: np.ndarray | None, table: Table) -> Column | str:
+    """How to encode the column, or the reason to leave it out."""
+    if isinstance(column, Texts):
+        return column.excluded or categories.learn(column, y, table.request)
+    return _NUMBERING if column.numbers_the_rows else numbers.learn(column, y)
+
+
+def _features(table: Table, layout: TableLayout) -> Iterator[np.ndarray]:
+    request, filled = table.request, dict[str, int]()
+    for column, found in zip(layout.columns, table.columns, strict=True):
+        if column.kind == "unused" or found is None:
+            continue
+        if isinstance(found, Texts):
+            indices, empty = categories.indices(found, column, request)
+            yield from (indices == index for index in range(len(column.categories)))
+        else:
+            feature, empty = numbers.encode(found.values, column, request)
+            yield feature
+        if column.marks_gaps:
+            yield empty
+        if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
+            filled[column.name] = int(gaps)
+    if void := [name for name, gaps in filled.items() if gaps == len(table) > 1]:
+        request.warn(f"every cell in {listing(void)} is empty, which was not so in training.")
+    if filled:
+        request.say(
+            f"filled {count_of(sum(filled.values()), 'empty cell')} in {listing(filled)} "
+            "with the training rows' median or most frequent text."
+        )

@@ -1,0 +1,155 @@
+"""Tune and train an estimator with scikit-learn's interface."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.model_selection import ParameterGrid, StratifiedKFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
+
+from marginlab._errors import InputError
+from marginlab.datasets.dataset import Part
+from marginlab.methods.baselines._fitted import FittedBaseline, Inputs
+from marginlab.methods.baselines.settings import AUTO_FOLDS
+from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, dense, flat
+from marginlab.splits.folds import can_cross_validate, grouped_folds, usable_folds
+from marginlab.splits.subsets import training_rows
+
+_TRIAL_ROWS, _SECOND_TRIAL_ROWS = 300, 5_000
+
+
+class Recipe(Protocol):
+    """The part of `Baseline` that is used here."""
+
+    name: str
+
+    @property
+    def trusted(self) -> tuple[str, ...]: ...
+    def build(self, arguments: Settings, X: Any, seed: int, threads: int | None) -> Any: ...
+    def candidates(self, settings: Settings, X: Any) -> dict[str, list[Any]]: ...
+    def takes_sparse(self, estimator: Any) -> bool: ...
+    def metrics(self, estimator: Any) -> dict[str, float | None]: ...
+    def libraries(self, estimator: Any) -> dict[str, str]: ...
+    def faults(self, settings: Settings) -> Any: ...
+
+
+def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
+    """The first of the best candidates wins."""
+    part = _prepared(method, settings, work.train)[0]
+    start = work.clock()
+    candidates = list(ParameterGrid(method.candidates(settings, part.X)))
+    sample = _sample(part, settings["tuning_rows"])
+    if len(candidates) == 1 or (settings["folds"] == "auto" and not can_cross_validate(sample.y)):
+        return Tuning(candidates[0] if len(candidates) == 1 else {})
+    count = usable_folds(
+        method.name, AUTO_FOLDS if settings["folds"] == "auto" else settings["folds"], sample.y
+    )
+    if sample.groups is None:
+        folds = list(StratifiedKFold(count, shuffle=True, random_state=TUNING_SEED).split(sample.X, sample.y))
+    else:
+        folds = grouped_folds(sample.y, sample.groups, count, TUNING_SEED)
+    measure = balanced_accuracy_score if settings.get("balanced") else accuracy_score
+
+    def held_out_score(candidate: Settings, kept: np.ndarray, held: np.ndarray) -> float:
+        estimator = method.build(settings.get("args", {}) | candidate, part.X, TUNING_SEED, 1)
+        with method.faults(settings):
+            _fit(estimator, sample.take(kept), settings)
+            return measure(sample.y[held], estimator.predict(sample.X[held]))
+
+    trials, scores = [(candidate, *fold) for candidate in candidates for fold in folds], []
+    at_once = count * effective_n_jobs(work.n_jobs)
+    for first in range(0, len(trials), at_once):
+        # Threads, so that the job's limit on cores and its clock cover the search.
+        with _quietly(), threadpool_limits(1):
+            jobs = (delayed(held_out_score)(*trial) for trial in trials[first : first + at_once])
+            scores += Parallel(work.n_jobs, backend="threading")(jobs)
+        work.progress("tuning fit", len(scores), len(trials))
+    best = int(np.reshape(scores, (len(candidates), -1)).mean(axis=1).argmax())
+    return Tuning(candidates[best], work.clock() - start)
+
+
+def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> Iterator[Trained]:
+    settings = fits[0].settings
+    part, inputs = _prepared(method, settings, work.train)
+    faults = partial(method.faults, settings)
+    for fit in fits:
+        estimator = method.build(settings.get("args", {}) | chosen, part.X, fit.seed, work.threads)
+        start = work.clock()
+        with _quietly(), faults():
+            _fit(estimator, part, settings)
+        seconds = work.clock() - start
+        if not hasattr(estimator, "classes_"):
+            raise InputError(f"{method.name} must set classes_ in fit, as scikit-learn's classifiers do.")
+        classifier = FittedBaseline(estimator, inputs, part.X.shape[1], method.trusted, faults)
+        yield Trained(classifier, seconds, method.metrics(estimator), libraries=method.libraries(estimator))
+
+
+def try_out(method: Recipe, settings: Settings, work: Work) -> Trained:
+    """Build every candidate, and fit the first on a few rows."""
+    try:
+        return _try_on(_TRIAL_ROWS, method, settings, work)
+    except InputError:
+        # A sound classifier may need more rows, for its components, neighbours or folds.
+        if len(work.train.y) <= _TRIAL_ROWS:
+            raise
+        return _try_on(_SECOND_TRIAL_ROWS, method, settings, work)
+
+
+def _try_on(rows: int, method: Recipe, settings: Settings, work: Work) -> Trained:
+    small = replace(work, train=_sample(replace(work.train, groups=None), rows))
+    X = _prepared(method, settings, small.train)[0].X
+    candidates = list(ParameterGrid(method.candidates(settings, X)))
+    for candidate in candidates:
+        method.build(settings.get("args", {}) | candidate, X, 0, 1)
+    (trained,) = train(method, [Fit(settings, 0)], candidates[0], small)
+    assert trained.classifier
+    trained.classifier.decide(small.train.X)
+    return trained
+
+
+def _prepared(method: Recipe, settings: Settings, part: Part) -> tuple[Part, Inputs]:
+    X = flat(part.X)
+    is_dense_rows = part.X.ndim == 2 and isinstance(part.X, np.ndarray)
+    if is_dense_rows if settings["scale"] == "auto" else settings["scale"]:
+        inputs = Inputs(StandardScaler().fit(dense(X)), stay_sparse=False)
+    else:
+        first = {key: values[0] for key, values in (settings.get("tune") or {}).items()}
+        estimator = method.build(settings.get("args", {}) | first, X, 0, 1)
+        inputs = Inputs(None, method.takes_sparse(estimator))
+    return replace(part, X=inputs(X)), inputs
+
+
+def _sample(part: Part, most: int) -> Part:
+    count = min(len(part.y), most)
+    return part.take(
+        training_rows(part.y, kind="stratified", count=count, seed=TUNING_SEED, groups=part.groups)
+    )
+
+
+def _fit(estimator: Any, part: Part, settings: Settings) -> None:
+    weights = {}
+    if settings.get("balanced"):
+        name, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
+        if not has_fit_parameter(last, "sample_weight"):
+            raise InputError(f"{type(last).__name__} takes no weights, so its classes cannot be balanced.")
+        weights = {f"{name}__" * bool(name) + "sample_weight": compute_sample_weight("balanced", part.y)}
+    estimator.fit(part.X, part.y, **weights)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """What a library prints goes to the job's log. An epoch limit is part of a baseline's definition."""
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield

@@ -1,0 +1,71 @@
+"""Choose each net's settings on its own training rows: by folds, or on one share of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from marginlab.datasets.dataset import Part
+from marginlab.methods.nets._stacks import train_nets
+from marginlab.methods.work import Fit, Tuning, Work, dense, percent
+from marginlab.nn import Result
+from marginlab.nn.catalogue import network_facts
+from marginlab.splits.folds import equal_folds, grouped_folds, usable_folds
+from marginlab.splits.holdout import stratified_split
+
+_SMALL_NETS_TOGETHER, _AUTO_SHARE = 10, 0.2
+
+
+def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
+    """The fits of one job have the same candidates. The first listed wins a tie."""
+    candidates = fits[0].settings.get("candidates")
+    if not candidates:
+        return [Tuning() for _ in fits]
+    nets, places = [], []
+    for position, fit in enumerate(fits):
+        rows = np.arange(len(work.train.y)) if fit.rows is None else fit.rows
+        groups = None if work.train.groups is None else work.train.groups[rows]
+        for held in _held_out(name, fit, work.train.y[rows], groups):
+            for number, candidate in enumerate(candidates):
+                settings = fit.settings | candidate | {"eval_every": 0, "validation_share": 0.0}
+                nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
+                places.append((position, number))
+    scores: list[list[list[float | None]]] = [[[] for _ in candidates] for _ in fits]
+    seconds = [0.0] * len(fits)
+    # The job's memory was planned for its own stack, but a small net takes next to none.
+    width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
+    for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
+        position, number = places[index]
+        scores[position][number].append(_accuracy(nets[index], result, work.train))
+        seconds[position] += spent
+    tunings = []
+    for by_candidate, spent in zip(scores, seconds, strict=True):
+        accuracies = [_mean(folds) for folds in by_candidate]
+        best = int(np.argmax([-1 if accuracy is None else accuracy for accuracy in accuracies]))
+        tunings.append(Tuning(candidates[best], spent, {"validation": accuracies}))
+    return tunings
+
+
+def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> list[np.ndarray]:
+    if fit.settings["folds"] == "auto":
+        held = stratified_split(y, _AUTO_SHARE, fit.seed, groups)[1]
+        return [held] if len(held) else []
+    count = usable_folds(name, fit.settings["folds"], y)
+    if groups is None:
+        return equal_folds(y, count, fit.seed)
+    return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
+
+
+def _accuracy(net: Fit, result: Result, train: Part) -> float | None:
+    """On the net's held-out rows. Where classes are balanced, each counts the same here too."""
+    if result.diverged or not net.settings.get("balanced"):
+        return result.metrics["accuracy"]
+    held = train.take(net.test_rows)
+    hits = result.model.predict(dense(held.X)) == held.y
+    return float(np.mean([percent(hits[held.y == c]) for c in np.unique(held.y)]))
+
+
+def _mean(accuracies: list[float | None]) -> float | None:
+    """None where a net diverged, or there were too few rows to hold any out."""
+    known = [accuracy for accuracy in accuracies if accuracy is not None]
+    # Rounded, so that equal counts of correct rows tie.
+    return round(sum(known) / len(known), 9) if known and len(known) == len(accuracies) else None

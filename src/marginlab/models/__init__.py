@@ -1,0 +1,1 @@
+"""`Classifier`: one trained model, from a user's data to its file."""

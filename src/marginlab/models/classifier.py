@@ -1,0 +1,207 @@
+"""The public `Classifier`."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from marginlab._errors import InputError
+from marginlab.datasets.labelled import Labelled
+from marginlab.models import model_file
+from marginlab.models.backbone import through_backbone, through_same_backbone
+from marginlab.models.choice import Choice
+from marginlab.models.listener import Listener
+from marginlab.models.predictions import Predictions
+from marginlab.models.trainer import Procedure, fit_model
+from marginlab.readers.formats import load
+from marginlab.readers.labels import Labels, class_array
+from marginlab.readers.memory import from_memory
+from marginlab.readers.request import Request, column_names
+from marginlab.readers.source import Source
+
+Column = str | int
+StrPath = str | os.PathLike[str]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """What `marginlab fit` trains, as a scikit-learn classifier. It takes raw tables and images.
+
+    Args:
+        method: Any method of a study, or a classifier as "module:name". By default the GAMM ensemble, or
+            "ce+lm" for pixels.
+        random_state: Fixes the splits and the training.
+        settings: Keys of the method, as in `params.yaml`, such as `{"effort": 0.5}`.
+        alpha: A machine's λ, or the strength of `+lm`. By default it is tuned.
+        epochs: Passes over the data. By default, more for fewer rows.
+        balanced: Give each class the same weight, however rare it is.
+        calibrate: Train once more, to calibrate the probabilities.
+        test_share: The share of the rows that gives `held_out_accuracy_`. The final model has all the rows.
+        label: The column of labels, if `fit` gets no `y` and its name is not obvious.
+        ignore: Columns to leave out, by name or by their number from 1.
+        group: The column that says which rows belong together, such as a patient's. It is no feature.
+        categorical: Columns whose numbers are codes.
+        keep: Columns to use even if they seem to number the rows.
+        encoding: The encoding of text files, such as "cp1252". By default UTF-8.
+        image_size: Read images at this height and width.
+        backbone: Train on the features of this pretrained network: a timm model's name, or a folder.
+        device: Where a net or a backbone trains.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+        held_out_accuracy_: A share from 0 to 1, or None if no rows were held out.
+        description_: The method, and the settings that it chose.
+        notes_: All that `marginlab fit` would have printed.
+    """
+
+    def __init__(
+        self,
+        method: str | None = None,
+        random_state: int = 0,
+        *,
+        settings: dict[str, Any] | None = None,
+        alpha: float | None = None,
+        epochs: int | None = None,
+        balanced: bool = False,
+        calibrate: bool = True,
+        test_share: float = 0.2,
+        label: Column | None = None,
+        ignore: Iterable[Column] = (),
+        group: Column | None = None,
+        categorical: Iterable[Column] = (),
+        keep: Iterable[Column] = (),
+        encoding: str | None = None,
+        image_size: int | None = None,
+        backbone: str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.method, self.random_state, self.settings = method, random_state, settings
+        self.alpha, self.epochs, self.balanced, self.calibrate = alpha, epochs, balanced, calibrate
+        self.test_share, self.label, self.ignore, self.group = test_share, label, ignore, group
+        self.categorical, self.keep, self.encoding = categorical, keep, encoding
+        self.image_size, self.backbone, self.device = image_size, backbone, device
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        test: StrPath | None = None,
+        listener: Listener | None = None,
+    ) -> Self:
+        """Train, and score on held-out rows.
+
+        Args:
+            X: A pandas or Polars frame, an array, a sparse matrix, or the path of a file or an image folder.
+            y: The labels. Without them, the frame or the file must hold them.
+            groups: For each row, what it belongs to. No split parts a group.
+            test: A labelled file to score on, in place of held-out rows.
+            listener: For the commands, which show the progress.
+        """
+        listener, backbone = listener or Listener(), None
+        choice = Choice(self.method, self.settings or {}, self.alpha, self.epochs, self.balanced)
+        if self.method:  # so that a typo is refused before the data is read
+            choice.resolve(choice.method(pixels=False))
+        request = self._request(X, listener)
+        with listener.progress("Reading") as advance:
+            if self.backbone:
+                request, backbone = through_backbone(request, self.backbone, self.device, advance)
+            labelled, labels = _labelled(_source(X, request, labelled=y is None), y, groups, request)
+        test_path = None if test is None else Path(test)
+        how = Procedure(
+            choice, self.random_state, self.device, self.calibrate, self.test_share, test_path, backbone
+        )
+        fitted = fit_model(labelled, how, listener)
+        self.model_ = replace(fitted.model, label_type=labels)
+        self.description_, self.held_out_accuracy_, self.notes_ = (
+            fitted.description,
+            fitted.accuracy,
+            listener.notes,
+        )
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return class_array(self.model_.schema.classes, self.model_.label_type)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A label for each row or image. `X` is of any kind that `fit` takes."""
+        found = self.predictions(X).classes()
+        return self.classes_[found]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, with a column for each of `classes_`."""
+        return np.concatenate(list(self.predictions(X).probabilities()))
+
+    def predictions(self, X: Any, listener: Listener | None = None) -> Predictions:
+        check_is_fitted(self, "model_")
+        listener, model = listener or Listener(), self.model_
+        request = Request(_name_of(X), listener.say, model.schema, encoding=self.encoding)
+        with listener.progress("Reading") as advance:
+            if model.backbone:
+                request = through_same_backbone(request, model.backbone, self.backbone, advance)
+            return Predictions.of(model, _source(X, request), request)
+
+    def save(self, path: StrPath) -> None:
+        """Write the file that `marginlab fit` writes. It replaces an earlier model, but no other file."""
+        check_is_fitted(self, "model_")
+        model_file.check_destination(Path(path))
+        model_file.save(self.model_, Path(path))
+
+    @classmethod
+    def load(cls, path: StrPath, *, trust: Collection[str] = (), backbone: str | None = None) -> Self:
+        """Open a model from `save` or from `marginlab fit`, of this release or an earlier one.
+
+        Args:
+            path: The file.
+            trust: The networks of your own that it may import, as "module:name". It runs no other code.
+            backbone: The folder of its backbone, if that has moved.
+        """
+        model = model_file.load(Path(path), [trust] if isinstance(trust, str) else trust)
+        if backbone and not model.backbone:
+            raise InputError(f"{path} was not trained on a backbone's features. Leave out --backbone.")
+        classifier = cls(model.method.name, backbone=backbone)
+        classifier.model_ = model
+        return classifier
+
+    def _request(self, X: Any, listener: Listener) -> Request:
+        return Request(
+            _name_of(X),
+            listener.say,
+            label=None if self.label is None else str(self.label),
+            ignore=column_names(self.ignore),
+            group=None if self.group is None else str(self.group),
+            categorical=column_names(self.categorical),
+            keep=column_names(self.keep),
+            encoding=self.encoding,
+            image_size=self.image_size,
+        )
+
+
+def _name_of(X: Any) -> Path:
+    return Path(X if isinstance(X, str | os.PathLike) else "X")
+
+
+def _source(X: Any, request: Request, *, labelled: bool = True) -> Source:
+    return load(request) if isinstance(X, str | os.PathLike) else from_memory(X, request, labelled=labelled)
+
+
+def _labelled(source: Source, y: Any, groups: Any, request: Request) -> tuple[Labelled, Any]:
+    """And the type of the labels. Those in `y` stay as they are, however alike they look."""
+    for name, values in (("y", y), ("groups", groups)):
+        if values is not None and len(values) != len(source.rows):
+            raise request.error(f"there are {len(source.rows):,} rows, but {name} has {len(values):,}.")
+    if groups is not None:
+        source = replace(source, groups=Labels.of(np.asarray(groups).astype(str)))
+    if y is None:
+        return Labelled.of(source, request), None
+    check_classification_targets(y := column_or_1d(y, warn=True))
+    classes, indices = np.unique(y, return_inverse=True)
+    label_type = {"b": "bool", "f": "float", "i": "int", "u": "int"}.get(classes.dtype.kind, "str")
+    return Labelled.of(source, request, (tuple(map(str, classes.tolist())), indices)), label_type

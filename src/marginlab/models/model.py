@@ -1,0 +1,79 @@
+"""A trained classifier, with all that is needed to read new data for it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from marginlab import methods
+from marginlab.backbones import Backbone
+from marginlab.methods.abilities import Calibrates
+from marginlab.methods.work import Predictor
+from marginlab.models import calibration
+from marginlab.readers.labels import LabelType
+from marginlab.readers.request import Request
+from marginlab.readers.schema import Schema
+
+_VALUES_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True)
+class Model:
+    """`features` are the columns of sparse data that the classifier sees; None for dense data.
+
+    `own_code` has the settings that name code which the classifier needs. `label_type` is that of
+    labels which came from Python.
+    """
+
+    method: methods.Method
+    schema: Schema
+    features: np.ndarray | None
+    classifier: Predictor
+    temperature: float | None = None
+    backbone: Backbone | None = None
+    own_code: dict[str, str] = field(default_factory=dict)
+    label_type: LabelType | None = None
+
+    @property
+    def has_probabilities(self) -> bool:
+        return isinstance(self.method, Calibrates) or self.temperature is not None
+
+    def scores(self, X: Any, request: Request) -> Iterator[np.ndarray]:
+        """A few rows at a time, with a column for each class. The largest in a row is the prediction."""
+        width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
+        step = 1 + _VALUES_AT_ONCE // max(width, len(self.schema.classes))
+        for first in range(0, X.shape[0], step):
+            try:
+                scores = self.classifier.scores(select_features(X[first : first + step], self.features))
+            except ValueError as error:
+                raise request.error(str(error)) from None
+            if not np.isfinite(scores).all():
+                raise request.error("the scores overflow, since some values are far larger than in training.")
+            yield scores
+
+    def probabilities(self, X: Any, request: Request) -> Iterator[np.ndarray]:
+        for scores in self.scores(X, request):
+            if self.temperature is None:
+                yield scores
+            else:
+                yield calibration.probabilities(scores, self.classifier.kind, self.temperature)
+
+    def predict(self, X: Any, request: Request) -> np.ndarray:
+        return np.concatenate([scores.argmax(axis=1) for scores in self.scores(X, request)])
+
+
+def used_features(X: Any) -> np.ndarray | None:
+    """Hashed features have huge indices. A weight for every index would fill the memory."""
+    return None if isinstance(X, np.ndarray) else np.union1d(X.indices, [0])
+
+
+def select_features(X: Any, features: np.ndarray | None) -> Any:
+    if features is None or len(features) == X.shape[1]:
+        return X
+    # X[:, features] would allocate an entry for every column.
+    positions = np.searchsorted(features, X.indices).clip(max=len(features) - 1)
+    kept = features[positions] == X.indices
+    indptr = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
+    return type(X)((X.data[kept], positions[kept], indptr), shape=(X.shape[0], len(features)))

@@ -1,0 +1,143 @@
+"""The model file: a zip archive of a JSON description and the classifier. Nothing is a pickle.
+
+Format 2 added `temperature`, `backbone` and `own_code`, and fields of the layouts. Format 1 lacks them, and
+their defaults say what it means.
+"""
+
+import io
+import json
+import tempfile
+import zipfile
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, TypeAdapter
+
+from marginlab import __version__, methods
+from marginlab._archives import naming_damage, require_replaceable, require_version, starts_with
+from marginlab._errors import InputError
+from marginlab._files import writing
+from marginlab._user_code import allow_own_code
+from marginlab.backbones import Backbone
+from marginlab.methods.work import OtherVersion
+from marginlab.models.model import Model
+from marginlab.readers.labels import LabelType
+from marginlab.readers.limits import most_unpacked_bytes
+from marginlab.readers.request import quote
+from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
+
+FORMAT, VERSION = "marginlab model", 2
+
+_DESCRIPTION, _FEATURES = "model.json", "features.int32"
+
+
+@dataclass(frozen=True)
+class _Extras:
+    temperature: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    backbone: Backbone | None = None
+    own_code: dict[str, str] = field(default_factory=dict)
+    label_type: LabelType | None = None
+
+
+def check_destination(path: Path) -> None:
+    """Before training, so that none is spent on a model that cannot be kept."""
+    if path.is_char_device() or path.is_fifo():
+        return
+    require_replaceable(path, _DESCRIPTION, "a marginlab model")
+    try:
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save(model: Model, path: Path) -> None:
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "method": model.method.name,
+        **asdict(_Extras(model.temperature, model.backbone, model.own_code, model.label_type)),
+        **asdict(model.schema),
+    }
+    members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
+    if model.features is not None:
+        members[_FEATURES] = model.features.astype("<i4").tobytes()
+    with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
+        model.classifier.save(file := Path(scratch, _classifier_file(model.method)))
+        members[file.name] = file.read_bytes()
+    with writing(path) as output:
+        # In memory, since a zip archive cannot seek in a device.
+        with zipfile.ZipFile(whole := io.BytesIO(), "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content)
+        output.write(whole.getbuffer())
+
+
+def load(path: Path, trust: Collection[str] = ()) -> Model:
+    """Code that the file names is imported only if it is in `trust`."""
+    foreign = InputError(f"{path} is not a model written by marginlab fit.")
+    if not starts_with(path, _DESCRIPTION):
+        raise foreign
+    with naming_damage(path, "Copy it or fit it again."), _open_within_limit(path.read_bytes()) as archive:
+        description = json.loads(archive.read(_DESCRIPTION))
+        if description["format"] != FORMAT:
+            raise foreign
+        require_version(path, description["version"], VERSION)
+        return _model(path, description, archive, trust)
+
+
+def _classifier_file(method: methods.Method) -> str:
+    return "classifier.skops" if method.section == "baselines" else "classifier.npz"
+
+
+def _open_within_limit(content: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if sum(member.file_size for member in archive.infolist()) > most_unpacked_bytes(len(content)):
+        raise ValueError("it unpacks to far more than its size")
+    return archive
+
+
+def _model(
+    path: Path, description: dict[str, Any], archive: zipfile.ZipFile, trust: Collection[str]
+) -> Model:
+    schema, extras = (
+        TypeAdapter(Schema).validate_python(description),
+        TypeAdapter(_Extras).validate_python(description),
+    )
+    for name in extras.own_code.values():
+        if name not in trust:
+            raise InputError(
+                f"{path} needs the code {quote(name)}, and opening it would run that. If you trust it, name "
+                "it with --trust."
+            )
+        allow_own_code()
+    layout, features = schema.layout, None
+    if isinstance(layout, SparseLayout):
+        features = np.frombuffer(archive.read(_FEATURES), "<i4")
+        if layout.n_features >= 2**31 or not (np.diff([-1, *features.tolist(), layout.n_features]) > 0).all():
+            raise ValueError("its features are out of order or range")
+        inputs = len(features)
+    elif isinstance(layout, ImageLayout):
+        inputs = (
+            extras.backbone.features if extras.backbone else layout.channels * layout.height * layout.width
+        )
+    else:
+        inputs = len(layout.feature_names())
+    method = methods.get(str(description["method"]))
+    weights = archive.read(_classifier_file(method))
+    _open_within_limit(weights).close()
+    with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
+        (file := Path(scratch, _classifier_file(method))).write_bytes(weights)
+        try:
+            classifier = method.load(file, extras.own_code or None)
+        except InputError as error:
+            if isinstance(error, OtherVersion) or extras.own_code:
+                raise InputError(f"{path}: {str(error).replace(str(file), file.name)}") from None
+            raise ValueError(str(error).replace(str(file), file.name)) from None
+    if (classifier.n_inputs, len(classifier.classes)) != (inputs, len(schema.classes)):
+        raise ValueError("its classifier does not fit its columns and classes")
+    return Model(method, schema, features, classifier, **vars(extras))

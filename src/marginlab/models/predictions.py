@@ -1,0 +1,47 @@
+"""A model's answers for later data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab.datasets.labelled import encode
+from marginlab.models.model import Model
+from marginlab.readers.labels import optional_labels
+from marginlab.readers.request import Request
+from marginlab.readers.source import Source
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`y` has the data's own labels, if any, and `names` the files of a folder. Classes are indices.
+
+    Scores are computed on demand and in batches, since those of all the rows may not fit in memory.
+    """
+
+    model: Model
+    X: Any
+    request: Request
+    y: np.ndarray | None
+    names: list[str] | None
+
+    @classmethod
+    def of(cls, model: Model, source: Source, request: Request) -> "Predictions":
+        y = optional_labels(source.labels, request)[1]
+        return cls(model, encode(source.rows, model.schema.layout), request, y, source.names)
+
+    def classes(self) -> np.ndarray:
+        return self.model.predict(self.X, self.request)
+
+    def scores(self) -> Iterator[np.ndarray]:
+        return self.model.scores(self.X, self.request)
+
+    def probabilities(self) -> Iterator[np.ndarray]:
+        if not self.model.has_probabilities:
+            raise InputError(
+                "the model has no probabilities, since it was fitted with --no-calibration, on too few rows, "
+                "or by release 0.1.0. Fit it again, or use --scores."
+            )
+        return self.model.probabilities(self.X, self.request)

@@ -1,0 +1,164 @@
+"""Tune, calibrate, score on held-out rows, and train on all rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab._user_code import allow_own_code
+from marginlab._words import count_of
+from marginlab.backbones import SUGGESTION, Backbone
+from marginlab.datasets.dataset import Part
+from marginlab.datasets.labelled import Labelled
+from marginlab.methods.abilities import Calibrates, RunsOwnCode, needs_trying
+from marginlab.methods.work import Fit, Tuning, Work
+from marginlab.models.calibration import fit_temperature
+from marginlab.models.choice import Choice
+from marginlab.models.listener import Listener
+from marginlab.models.model import Model, select_features, used_features
+from marginlab.models.scores import describe_accuracy, describe_classes, doubts
+from marginlab.readers.request import Request, listing
+from marginlab.readers.schema import Schema
+from marginlab.splits.holdout import stratified_split
+
+# One temperature needs no more rows than these.
+_CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5_000
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """With a `test_share` of 0 and no other test rows, there is no score."""
+
+    choice: Choice
+    seed: int
+    device: str
+    calibrate: bool
+    test_share: float
+    test_path: Path | None
+    backbone: Backbone | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    description: str
+    accuracy: float | None
+
+
+def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
+    if _can_score(labelled, how):
+        dataset, schema = labelled.split(how.test_path, how.test_share, how.seed)
+        train, test = dataset.train, dataset.test
+    else:
+        (train, schema), test = labelled.encode(), None
+    classes = f"{len(schema.classes):,} classes: {listing(schema.classes)}"
+    listener.report(f"Read {_size(len(labelled.y), train, how.backbone)} in {classes}.")
+    if train.X.ndim == 4 and train.X.shape[1] == 3:
+        listener.say(SUGGESTION)
+
+    trainer = _Trainer.of(how, train, labelled.request, listener)
+    tuning = trainer.tune(train)
+    temperature = trainer.calibrate(tuning, train, schema)
+    model, accuracy = trainer.train(tuning, train, schema), None
+    if test is not None:
+        predicted = model.predict(
+            test.X, replace(labelled.request, path=how.test_path or labelled.request.path)
+        )
+        accuracy = float(np.mean(predicted == test.y))
+        listener.report(f"Held-out accuracy: {describe_accuracy(predicted, test.y)}.")
+        for line in describe_classes(predicted, test.y, schema.classes):
+            listener.report(line)
+        for doubt in doubts(predicted, test.y, schema.classes, balanced=how.choice.balanced):
+            listener.say(f"warning: {doubt}")
+    # A small data set cannot spare the held-out rows, once they have given their score.
+    if len(train.y) < len(labelled.y):
+        model = trainer.train(tuning, *labelled.encode(scored=schema))
+    described = model.method.describe(trainer.fit.settings, tuning.chosen)
+    model = replace(model, temperature=temperature, backbone=how.backbone)
+    return Fitted(model, f"{described}, trained on all {len(labelled.y):,} rows", accuracy)
+
+
+def _can_score(labelled: Labelled, how: Procedure) -> bool:
+    if how.test_path or labelled.source.test:
+        return True
+    if how.test_share and not labelled.can_hold_out(how.test_share, how.seed):
+        what = f"{len(labelled.y):,} rows" if labelled.groups is None else "the groups"
+        labelled.request.warn(f"{what} are too few to hold any out, so there is no score.")
+        return False
+    return how.test_share > 0
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    method: methods.Method
+    fit: Fit
+    device: str
+    how: Procedure
+    request: Request
+    listener: Listener
+
+    @classmethod
+    def of(cls, how: Procedure, part: Part, request: Request, listener: Listener) -> "_Trainer":
+        pixels = part.X.ndim == 4
+        method = how.choice.method(pixels=pixels)
+        for sentence in how.choice.idle(method):
+            listener.say(f"warning: {sentence}")
+        device = how.device if how.choice.resolve(method).wants_gpu else "cpu"
+        if device != how.device and not how.backbone:
+            raise InputError(f"--device is for nets. One {method.name} model trains on the CPU.")
+        return cls(
+            method, Fit(how.choice.settings(method, pixels=pixels), how.seed), device, how, request, listener
+        )
+
+    def tune(self, part: Part) -> Tuning:
+        with self._work(part, "Choosing the settings") as work:
+            if isinstance(self.method, RunsOwnCode) and needs_trying(self.method, self.fit.settings):
+                allow_own_code()
+                self.method.try_out([self.fit], work, saving=True)
+            (tuning,) = self.method.tune([self.fit], work)
+        return tuning
+
+    def calibrate(self, tuning: Tuning, part: Part, schema: Schema) -> float | None:
+        """The temperature that suits a model of these settings, on rows that it was not trained on."""
+        if isinstance(self.method, Calibrates) or not self.how.calibrate:
+            return None
+        share = min(_CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS / len(part.y))
+        kept, held = map(part.take, stratified_split(part.y, share, self.how.seed, part.groups))
+        if not len(held.y):
+            self.listener.say("The rows are too few to calibrate on, so the model has no probabilities.")
+            return None
+        model = self.train(tuning, kept, schema, f"Calibrating on {count_of(len(held.y), 'row')}")
+        scores = np.concatenate(list(model.scores(held.X, self.request)))
+        return fit_temperature(scores, model.classifier.kind, held.y, balanced=self.how.choice.balanced)
+
+    def train(self, tuning: Tuning, part: Part, schema: Schema, task: str | None = None) -> Model:
+        with self._work(part, task or f"Training on {len(part.y):,} rows") as work:
+            (trained,) = self.method.train([self.fit], [tuning], work)
+        if trained.classifier is None:
+            raise InputError("the net diverged. Try a smaller --alpha, or another --method.")
+        own_code = self.method.code_to_load(self.fit.settings) if isinstance(self.method, RunsOwnCode) else {}
+        return Model(self.method, schema, used_features(part.X), trained.classifier, own_code=own_code)
+
+    @contextmanager
+    def _work(self, part: Part, task: str) -> Iterator[Work]:
+        selected = replace(part, X=select_features(part.X, used_features(part.X)))
+        with self.listener.progress(task, announce=True) as advance:
+            try:
+                yield Work(selected, device=self.device, progress=advance)
+            except InputError:
+                raise
+            except ValueError as error:  # how estimators refuse values that overflow
+                raise InputError(str(error).splitlines()[0]) from None
+
+
+def _size(rows: int, part: Part, backbone: Backbone | None) -> str:
+    if backbone:
+        return f"{rows:,} images, as {backbone.features:,} features each,"
+    if part.X.ndim == 2:
+        return f"{rows:,} rows of {count_of(part.X.shape[1], 'feature')}"
+    channels, height, width = part.X.shape[1:]
+    return f"{rows:,} {'grey' if channels == 1 else 'colour'} images of {width}x{height} pixels"

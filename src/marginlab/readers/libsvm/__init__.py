@@ -1,0 +1,1 @@
+"""LIBSVM text, as sparse rows in memory or on disk."""

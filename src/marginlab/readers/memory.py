@@ -1,0 +1,51 @@
+"""Data that a Python program holds: a data frame, an array or a sparse matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from marginlab.readers.request import Request
+from marginlab.readers.schema import SparseLayout
+from marginlab.readers.source import Source
+
+
+def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
+    """With `labelled`, a frame holds its labels in a column, as a file does."""
+    if hasattr(X, "tocsr"):
+        return _sparse(X, request)
+    if not hasattr(X, "columns") and (array := np.asarray(X)).dtype.kind not in "OUS":
+        from marginlab.readers.arrays.numpy_files import from_arrays
+
+        return from_arrays(array, None, request)
+    import pandas as pd
+    import pyarrow as pa
+
+    from marginlab.readers.tables.parquet import arrow_source
+
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
+        return arrow_source(pa.table(X), request, labelled=labelled)
+    frame = pd.DataFrame(X).infer_objects()
+    named = any(isinstance(name, str) for name in frame.columns)
+    # Arrow wants one type in a column. As text, a mixed one is read as it would be from a CSV file.
+    columns = [
+        column.map(str, na_action="ignore").astype("string") if column.dtype == object else column
+        for _, column in frame.items()
+    ]
+    table = pa.table(
+        [pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns))
+    )
+    return arrow_source(table, request, labelled=labelled, named=named)
+
+
+def _sparse(X: Any, request: Request) -> Source:
+    from scipy.sparse import csr_matrix
+
+    from marginlab.readers.libsvm.source import SparseRows
+
+    request.refuse_column_options()
+    request.layout(SparseLayout)
+    rows = csr_matrix(X, dtype=np.float32, copy=True)
+    rows.sum_duplicates()
+    if not np.isfinite(rows.data).all():
+        raise request.error("sparse rows must not hold NaN or inf.")
+    return Source(SparseRows(request, rows, 0), None)

@@ -1,0 +1,62 @@
+"""A table as readers hand it over: each column is numbers, dates or texts."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from marginlab.readers.request import Request
+from marginlab.readers.schema import Mark
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """`values` are float64, with NaN in the gaps. Dates are days since 1970."""
+
+    name: str
+    kind: Literal["number", "date"]
+    values: np.ndarray
+    day_first: bool | None = None
+    numbers_the_rows: bool = False
+
+    def take(self, rows: np.ndarray) -> "Numbers":
+        return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Row i holds `spellings[codes[i]]`.
+
+    `excluded` is the reason if the user left the column out. One that is `kept` is used even if it holds
+    names.
+    """
+
+    name: str
+    spellings: list[str]
+    codes: np.ndarray
+    excluded: str | None = None
+    kept: bool = False
+
+    def take(self, rows: np.ndarray) -> "Texts":
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` leaves the label out, and has None for a column that a later file need not have."""
+
+    request: Request
+    columns: list[Numbers | Texts | None]
+    count: int
+    named: bool = False
+    label: str | None = None
+    label_position: int | None = None
+    decimal_mark: Mark | None = None
+
+    def __len__(self) -> int:
+        return self.count
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(
+            self, columns=[column and column.take(rows) for column in self.columns], count=len(rows)
+        )

@@ -1,0 +1,89 @@
+"""Parquet files, and Arrow's tables."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from marginlab.readers import limits, words
+from marginlab.readers.compressed import too_large
+from marginlab.readers.request import Request, numbered_row, quote
+from marginlab.readers.source import Source
+from marginlab.readers.tables.cells import Declared
+from marginlab.readers.tables.table import check_size, table_source
+
+
+def read_parquet(file: Path, request: Request) -> Source:
+    with request.decoding("Parquet file"), pq.ParquetFile(file) as parquet:
+        about, most = parquet.metadata, limits.most_unpacked_bytes(file.stat().st_size)
+        groups = [about.row_group(index) for index in range(about.num_row_groups)]
+        check_size(sum(group.num_rows for group in groups), about.num_columns, request)
+        if sum(group.total_byte_size for group in groups) > most:
+            raise too_large(most, request)
+        flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+        # A text is stored once, however many cells hold it, so it is measured before it is repeated.
+        with pq.ParquetFile(file, read_dictionary=flat) as stored:
+            table = stored.read()
+        table.validate(full=True)
+        if sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks) > most:
+            raise too_large(most, request)
+        about_pandas = (parquet.schema_arrow.pandas_metadata or {}).get("columns", [])
+        coded = {column["field_name"] for column in about_pandas if column["pandas_type"] == "categorical"}
+        types = [_declared(field, field.name in coded) for field in parquet.schema_arrow]
+        return arrow_source(table, request, types)
+
+
+def arrow_source(
+    table: pa.Table,
+    request: Request,
+    types: list[Declared] | None = None,
+    *,
+    labelled: bool = True,
+    named: bool = True,
+) -> Source:
+    for field in table.schema:
+        if pa.types.is_nested(field.type) and field.name not in request.ignore and request.like is None:
+            raise request.error(
+                f"the column {quote(field.name)} holds lists or records. Give each value its own column."
+            )
+    types = types or [_declared(field, False) for field in table.schema]
+    # pandas stores a shuffled or filtered frame's row numbers under such names.
+    kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    if not kept or not len(table):
+        raise request.error("there are no rows of data.")
+    names = [words.tidy(table.column_names[at]) for at in kept] if named else None
+    arrays = [pa.chunked_array([_numbers_or_text(table.column(at).combine_chunks())]) for at in kept]
+    return table_source(
+        names, arrays, numbered_row, request, types=[types[at] for at in kept], labelled=labelled
+    )
+
+
+def _declared(field: pa.Field, is_categorical: bool) -> Declared:
+    if is_categorical or pa.types.is_dictionary(field.type):
+        return "text"
+    return "string" if field.type in (pa.string(), pa.large_string(), pa.string_view()) else None
+
+
+def _text_bytes(array: pa.Array) -> int:
+    if not pa.types.is_dictionary(array.type):
+        return 0
+    lengths = pc.binary_length(array.dictionary.cast(pa.large_string()))
+    return pc.sum(lengths.take(array.indices), min_count=0).as_py()
+
+
+def _numbers_or_text(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):
+        return array.dictionary.cast(pa.large_string()).take(array.indices)
+    if pa.types.is_nested(array.type):
+        return pa.nulls(len(array), pa.float64())
+    if pa.types.is_integer(array.type):
+        return array
+    if (
+        pa.types.is_floating(array.type)
+        or pa.types.is_decimal(array.type)
+        or pa.types.is_duration(array.type)
+    ):
+        exact = array.cast(pa.int64()) if pa.types.is_duration(array.type) else array
+        return array if pa.types.is_float32(array.type) else exact.cast(pa.float64(), safe=False)
+    return array.cast(pa.large_string())

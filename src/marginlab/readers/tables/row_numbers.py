@@ -1,0 +1,43 @@
+"""Columns that count or identify the rows, and say nothing of them."""
+
+import re
+
+import numpy as np
+
+from marginlab.readers.tables.cells import are_whole
+from marginlab.readers.tables.codes import FEWEST_IDS
+
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|#|unnamed: 0|column 1|row[ _.]?names?)|.*[a-z](Id|ID)")
+# From 1985 to 2039, in seconds, milliseconds, microseconds or nanoseconds.
+_UNIX_TIMES = [(5e8 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+# So many repeats must be due by chance before their absence means anything.
+_FEWEST_EXPECTED = 9
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
+    """Whether the values count or identify the rows. In a file sorted by class, they would give it away."""
+    first = values[:FEWEST_IDS]
+    if len(first) < FEWEST_IDS or not are_whole(first) or len(np.unique(first)) < FEWEST_IDS // 2:
+        return False
+    if np.nanmax(values) - np.nanmin(values) < len(values) // 5 or not are_whole(values):
+        return False
+    filled = np.sort(values[~np.isnan(values)])
+    count, steps = len(filled), np.diff(filled)
+    repeats = np.count_nonzero(steps == 0)
+    if count < 0.9 * len(values) or 4 * (count - repeats) < count:
+        return False
+    if has_id_name and repeats <= 0.1 * count:
+        return True
+    if steps.max() > 2**53 or any(low < filled[0] and filled[-1] < high for low, high in _UNIX_TIMES):
+        return False
+    # Joined files start their count again.
+    if count - repeats >= FEWEST_IDS and np.mean(np.diff(values) == 1) >= 0.9:
+        return True
+    # Measurements in so narrow a range would often coincide.
+    places = (filled[-1] - filled[0]) / np.gcd.reduce(steps.astype(np.int64)) + 1
+    expected = count * (count - 1) / (2 * places)
+    return bool(expected >= _FEWEST_EXPECTED and repeats <= min(expected / _FEWEST_EXPECTED, 0.1 * count))

@@ -1,0 +1,126 @@
+"""From a table's cells to its typed columns, label and groups: anew, or as in the training set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from marginlab.readers import limits
+from marginlab.readers.labels import Labels
+from marginlab.readers.request import Place, Request, numbered_row, quote
+from marginlab.readers.schema import Column, Mark, TableLayout
+from marginlab.readers.source import Source
+from marginlab.readers.tables.cells import Cells, Declared, only
+from marginlab.readers.tables.columns import Numbers, Table, Texts
+from marginlab.readers.tables.notation import MARKS
+from marginlab.readers.tables.roles import Roles, all_names
+from marginlab.readers.tables.row_numbers import is_id_name, numbers_the_rows
+from marginlab.readers.tables.sentinels import warn_of_sentinels
+
+
+def check_size(rows: int, width: int, request: Request) -> None:
+    if width > limits.TABLE_COLUMNS or rows * width > limits.TABLE_CELLS:
+        raise request.error(
+            f"{rows:,} rows of {width:,} columns are above the limits of {limits.TABLE_COLUMNS:,} columns "
+            f"and {limits.TABLE_CELLS:,} cells. Save sparse data as LIBSVM."
+        )
+
+
+def table_source(
+    header: Sequence[str] | None,
+    arrays: Sequence[pa.ChunkedArray],
+    place: Place,
+    request: Request,
+    separator: str | None = None,
+    types: Sequence[Declared] = (),
+    labelled: bool = True,
+) -> Source:
+    """`separator` hints at the decimal mark, and `types` are what the file says of its columns."""
+    named, names, layout = header is not None, all_names(header, len(arrays)), request.layout(TableLayout)
+    roles = Roles(names, named, request, labelled)
+    declared: dict[int, Declared] = dict(enumerate(types))
+    declared.update((at, "text") for at in roles.coded)
+    if layout:
+        declared = {
+            at: c.kind for at, c in zip(roles.features, layout.columns, strict=True) if at is not None
+        }
+    elif roles.label is not None:
+        label = names[roles.label]
+        request.say(f"the label is {f'the column {quote(label)}' if named else label}.")
+    cells = [Cells(names[at], array, declared.get(at), place, request) for at, array in enumerate(arrays)]
+    used = [cells[at] for at in roles.features if at is not None and at not in roles.excluded]
+    marks = _Marks(used, separator, layout.decimal_mark if layout else None)
+    if layout:
+        columns = [
+            None if at is None else _as_in_training(cells[at], column, marks)
+            for at, column in zip(roles.features, layout.columns, strict=True)
+        ]
+    else:
+        columns = [
+            _typed(cells[at], at, roles, named, marks, request) for at in roles.features if at is not None
+        ]
+    label_name = None if roles.label is None else names[roles.label]
+    table = Table(request, columns, len(arrays[0]), named, label_name, roles.label, only(marks.proven))
+    labels, groups = (
+        None if at is None else Labels(cells[at].spellings, cells[at].codes, place)
+        for at in (roles.label, roles.group)
+    )
+    return Source(table, labels, groups=groups)
+
+
+def matrix_source(X: np.ndarray, request: Request) -> Source:
+    check_size(len(X), X.shape[1], request)
+    layout = request.layout(TableLayout)
+    if layout and X.shape[1] != len(layout.columns):
+        raise request.error(
+            f"there are {X.shape[1]:,} columns, but the training set has {len(layout.columns):,}."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        by_column = np.ascontiguousarray(X.T, "f4" if X.itemsize <= 2 or X.dtype == "f4" else "f8")
+    arrays = [pa.chunked_array([values]) for values in by_column]
+    return table_source(None, arrays, numbered_row, request, labelled=False)
+
+
+class _Marks:
+    """Cells such as `1.234` and `1,234` follow the other columns, the separator or the training file."""
+
+    def __init__(self, used: Sequence[Cells], separator: str | None, in_training: Mark | None) -> None:
+        self._separator, self._in_training = separator, in_training
+        self.proven = {mark for mark in MARKS if any(cells.proves(mark) for cells in used)}
+
+    def usual(self, cells: Cells) -> Mark | None:
+        if self.proven:
+            return only(self.proven)
+        if self._separator == ",":
+            return "."
+        if self._in_training == ",":
+            return ","
+        return None if cells.has_commas() or (self._separator == ";" and not self._in_training) else "."
+
+
+def _typed(
+    cells: Cells, at: int, roles: Roles, named: bool, marks: _Marks, request: Request
+) -> Numbers | Texts:
+    kept = at in roles.kept or at in roles.coded
+    if at in roles.excluded or cells.kind == "text":
+        return Texts(cells.name, cells.spellings, cells.codes, roles.excluded.get(at), kept)
+    if cells.kind == "date":
+        return Numbers(cells.name, "date", cells.as_days(None), cells.day_first)
+    values = cells.as_numbers(marks.usual(cells))
+    is_counter = not kept and numbers_the_rows(values, named and is_id_name(cells.name))
+    if not is_counter:
+        warn_of_sentinels(cells.name, values, request)
+    return Numbers(cells.name, "number", values, numbers_the_rows=is_counter)
+
+
+def _as_in_training(cells: Cells, column: Column, marks: _Marks) -> Numbers | Texts | None:
+    if column.kind == "unused":
+        return None
+    if column.kind == "text":
+        return Texts(column.name, cells.spellings, cells.codes)
+    values = cells.as_truth() if column.span == (0, 1) else None
+    if values is None:
+        values = (
+            cells.as_days(column.day_first) if column.kind == "date" else cells.as_numbers(marks.usual(cells))
+        )
+    return Numbers(column.name, column.kind, values)

@@ -1,0 +1,1 @@
+"""Which rows are held out, drawn or folded together."""

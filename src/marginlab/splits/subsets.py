@@ -1,0 +1,39 @@
+"""Training subsets of a given size."""
+
+import numpy as np
+
+from marginlab.splits.holdout import nearest_prefix, units
+
+
+def rows_for_percent(percent: float, available: int) -> int:
+    return max(1, round(available * percent / 100))
+
+
+def training_rows(
+    y: np.ndarray, *, kind: str, count: int, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """The ascending indices of `count` rows. With one `kind` and `seed`, subsets are nested.
+
+    Groups are taken whole: as many as come nearest to `count` rows, and enough for two classes if stratified.
+    """
+    if groups is None:
+        return np.arange(count) if kind == "first" else np.sort(_stratified_order(y, seed)[:count])
+    unit_of_row, strata, sizes = units(y, groups)
+    if kind == "first":
+        order = np.argsort(np.unique(unit_of_row, return_index=True)[1])
+    else:
+        order = _stratified_order(strata, seed)
+    fewest = 1 if kind == "first" or len(np.unique(y[unit_of_row == order[0]])) > 1 else 2
+    return np.flatnonzero(np.isin(unit_of_row, order[: max(fewest, nearest_prefix(sizes[order], count))]))
+
+
+def _stratified_order(y: np.ndarray, seed: int) -> np.ndarray:
+    """An order whose every prefix has the classes in proportion, and one row of each as soon as it can."""
+    shuffled = np.random.default_rng(seed).permutation(len(y))
+    labels = y[shuffled]
+    due = np.empty(len(y))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        due[members] = (np.arange(len(members)) + 0.5) / len(members)
+        due[members[0]] = 0
+    return shuffled[np.argsort(due, kind="stable")]

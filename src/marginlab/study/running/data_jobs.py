@@ -1,0 +1,151 @@
+"""The jobs that obtain a data set and split it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from marginlab._errors import InputError
+from marginlab._files import file_digest, write_text
+from marginlab._words import say
+from marginlab.datasets.catalogue import OWN, SOURCES
+from marginlab.datasets.dataset import (
+    Dataset,
+    Part,
+    load_training_groups,
+    load_training_labels,
+    save_dataset,
+    save_split,
+)
+from marginlab.datasets.local_files import Located, content_digest, digest_file_of
+from marginlab.splits.subsets import rows_for_percent, training_rows
+from marginlab.study import paths
+from marginlab.study.planning.backbone import folder_in_study
+from marginlab.study.planning.identity import require_unchanged
+from marginlab.study.planning.own_data import arrays_digest, description_file, shape_of
+from marginlab.study.planning.plan import DataTask, SplitTask
+from marginlab.study.running.job_data import Reporter
+
+
+def download_data(task: DataTask) -> None:
+    from marginlab.datasets.downloads import fetch
+
+    official = {file.name: file for each in SOURCES[task.source].files for file in [each.otherwise or each]}
+    for located in task.files:
+        if located.status == "download":
+            fetch(official[located.name], Path(located.path), say)
+    write_text(paths.DOWNLOADED / task.id, "")
+
+
+def prepare_data(task: DataTask, threads: int = 1) -> None:
+    if task.backbone:
+        save_dataset(_features(task, threads), paths.prepared(task.id))
+    else:
+        save_dataset(_read(task), paths.prepared(task.id))
+
+
+def _features(task: DataTask, threads: int) -> Dataset:
+    """The data set's images as a backbone's features."""
+    import torch
+
+    from marginlab.backbones.network import Network
+    from marginlab.readers.images.arrays import as_picture
+
+    assert task.backbone
+    torch.set_num_threads(threads)
+    name, size = task.backbone.name, task.backbone.size
+    network = Network(name, folder_in_study(name), size=size)
+    require_unchanged(task.backbone, network.backbone, f"the backbone {name}")
+    network.progress = Reporter(f"Features from {name}").report
+    if task.source == OWN:
+        # A user's photos go from their files to the network a few at a time, and are not shrunk on the way.
+        return _read(replace(task, parameters=task.parameters | {"image_size": size, "embed": network.embed}))
+
+    def embedded(part: Part) -> Part:
+        return replace(part, X=network.embed(map(as_picture, part.X), len(part.y)))
+
+    images = _read(replace(task, shape=SOURCES[task.source].shape))
+    return replace(images, train=embedded(images.train), test=images.test and embedded(images.test))
+
+
+def _read(task: DataTask) -> Dataset:
+    source = SOURCES[task.source]
+    origin = [_origin(located) for located in task.files]
+    # Not the system's temporary folder, which is often small or in memory.
+    scratch = {"scratch": paths.PREPARED} if source.shape.streamed else {}
+    try:
+        dataset = source.load(*(Path(file.path) for file in task.files), **task.parameters, **scratch)
+    except ValueError as error:
+        _forget_digests(task)
+        raise InputError(str(error)) from None
+    if task.arrays and arrays_digest(dataset) != task.arrays:
+        description_file(task.files, task.parameters).unlink(missing_ok=True)
+        raise InputError(f"{task.files[0].path} no longer reads as it did. Start the study again.")
+    if source.files and (mismatch := _mismatch(dataset, task)):
+        if not any(file.listed for file in task.files):
+            _refuse(task, mismatch)
+        rows = dict(zip(("rows", "test_rows"), map(str, shape_of(dataset).rows), strict=True))
+        origin = [file | rows | {"status": "resized"} for file in origin]
+        dataset = replace(dataset, notices=[f"Local files: {mismatch}."])
+    for notice in dataset.notices:
+        say(notice)
+    return replace(dataset, origin=origin)
+
+
+def _origin(located: Located) -> dict[str, str]:
+    path = Path(located.path)
+    digest = content_digest(path) if located.status == "own" else file_digest(path)
+    algorithm, planned = located.identity.split(":")
+    if algorithm != "official":
+        require_unchanged(
+            planned, digest if algorithm == "sha256" else file_digest(path, algorithm), str(path)
+        )
+    status = "official" if located.status == "download" and algorithm != "official" else located.status
+    return {"file": located.name, "sha256": digest, "status": status}
+
+
+def _mismatch(dataset: Dataset, task: DataTask) -> str | None:
+    """The only check on a file that has no published checksum."""
+    shape, found = task.shape, shape_of(dataset)
+    if (found.rows, found.features) == (shape.rows, shape.features):
+        return None
+    return (
+        f"found {found.rows[0]:,} + {found.rows[1]:,} rows of {found.features:,} features, but {task.source} "
+        f"has {shape.rows[0]:,} + {shape.rows[1]:,} rows of {shape.features:,}"
+    )
+
+
+def _refuse(task: DataTask, mismatch: str) -> None:
+    _forget_digests(task)
+    raise InputError(
+        f"{' and '.join(file.path for file in task.files)}: {mismatch}. Delete and fetch again, or list "
+        "the files in a local data folder's SHA256SUMS."
+    )
+
+
+def _forget_digests(task: DataTask) -> None:
+    """A bad first copy must not become the reference that the good one is held to."""
+    for file in task.files:
+        if file.status == "download":
+            digest_file_of(Path(file.path)).unlink(missing_ok=True)
+
+
+def make_split(task: SplitTask) -> None:
+    y, classes = load_training_labels(paths.prepared(task.data))
+    count = task.count or rows_for_percent(task.percent or 100, len(y))
+    if count > len(y):
+        raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
+    groups = load_training_groups(paths.prepared(task.data))
+    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed, groups=groups)
+    advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
+    if len(np.unique(y[rows])) < 2:
+        raise InputError(f"the split {task.id} holds only one class. {advice}")
+    for notice in missing_classes(y, rows, classes):
+        say(f"warning: {notice} {advice}")
+    save_split(paths.split(task.id), rows, len(y))
+
+
+def missing_classes(y: np.ndarray, rows: np.ndarray | None, classes: list[str]) -> list[str]:
+    absent = [] if rows is None else np.setdiff1d(y, y[rows]).tolist()
+    names = ", ".join(classes[index] if classes else str(index) for index in absent)
+    return [f"The {len(y[rows]):,} training rows hold none of the class {names}."] if absent else []

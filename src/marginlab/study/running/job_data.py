@@ -1,0 +1,138 @@
+"""A job's data and means, and the work that its runs are given from them."""
+
+import time
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marginlab import methods
+from marginlab._errors import InputError
+from marginlab._user_code import allow_own_code
+from marginlab._words import duration, say
+from marginlab.datasets.dataset import Dataset, Part, load_dataset, load_split
+from marginlab.methods.abilities import Streams
+from marginlab.methods.work import Fit, Work
+from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
+from marginlab.study import paths
+from marginlab.study.planning.estimates import HELD_MEGABYTES
+from marginlab.study.planning.plan import Run, TrainTask
+from marginlab.study.store.records import WEIGHTS, Record, lacks, read_record
+
+_SECONDS_BETWEEN_REPORTS = 30
+
+
+@dataclass(frozen=True)
+class JobData:
+    """`splits` holds the training rows and the rest, by split id. `checkpoints` is the job's folder."""
+
+    label: str
+    dataset: Dataset
+    splits: dict[str, tuple[np.ndarray, np.ndarray]]
+    threads: int
+    gpu_name: str | None
+    checkpoints: Path | None
+    stacked: bool
+    outliers: Any = None
+    _nets: dict[str, Record] = field(default_factory=dict)
+    _features: dict[str, tuple[Part, Part]] = field(default_factory=dict)
+
+    @property
+    def device(self) -> str:
+        return "cuda" if self.gpu_name else "cpu"
+
+    @property
+    def test_part(self) -> Part:
+        return self.dataset.test or self.dataset.train
+
+    @cached_property
+    def n_classes(self) -> int:
+        return max(
+            len(self.dataset.classes), 1 + int(max(self.dataset.train.y.max(), self.test_part.y.max()))
+        )
+
+    def rows(self, run: Run) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """The run's rows of the training part and of `test_part`. None is all."""
+        train, rest = self.splits[run.split] if run.split else (None, None)
+        return train, None if self.dataset.test else rest
+
+    def work_for(self, runs: list[Run]) -> tuple[list[Fit], Work]:
+        """A stack gets all the data, and each of its fits some rows. Other runs get just their rows."""
+        method = methods.get(runs[0].method)
+        if self.stacked:
+            fits = [Fit(run.settings, run.seed, *self.rows(run)) for run in runs]
+            parts = self.dataset.train, self.test_part
+        else:
+            fits = [Fit(run.settings, run.seed) for run in runs]
+            parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
+        report = Reporter(self.label).report
+        train, test = (_at_hand(part, isinstance(method, Streams)) for part in parts)
+        return fits, Work(train, test, self.threads, self.device, self.checkpoints, self.outliers, report)
+
+    def net_of(self, head: Run) -> Record:
+        name = str(head.net)
+        if name not in self._nets:
+            record = read_record(name, thorough=True)
+            if record is None or lacks(record, WEIGHTS):
+                raise InputError(f"a head needs the net {name}, which is not stored. Start the study again.")
+            self._nets[name] = record
+        return self._nets[name]
+
+    def _parts(self, run: Run) -> tuple[Part, Part]:
+        train, test = self.rows(run)
+        return self.dataset.train.take(train), self.test_part.take(test)
+
+    def _head_parts(self, head: Run) -> tuple[Part, Part]:
+        """Only the last net's features are kept, so a job takes the heads of one net in a row."""
+        record = self.net_of(head)
+        if record["id"] not in self._features:
+            import torch
+
+            torch.set_num_threads(self.threads)
+            allow_own_code()
+            # The run's id covers the network's code, which params.yaml has named.
+            weights = paths.record(record["id"]).with_name(WEIGHTS)
+            net: Any = methods.get(record["method"]).load(weights, record["settings"])
+            train, test = (replace(part, X=net.features(in_memory(part.X))) for part in self._parts(head))
+            self._features.clear()
+            self._features[record["id"]] = train, test
+        return self._features[record["id"]]
+
+
+def load_job_data(task: TrainTask, threads: int, gpu_name: str | None, checkpoints: bool = True) -> JobData:
+    dataset, *others = (load_dataset(paths.prepared(data)) for data in task.runs[0].datasets)
+    return JobData(
+        label=task.label,
+        dataset=dataset,
+        splits={run.split: load_split(paths.split(run.split)) for run in task.runs if run.split},
+        threads=threads,
+        gpu_name=gpu_name,
+        checkpoints=paths.CHECKPOINTS / task.id if checkpoints else None,
+        stacked=task.stacked,
+        outliers=(others[0].test or others[0].train).X if others else None,
+    )
+
+
+def _at_hand(part: Part, may_stream: bool) -> Part:
+    """Stored rows give the same results as those in memory, and take longer."""
+    if isinstance(part.X, StoredRows) and not (may_stream and part.X.nbytes > HELD_MEGABYTES * 1e6):
+        return replace(part, X=part.X.read())
+    return part
+
+
+class Reporter:
+    """Counts from the first step seen, since a resumed stack does not start at zero."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._reported = label, time.monotonic()
+        self._first: dict[str, tuple[int, float]] = {}
+
+    def report(self, what: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        first, since = self._first.setdefault(what, (done, now))
+        if now - self._reported > _SECONDS_BETWEEN_REPORTS and done > first:
+            self._reported = now
+            left = duration((now - since) / (done - first) * (total - done))
+            say(f"{self._label}: {what} {done:,} of {total:,}, about {left} left")

@@ -1,0 +1,102 @@
+"""Read `params.yaml`, and say in the user's terms what is wrong with it."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+
+from marginlab._errors import InputError
+from marginlab._yaml import load_yaml
+from marginlab.methods.schema import unknown
+from marginlab.readers.text import read_text
+from marginlab.study.settings.schema import Settings
+
+_MOST_PROBLEMS = 10
+
+
+def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """`overrides` (Snakemake's `--config`) win over `MARGINLAB_DATA`, which wins over the file."""
+    if not path.exists():
+        raise InputError(f"there is no {path} in {Path.cwd()}. Run this in the study's folder.")
+    text = read_text(path)
+    _refuse_pasted_spaces(text, path)
+    document = _parse(text, path)
+    given = document
+    if data_dir := os.environ.get("MARGINLAB_DATA"):
+        given = _merge(given, {"data_dir": data_dir})
+    given = _merge(given, overrides or {})
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        # Only the round-trip parser keeps line numbers, and it is the slower one.
+        located = YAML().load(text)
+        problems = [_describe(problem, path, located, overrides or {}) for problem in error.errors()]
+        raise InputError("\n".join(problems[:_MOST_PROBLEMS])) from None
+
+
+def _refuse_pasted_spaces(text: str, path: Path) -> None:
+    """They look like spaces, but YAML, and so DVC, reads them as part of a key."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if re.match(r"[ -]*\u00a0|[ -]*[\w-]+:?\u00a0", line):
+            raise InputError(f"{path}, line {number}: a no-break space stands where YAML needs a plain one.")
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    document = load_yaml(text, path)
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected 'key: value' settings, with 'study:' and 'studies:' at the top.")
+    return document
+
+
+def _merge(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: _merge(base.get(key), value) for key, value in changes.items()}}
+
+
+def _describe(problem: ErrorDetails, path: Path, document: Any, overrides: Mapping[str, Any]) -> str:
+    context = problem.get("ctx", {})
+    key = [part for part in (*problem["loc"], *context.get("key", ())) if part != "[key]"]
+    where = "command line" if _holds(overrides, key) else f"{path}{_line(document, key)}"
+    dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
+    match problem["type"]:
+        case "setting":
+            cause = problem["msg"]
+        case "missing":
+            cause = "this key is required."
+        case "literal_error":
+            cause = unknown("value", problem["input"], re.findall(r"'([^']*)'", context["expected"]))
+        case "model_type" | "dict_type":
+            cause = f"expected 'key: value' settings, not {problem['input']!r}."
+        case "too_short":
+            cause = "needs at least one entry."
+        case _:
+            cause = f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}."
+    return f"{where}: {dotted}: {cause}"
+
+
+def _holds(node: Any, key: Sequence[str | int]) -> bool:
+    for part in key:
+        if not isinstance(node, Mapping):
+            break
+        if part not in node:
+            return False
+        node = node[part]
+    return True
+
+
+def _line(node: Any, key: Sequence[str | int]) -> str:
+    """The line of the deepest part of `key` that the file has."""
+    line = ""
+    for part in key:
+        positions = getattr(getattr(node, "lc", None), "data", None) or {}
+        if part not in positions:
+            break
+        line = f", line {positions[part][0] + 1}"
+        node = node[part]
+    return line

@@ -1,0 +1,42 @@
+"""Set finished runs aside, so that they are trained again."""
+
+import itertools
+from collections.abc import Iterable
+
+from marginlab._errors import InputError
+from marginlab.methods.schema import unknown
+from marginlab.study import paths
+from marginlab.study.planning.plan import Plan
+from marginlab.study.store.backups import drop_backup
+from marginlab.study.store.records import Record
+from marginlab.study.store.scores import read_scores
+from marginlab.study.store.states import run_states
+
+
+def runs_to_forget(plan: Plan, named: Iterable[str], *, without_scores: bool) -> list[Record]:
+    """The runs that are named, or else the chosen ones, without the nets that only their heads need."""
+    finished = run_states(plan).with_results
+    names = list(dict.fromkeys(named)) or [
+        name for name in plan.chosen if name in finished and name not in plan.only_for_heads
+    ]
+    for name in names:
+        if name not in finished:
+            raise InputError(f"in the study '{plan.study}': {unknown('finished run', name, finished)}")
+    return [finished[name] for name in names if not without_scores or _lacks_scores(finished[name])]
+
+
+def forget(records: Iterable[Record]) -> None:
+    """An adopted run's original goes with it, or it would be adopted again."""
+    for record in records:
+        for name in filter(None, (record.get("adopted_from"), record["id"])):
+            if (paths.RUNS / name).is_dir():
+                paths.FORGOTTEN.mkdir(parents=True, exist_ok=True)
+                places = (
+                    paths.FORGOTTEN / (name + f".{number}" * (number > 1)) for number in itertools.count(1)
+                )
+                (paths.RUNS / name).rename(next(place for place in places if not place.exists()))
+            drop_backup(name)
+
+
+def _lacks_scores(record: Record) -> bool:
+    return record["status"] == "finished" and read_scores(record) is None

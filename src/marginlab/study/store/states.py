@@ -1,0 +1,72 @@
+"""Which of a plan's runs are finished, and what the user should know about the others."""
+
+from dataclasses import dataclass, field
+
+from marginlab._words import count_of
+from marginlab.study import paths
+from marginlab.study.planning.plan import Plan
+from marginlab.study.store import reasons
+from marginlab.study.store.records import WEIGHTS, Record, imported_from, lacks, stored_records, survey
+from marginlab.study.store.release_0_1 import Adoption
+
+
+@dataclass(frozen=True)
+class RunStates:
+    """`notices` are whole sentences for the user. `why_again` has the reason for each run to be repeated.
+
+    `weightless` nets have their results, but count as unfinished because a head needs their weights.
+    """
+
+    finished: dict[str, Record]
+    notices: list[str] = field(default_factory=list)
+    why_again: dict[str, str] = field(default_factory=dict)
+    weightless: dict[str, Record] = field(default_factory=dict)
+
+    @property
+    def with_results(self) -> dict[str, Record]:
+        return self.finished | self.weightless
+
+    @property
+    def imported(self) -> dict[str, str]:
+        """For each imported run, the name of the file that it came in."""
+        return {name: file for name in self.with_results if (file := imported_from(name))}
+
+
+def run_states(plan: Plan) -> RunStates:
+    """Runs that release 0.1.0 stored are adopted on the way."""
+    found = survey(plan.runs)
+    finished = found.finished
+    notices = [f"{message}. It will be trained again." for message in found.damaged.values()]
+    missing = [run for name, run in plan.runs.items() if name not in finished and name not in found.damaged]
+    if len(finished) == len(plan.runs):
+        return RunStates(finished)
+    others = stored_records(excluding=plan.runs) if missing else {}
+    adoption = Adoption(plan, finished, others)
+    adoption.adopt(missing)
+    missing = [run for run in missing if run.id not in finished]
+    why = {
+        run.id: reasons.difference(run, earlier[-1])
+        for run, earlier in reasons.predecessors(missing, others.values())
+    }
+    why |= adoption.obstacles
+    why |= {run.id: why[run.net] for run in missing if run.net in adoption.obstacles and run.id not in why}
+    chosen, weightless = plan.chosen, {}
+    for net in {run.net for run in chosen.values() if run.net and run.id not in finished}:
+        if net in finished and lacks(finished[net], WEIGHTS):
+            weightless[net] = finished.pop(net)
+            why[net] = "a head needs weights that are not here"
+    notices += adoption.notices + reasons.sentences(
+        (why[name] for name in why if name in chosen), "To be trained again"
+    )
+    return RunStates(finished, notices + _on_other_data(plan, others), why, weightless)
+
+
+def _on_other_data(plan: Plan, others: dict[str, Record]) -> list[str]:
+    """Otherwise the user would see imported runs trained again, and not know why."""
+    places = {run.place for run in plan.runs.values()}
+    count = sum(
+        record.get("place") in places and record["data"] not in plan.data and bool(imported_from(name))
+        for name, record in others.items()
+    )
+    advice = f"They do not count toward this copy. `marginlab report` can show them, from {paths.IMPORTS}."
+    return [f"{count_of(count, 'imported run')} used another copy of the data. {advice}"] if count else []

@@ -1,0 +1,63 @@
+"""What release 0.2.0 stored. That release itself wrote the two archives beside this file."""
+
+import csv
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from marginlab import Classifier
+from marginlab.study import paths
+from tests.support import Folder, marginlab, means
+
+
+def unpack(name, folder):
+    with zipfile.ZipFile(Path(__file__).with_name(f"{name}-0.2.0.zip")) as archive:
+        archive.extractall(folder)
+
+
+@pytest.fixture
+def study(here):
+    """That release guessed the code page of plants.csv."""
+    unpack("study", here)
+    refusal = marginlab("plan")
+    assert (
+        refusal.exit_code == 1
+        and "plants.csv, line 2" in refusal.output
+        and "encoding: cp1252" in refusal.output
+    )
+    text = paths.SETTINGS.read_text(encoding="utf-8")
+    paths.SETTINGS.write_text(text.replace("label: species", "label: species, encoding: cp1252"), "utf-8")
+    return here
+
+
+@pytest.mark.slow
+def test_its_folder_runs_with_nothing_trained_and_the_same_numbers(study):
+    summary = study / "reports/own/summary.csv"
+    before = means(summary, "error"), means(summary, "f1_macro")
+    assert Folder(study).run("snakemake", "--cores", "2") == []
+    assert (means(summary, "error"), means(summary, "f1_macro")) == before
+
+
+@pytest.mark.slow
+def test_its_export_gives_the_same_numbers(study):
+    assert marginlab("report", "--from", "runs.zip", "--output", "again").exit_code == 0
+    for metric in ("error", "f1_macro"):
+        assert means("again/summary.csv", metric) == means("reports/own/summary.csv", metric)
+
+
+@pytest.mark.parametrize("name", ["ensemble", "machine", "tuned", "net", "images", "lvq"])
+@pytest.mark.filterwarnings("ignore:the classifier was saved with")
+def test_its_models_predict_as_they_did(here, name):
+    unpack("models", here)
+    model, data = Classifier.load(f"{name}.model"), "photos" if name == "images" else "pets.csv"
+    found = {
+        "score": np.concatenate(list(model.predictions(data).scores())),
+        "probability": model.predict_proba(data),
+    }
+    for kind, file in (("score", "scores"), ("probability", "probabilities")):
+        rows = list(csv.DictReader(Path(f"{name}.{file}.csv").read_text().splitlines()))
+        then = [[float(row[f"{kind}_{label}"]) for label in model.classes_] for row in rows]
+        np.testing.assert_allclose(found[kind], then, rtol=1e-4, atol=1e-5)
+    assert model.predict(data).tolist() == [row["prediction"] for row in rows]

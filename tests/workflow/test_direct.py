@@ -1,0 +1,59 @@
+"""`marginlab train` and `marginlab status`."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from tests.support import MACHINES, Folder, settings_with
+
+pytestmark = pytest.mark.slow
+
+# It behaves until it has been tried, and then does `what` in its first real training.
+OWN = """
+import os, pathlib, signal, time
+from sklearn.dummy import DummyClassifier
+
+class Mine(DummyClassifier):
+    def fit(self, X, y):
+        if any(pathlib.Path("results/jobs").glob("own-code*")) and not os.path.exists("pid"):
+            pathlib.Path("pid.new").write_text(str(os.getpid()))
+            os.rename("pid.new", "pid")
+            {what}
+        return super().fit(X, y)
+"""
+
+
+def folder_with(tmp_path, what):
+    (tmp_path / "mine.py").write_text(OWN.format(what=what))
+    methods = [{"method": "mine:Mine", "name": "mine"}, "amm", "gamm"]
+    return Folder(tmp_path, settings_with(machines=MACHINES | {"methods": methods}))
+
+
+def test_a_killed_worker_costs_only_the_task_that_it_was_training(tmp_path):
+    folder = folder_with(tmp_path, "os.kill(os.getpid(), signal.SIGKILL)")
+    trained = folder.run("marginlab", "train", "--cores", "1", fails=True)
+    assert sorted(record["method"] for record in trained) == ["amm", "amm", "gamm", "gamm"]
+    folder.run("marginlab", "status")
+    assert "4 done, 0 running, 2 failed, 0 left" in folder.output
+    assert "mine, 2 runs: its process was ended by SIGKILL" in folder.output
+    assert len(folder.run("marginlab", "train")) == 2
+    folder.run("marginlab", "status")
+    assert "6 done, 0 running, 0 failed, 0 left" in folder.output
+    assert folder.snakemake() == []
+
+
+def test_a_worker_ends_with_its_driver_and_status_follows(tmp_path):
+    folder = folder_with(tmp_path, "time.sleep(600)")
+    with folder.start("marginlab", "train", "--cores", "1") as driver:
+        while not (tmp_path / "pid").exists():
+            assert driver.poll() is None, driver.communicate()[0]
+            time.sleep(0.05)
+        folder.run("marginlab", "status")
+        os.kill(driver.pid, signal.SIGKILL)
+        # The worker shares the driver's output, which closes only once both have ended.
+        driver.communicate(timeout=300)
+    assert "0 done, 2 running, 0 failed, 4 left" in folder.output and "board: mine" in folder.output
+    folder.run("marginlab", "status")
+    assert "0 running, 0 failed, 6 left" in folder.output
