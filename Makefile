@@ -2,6 +2,7 @@
 # make STUDY=NAME    another study
 # make paper         rebuild reports/published/ from our archived runs, with no data and no training
 # make test          set up, then test; make quick-test leaves out the slow tests
+# make docs          build the manual as a site, in site/
 # make gpu-check     test and time the CUDA code, and write gpu-check.json
 
 PYTHON ?= python3
@@ -9,7 +10,7 @@ CORES ?= all
 READY := .venv/installed
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: study setup paper test quick-test lint gpu-check
+.PHONY: study setup paper test quick-test lint docs gpu-check
 
 study: $(READY)
 	.venv/bin/snakemake --cores $(CORES) $(if $(STUDY),--config study=$(STUDY))
@@ -19,6 +20,9 @@ setup: $(READY)
 paper: $(READY)
 	.venv/bin/marginlab report --from reports/published/runs.zip --output reports/published
 	.venv/bin/python docs/quote_results.py
+
+docs: $(READY)
+	.venv/bin/mkdocs build
 
 gpu-check: $(READY)
 	.venv/bin/python benchmarks/gpu_check.py

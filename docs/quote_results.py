@@ -8,12 +8,16 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
+from marginlab.report.analysis.statistics import Spread, welch
+from marginlab.report.rendering.phrases import with_interval
+
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
+PAGES = (ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/beyond.md")
 
 Row = dict[str, str]
 _BLOCK = re.compile(r"(<!-- From the summaries: ([\w.-]+) -->\n).*?(<!-- End -->)", re.DOTALL)
 _MARGIN = "+lm-0.001"
+_CONTROLS = ("mnist-decay", "cifar10-sample", "checkerboard-draws")
 _JUDGED = ("agrees", "better", "worse")
 _HEADLINES = (
     ("MNIST, 600 images", "Cross-entropy", "mnist", "ce", "1"),
@@ -32,11 +36,15 @@ def with_quotes(page: str) -> str:
 
 
 @cache
-def _cells(report: str) -> dict[tuple[str, str, str], Row]:
-    """Each cell's main row, by data set, method and setting."""
+def _cells(report: str, metric: str | None = None) -> dict[tuple[str, str, str], Row]:
+    """Each cell's row for a metric, or its main one, by data set, method and setting. No controls."""
     rows = csv.DictReader((ROOT / "reports" / report / "summary.csv").read_text("utf-8-sig").splitlines())
-    main = (row for row in rows if row["metric"] in ("accuracy", "error"))
-    return {(row["dataset"], row["method"], row["setting"]): row for row in main}
+    main = (row for row in rows if row["metric"] in ([metric] if metric else ["accuracy", "error"]))
+    return {
+        (row["dataset"], row["method"], row["setting"]): row
+        for row in main
+        if row["experiment"] not in _CONTROLS
+    }
 
 
 def _spread(row: Row, prefix: str = "") -> str:
@@ -105,6 +113,114 @@ def _mnist_offset() -> str:
     )
 
 
+def _gain(row: Row, over: Row) -> str:
+    ours, theirs = (Spread(float(each["mean"]), float(each["std"]), int(each["n"])) for each in (row, over))
+    return with_interval(welch(ours, theirs), 2)
+
+
+def _beyond_grid(corner: str, rows: dict[str, tuple[str, str]], show: Callable[[Row], str]) -> str:
+    """`rows` gives each label's method and metric."""
+    places = [(name, "") for name in ("usps", "letter", "ijcnn1")] + [
+        ("checkerboard", size) for size in ("4x4", "5x5")
+    ]
+    body = [
+        [
+            label,
+            *(
+                show(row) if (row := _cells("beyond", metric).get((data, method, at))) else ""
+                for data, at in places
+            ),
+        ]
+        for label, (method, metric) in rows.items()
+    ]
+    return _table([corner, *(at.replace("x", "×") or data for data, at in places)], body, 1)
+
+
+def _beyond_errors() -> str:
+    rows = {
+        "GAMM": ("gamm", "error"),
+        "Averaged": ("gamm-averaged", "error"),
+        "One of tuned GAMM's models": ("gamm-tuned", "single_model_error"),
+        "Tuned GAMM": ("gamm-tuned", "error"),
+        "RBF-SVM, standardised, one run": ("rbf-svm", "error"),
+        "RBF-SVM, unscaled, one run": ("rbf-unscaled", "error"),
+    }
+    return _beyond_grid("Error", rows, _spread)
+
+
+def _beyond_sizes() -> str:
+    rows = {
+        "Averaged: planes": ("gamm-averaged", "planes"),
+        "Tuned GAMM: planes, in all five": ("gamm-tuned", "planes"),
+        "RBF-SVM, standardised: support vectors": ("rbf-svm", "support_vectors"),
+    }
+    return _beyond_grid("Size", rows, lambda row: f"{float(row['mean']):,.0f}")
+
+
+def _beyond_penalties() -> str:
+    cells, sets = _cells("beyond"), ("mnist", "fashion-mnist", "letter")
+    gains = {
+        "Gain from `lm`": "lm",
+        "Its ‖z‖² term alone": "z-term",
+        "Its ‖w‖² term alone": "w-term",
+        "Weight decay": "weight-decay",
+        "Label smoothing": "label-smoothing",
+        "Logit penalty": "logit-penalty",
+    }
+    rows = [["Accuracy of plain cross-entropy", *(_spread(cells[data, "plain", "600"]) for data in sets)]]
+    rows += [
+        [label, *(_gain(cells[data, method, "600"], cells[data, "plain", "600"]) for data in sets)]
+        for label, method in gains.items()
+    ]
+    return _table(["", "MNIST", "Fashion-MNIST", "letter"], rows, 1)
+
+
+def _beyond_alpha() -> str:
+    cells = _cells("beyond")
+    rows = (
+        [alpha, _gain(row, cells[data, "ce", alpha])]
+        for (data, method, alpha), row in cells.items()
+        if method == "ce+lm"
+    )
+    return _table(["α", "Gain over `ce`"], rows, 0)
+
+
+def _beyond_heads() -> str:
+    cells, nets = _cells("beyond"), ("ce", "ce+lm-0.001")
+    own = (
+        {**row, "mean": str(100 - float(row["mean"]))} for row in (cells["mnist", net, "600"] for net in nets)
+    )
+    rows = [["The net's own last layer", *map(_spread, own)]]
+    for label, head in (("Linear SVM", "linear-svm"), ("GAMM", "gamm"), ("Tuned GAMM", "gamm-tuned")):
+        rows.append([label, *(_spread(cells["mnist", f"{head} on {net}", "600"]) for net in nets)])
+    return _table(["Error", "On `ce`", "On `ce+lm`"], rows, 1)
+
+
+def _beyond_outliers() -> str:
+    metrics = [
+        f"{name}_{by}" for name in ("outlier_auroc", "outliers_rejected") for by in ("score", "softmax")
+    ]
+    rows = (
+        [
+            f"`{net.removesuffix('-0.001')}`",
+            *(_spread(_cells("beyond", metric)["mnist", net, "600"]) for metric in metrics),
+        ]
+        for net in ("ce", "mh", "ce+lm-0.001", "mh+lm-0.001")
+    )
+    return _table(
+        ["Net", "AUROC, best score", "AUROC, softmax", "Caught, best score", "Caught, softmax"], rows, 1
+    )
+
+
+def _beyond_record() -> str:
+    cells = {method: row for (_, method, _), row in _cells("beyond").items() if row["experiment"] == "record"}
+    rows = (
+        [name, row["n"], _spread(row), "" if name == "best" else _gain(row, cells["best"])]
+        for name, row in cells.items()
+    )
+    return _table(["Recipe", "Seeds", "Accuracy", "Against `best`"], rows, 1)
+
+
 def _report_table(name: str) -> Callable[[], str]:
     def quote() -> str:
         lines = (ROOT / "reports/published/tables" / f"{name}.md").read_text("utf-8").splitlines()
@@ -117,6 +233,13 @@ _QUOTES: dict[str, Callable[[], str]] = {
     "counts": _counts,
     "headlines": _headlines,
     "beyond": _beyond,
+    "beyond-errors": _beyond_errors,
+    "beyond-sizes": _beyond_sizes,
+    "beyond-penalties": _beyond_penalties,
+    "beyond-alpha": _beyond_alpha,
+    "beyond-heads": _beyond_heads,
+    "beyond-outliers": _beyond_outliers,
+    "beyond-record": _beyond_record,
     "margin-gains": _margin_gains,
     "mean-gains": _report_table("mnist.gains"),
     "mnist-offset": _mnist_offset,

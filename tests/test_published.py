@@ -1,5 +1,6 @@
 """The runs and the report that the project ships, and the pages that are generated."""
 
+import importlib
 import re
 import runpy
 import zipfile
@@ -57,6 +58,8 @@ def test_the_docs_quote_the_summaries():
         assert "From the summaries" in text and script["with_quotes"](text) == text, "run: make paper"
 
 
-def test_the_api_reference_is_current():
-    script = runpy.run_path(str(ROOT / "docs/api_reference.py"))
-    assert script["reference"]() == script["PAGE"].read_text(), "run: python docs/api_reference.py"
+@pytest.mark.slow
+def test_the_api_reference_lists_every_public_name():
+    modules = ("marginlab", "marginlab.datasets", "marginlab.nn", "marginlab.svm")
+    public = {f"{module}.{name}" for module in modules for name in importlib.import_module(module).__all__}
+    assert set(re.findall(r"^::: (.+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)) == public

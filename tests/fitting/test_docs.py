@@ -39,6 +39,13 @@ def test_the_command_examples(run, photos):
     assert printed.count(",dark,") == 10 and "ExtraTreesClassifier with max_depth" in printed
 
 
+@pytest.mark.slow
+def test_the_python_example():
+    load_wine(as_frame=True).frame.to_csv("wine.csv", index=False)
+    exec(examples("fit-predict.md", "python"), names := {})
+    assert np.mean(names["probabilities"].argmax(axis=1) == load_wine().target) > 0.95
+
+
 def test_every_option_is_documented():
     commands = typer.main.get_command(app).commands
     options = {option for name in ("fit", "predict") for p in commands[name].params for option in p.opts}

@@ -51,6 +51,17 @@ def small_run(name, nets=None):
     dataset = (
         {"source": "mnist-5k"} if images else {"source": "weights", "features": 3, "train": 90, "test": 200}
     )
+    if nets:  # few test images, since VGG19 is slow to score
+        y = np.arange(120) % 3
+        X = np.random.default_rng(0).integers(50, size=(120, 8, 8)) + 100 * y[:, None, None]
+        np.savez(
+            "small.npz",
+            X_train=X[:110].astype(np.uint8),
+            y_train=y[:110],
+            X_test=X[110:].astype(np.uint8),
+            y_test=y[110:],
+        )
+        dataset = {"path": "small.npz"}
     experiment = SMALL | {"datasets": ["small"], "methods": [name]}
     if nets:
         experiment |= {"nets": SMALL["nets"] | nets}

@@ -3,6 +3,7 @@ import datetime
 import decimal
 import gzip
 import lzma
+import re
 import unicodedata
 
 import numpy as np
@@ -26,10 +27,8 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 SAVED = {
     "clean": CLEAN,
-    **{
-        name: CLEAN.encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-    },
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16")},
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "decomposed accent": CLEAN.replace("Orléans", unicodedata.normalize("NFD", "Orléans"), 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -90,43 +89,36 @@ def test_files_as_people_save_them(write, content, as_test_set):
         ("cp1251", ["Хороший результат", "Плохая погода"]),
         ("cp932", ["これは良い結果です", "天気が悪いです"]),
         ("cp1252", ["Größe", "Été"]),
+        ("cp1250", ["dobře", "špatně"]),
+        ("utf-16-le", ["yes", "no"]),
+        ("utf-32-be", ["yes", "no"]),
     ],
 )
-def test_windows_code_pages_are_read_with_a_warning(write, encoding, labels):
-    with pytest.warns(UserWarning, match=f"{encoding}.*{labels[0]}"):
-        data = read(write(f"a,label\n1,{labels[0]}\n2,{labels[1]}\n".encode(encoding)))
-    assert data.y.tolist() == labels
+def test_no_encoding_is_guessed(write, encoding, labels):
+    path = write(f"a,label\n1,{labels[0]}\n2,{labels[1]}\n".encode(encoding))
+    assert re.search(r"line [12]: .*Save it as UTF-8.*--encoding \w", refusal(path))
+    assert read(path, encoding=encoding).y.tolist() == labels
 
 
 def test_the_user_may_name_the_encoding(write):
     path = write("a,label\n1,Łódź\n".encode("cp1250"))
     data = read(path, encoding="cp1250")
     assert data.y.tolist() == ["Łódź"] and not noted(data, "warning")
-    assert "line 2: this is not valid utf-8" in refusal(path, encoding="utf-8")
+    assert "line 2: this is not UTF-8 text" in refusal(path, encoding="utf-8")
     for name in ("polish", "hex", ""):
         with pytest.raises(ValueError, match="is not an encoding"):
             read(path, encoding=name)
 
 
-def test_an_encoding_other_than_utf_8_is_said(write):
-    assert noted(read(write(CLEAN.encode("utf-16"))), "read as utf-16")
-    assert not noted(read(write(CLEAN.encode("utf-8-sig"))), "read as")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_first_accent_may_come_late(write, encoding):
+def test_the_first_accent_may_come_late(write):
     text = "a,label\n" + "1,no\n" * 60_000 + "2,très élevé\n"
-    assert read_quietly(write(text.encode(encoding))).y[-1] == "très élevé"
+    assert read(write(text)).y[-1] == "très élevé"
+    assert "line 60002: this is not UTF-8" in refusal(write(text.encode("cp1252")))
 
 
 @pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
 def test_a_header_is_no_binary_signature(write, name):
     assert read(write(f"{name},label\n1,BMW Coupé\n")).y.tolist() == ["BMW Coupé"]
-
-
-def test_mixed_encodings_show_in_the_warning(write):
-    with pytest.warns(UserWarning, match="If 'Orl..ans' looks wrong"):
-        read(write(CLEAN.encode() + "1,2,Nîmes,no\n".encode("cp1252")))
 
 
 @pytest.mark.parametrize(
@@ -152,9 +144,9 @@ def test_mixed_encodings_show_in_the_warning(write):
         (CLEAN.replace("weight", "size"), "columns 1 and 2 are both named 'size'"),
         (
             (CLEAN + "1,2,Nice,no\n" * 5000).encode() + "1,2,Nîmes,no\n".encode("cp1252"),
-            "line 5005: this is not valid utf-8",
+            "line 5005: this is not UTF-8 text",
         ),
-        (CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
+        (CLEAN.encode("utf-16")[:-1], "is not UTF-16"),
         ("a;label\n1.234;yes\n7;no\n", "line 2: '1.234' in the column 'a' is ambiguous"),
         ("a,label\n01/02/2024,yes\n03/04/2024,no\n", "line 2: '01/02/2024' in the column 'a' is ambiguous"),
         ("a,label\n1,1\n2,NA\n3,0\n", "line 3: the label is 'NA'"),

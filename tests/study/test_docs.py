@@ -72,7 +72,7 @@ def test_the_macros_example(here):
     run_here(plan)
     results = load_results(plan)
     write_report(results)
-    body = example("reports.md", "latex")
+    body = example("your-paper.md", "latex")
     (here / "reports/s/p.tex").write_text(
         rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     )

@@ -118,7 +118,7 @@ def test_the_training_file_fixes_base_and_width(file):
         ("nan 1:1\n", "line 1: the label 'nan'"),
         ("1 1:1\n\n1:1\n", "line 3: this row has no label"),
         ("Title\n1 1:1\n", "line 2: .*must start with #"),
-        (b"caf\xc3\xa9 1:1\n" + b"a 1:1\n" * 4000 + b"caf\xe9 1:1\n", "line 4002: .*not valid utf-8"),
+        (b"caf\xc3\xa9 1:1\n" + b"a 1:1\n" * 4000 + b"caf\xe9 1:1\n", "line 4002: .*not UTF-8 text"),
         ("# nothing\n", "no rows"),
         ("1\n2\n", "not LIBSVM"),
         (b"PK\x03\x04", "zip"),

@@ -14,6 +14,8 @@ from marginlab.study.running.graph import make_graph
 from marginlab.study.running.launch import Launch
 from marginlab.study.running.listings import inputs_to_declare, update_listings
 from marginlab.study.running.task_files import write_task
+from marginlab.study.store.failures import failures
+from marginlab.study.store.records import survey
 from tests.support import MACHINES, NETS, Folder, plan_of, read_csv, run_here, settings_with
 
 PATTERNS = {"sweep": {"pattern": ["2x2", "3x3"]}, "split": {"count": 100}}
@@ -80,7 +82,8 @@ def test_a_failed_task_spares_the_others_of_its_job(here, capsys):
     with pytest.raises(SystemExit, match=f"Not finished: {broken.label}$"):
         train_job.run_job(job, threads=1, gpu="none")
     assert f"[1/2] {whole.label}" in capsys.readouterr().out
-    assert {folder.name for folder in paths.RUNS.iterdir()} == {run.id for run in whole.runs}
+    assert survey(plan.runs).finished.keys() == {run.id for run in whole.runs}
+    assert failures(plan.runs).keys() == {run.id for run in broken.runs}
     assert not job.listing.exists()
 
 

@@ -1,4 +1,4 @@
-"""What a file may ask of the machine. `docs/data-files.md` states these."""
+"""What a file may ask of the computer. `docs/data-files.md` states these."""
 
 UNPACKED_BYTES = 2**34
 # Real data shrinks by far less, so a decompression bomb is refused long before UNPACKED_BYTES.

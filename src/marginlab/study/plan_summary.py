@@ -86,7 +86,7 @@ def _memory(plan: Plan, tasks: list[TrainTask], gpus: int) -> Iterator[str]:
 def _time(ahead: Forecast, gpus: int) -> Iterator[str]:
     means = count_of(ahead.cores, "core") + (f" and {count_of(gpus, 'GPU')}" if ahead.gpu_seconds else "")
     jobs = count_of(ahead.jobs, "job")
-    yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this machine's {means}, in {jobs}."
+    yield f"Time: roughly {duration(ahead.elapsed_seconds)} on this computer's {means}, in {jobs}."
     on_gpus = f", {duration(ahead.gpu_seconds)} of it with a GPU" if ahead.gpu_seconds else ""
     yield f"  That is {duration(ahead.processor_seconds)} of processor time{on_gpus}."
     yield from (f"  {notice}" for notice in ahead.notices)

@@ -13,7 +13,7 @@ _EXTRAS = ("backbones", "cluster", "dvc")
 
 
 def requirements_text() -> str:
-    """Names and versions only, so that the file says nothing of this machine and installs on another."""
+    """Names and versions only, so that the file says nothing of this computer and installs on another."""
     header = (
         f"# The packages with which marginlab {__version__} made this study, on Python "
         f"{platform.python_version()}.\n"

@@ -15,7 +15,7 @@ _CLASSIFIER = "fc1.weight", "fc1.bias", "fc2.weight", "head.weight", "head.bias"
 class LeNet(StackableNetwork):
     """Two convolutions and three linear layers, with z ∈ R^84."""
 
-    compiled = find_spec("numba") is not None  # a borrowed GPU machine may have only torch
+    compiled = find_spec("numba") is not None  # a borrowed computer may have only torch
 
     def __init__(self, shape: Shape, classes: int) -> None:
         super().__init__()

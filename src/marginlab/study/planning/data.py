@@ -39,10 +39,13 @@ class DataPlanner:
         if source.synthetic:
             parameters["seed"] += draw
         backbone = swept.get("dataset.backbone", settings.backbone)
-        asked = [name, settings.path, settings.test_path, distinctive_parameters(name, parameters)]
-        request = json_digest([*asked, backbone] if backbone else asked)
-        if request in self._pinned:
-            self.asked[request] = self._pinned[request]
+        request = _request(settings, parameters, backbone)
+        # An export from a release that guessed encodings names none.
+        guessed = (
+            _request(settings, parameters | {"encoding": None}, backbone) if settings.encoding else request
+        )
+        if pinned := self._pinned.get(request) or self._pinned.get(guessed):
+            self.asked[request] = pinned
         elif request not in self.asked:
             files = self._locate(dataset, settings)
             self.asked[request] = (
@@ -62,6 +65,16 @@ class DataPlanner:
             official = (locator.locate(settings.source, file) for file in SOURCES[settings.source].files)
             self._files[dataset] = own or list(official)
         return self._files[dataset]
+
+
+def _request(settings: DatasetSettings, parameters: dict[str, Any], backbone: str | None) -> str:
+    asked = [
+        settings.source,
+        settings.path,
+        settings.test_path,
+        distinctive_parameters(settings.source, parameters),
+    ]
+    return json_digest([*asked, backbone] if backbone else asked)
 
 
 def _new_task(name: str, parameters: dict[str, Any], files: list[Located]) -> DataTask:

@@ -43,7 +43,7 @@ def require_memory(plan: Plan, tasks: Sequence[TrainTask], megabytes: int, *, on
     largest = max(needs, key=needs.__getitem__, default=None)
     if largest and needs[largest] > megabytes:
         raise InputError(
-            f"{largest} needs at least {size(needs[largest])} of memory, and this machine, container or "
+            f"{largest} needs at least {size(needs[largest])} of memory, and this computer, container or "
             f"allocation has {size(megabytes)}. Use fewer rows or a lower nets.stack, or run another part of "
             "the study with --config experiments=NAME. To try all the same, add "
             f"--resources mem_mb={int(needs[largest]) + 1}."

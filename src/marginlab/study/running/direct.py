@@ -1,4 +1,4 @@
-"""Walk the job graph without Snakemake, as on a borrowed machine that has none."""
+"""Walk the job graph without Snakemake, as on a borrowed computer that has none."""
 
 import signal
 import subprocess

@@ -1,4 +1,4 @@
-"""How long the rest of a study takes on this machine: its training, and all that goes with it."""
+"""How long the rest of a study takes on this computer: its training, and all that goes with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

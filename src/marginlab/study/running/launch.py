@@ -1,4 +1,4 @@
-"""Where one invocation's jobs run: on this machine or a cluster, and with which GPUs and memory."""
+"""Where one invocation's jobs run: on this computer or a cluster, and with which GPUs and memory."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

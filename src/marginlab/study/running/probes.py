@@ -1,4 +1,4 @@
-"""Short measurements of this machine, for what no finished run can tell."""
+"""Short measurements of this computer, for what no finished run can tell."""
 
 import math
 import time
