@@ -23,7 +23,7 @@ ALLOWED = {
     "models": {"methods", "readers", "features", "splits", "datasets", "backbones"},
     "study": {"methods", "readers", "features", "splits", "datasets", "backbones"},
     "papers": {"study", "methods", "nn", "datasets"},
-    "report": {"papers", "study", "methods", "readers", "splits", "datasets"},
+    "report": {"papers", "study", "methods", "readers", "features", "splits", "datasets"},
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError
-from marginlab.cli.options import ENCODING
+from marginlab.cli.options import ENCODING, Anyway, Independent, Sheet, Time
 
 _TEST_SHARE = 0.2
 _METHOD = (
@@ -47,6 +47,10 @@ def fit(
     group: Annotated[
         str | None, _column("Rows with one value here, such as a patient's, are held out together.")
     ] = None,
+    time: Time = None,
+    independent: Independent = False,
+    sheet: Sheet = None,
+    anyway: Anyway = False,
     categorical: Annotated[
         list[str] | None, _column("A column whose numbers are codes. May be repeated.")
     ] = None,
@@ -93,6 +97,10 @@ def fit(
             label=label,
             ignore=ignore or (),
             group=group,
+            time=time,
+            independent=independent,
+            sheet=sheet,
+            anyway=anyway,
             categorical=categorical or (),
             keep=keep or (),
             encoding=encoding,

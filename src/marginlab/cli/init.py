@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from marginlab._errors import InputError, exit_on_user_error
-from marginlab.cli.options import ENCODING
+from marginlab.cli.options import ENCODING, Anyway, Independent, Sheet, Time
 
 
 def init(
@@ -20,6 +20,10 @@ def init(
         str | None,
         typer.Option(metavar="COLUMN", help="Rows with one value here, such as a patient's, stay together."),
     ] = None,
+    time: Time = None,
+    independent: Independent = False,
+    sheet: Sheet = None,
+    anyway: Anyway = False,
     categorical: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column whose numbers are codes. May be repeated."),
@@ -48,6 +52,10 @@ def init(
         "label": label,
         "ignore": ignore,
         "group": group,
+        "time": time,
+        "independent": independent,
+        "sheet": sheet,
+        "anyway": anyway,
         "categorical": categorical,
         "keep": keep,
         "encoding": encoding,

@@ -1,4 +1,4 @@
-"""The options by which a command chooses a study, or a part of one."""
+"""The options that several commands share."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +17,20 @@ Values = Annotated[
     Names, typer.Option(metavar="VALUE", help="Only this swept value, as 5 or percent=5. May be repeated.")
 ]
 ENCODING = "The encoding of a text file that is not UTF-8, such as cp1252."
+Time = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="The rows follow each other by this column, so the latest are held out."
+    ),
+]
+Independent = Annotated[
+    bool, typer.Option("--independent", help="Do not look for rows that belong together.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook that has several.")]
+Anyway = Annotated[
+    bool,
+    typer.Option("--anyway", help="Use a later file even if its columns are far from the training set's."),
+]
 Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N seeds of each cell.")]
 
 

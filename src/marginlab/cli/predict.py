@@ -11,7 +11,7 @@ import typer
 
 from marginlab._errors import InputError
 from marginlab._words import not_a_formula
-from marginlab.cli.options import ENCODING
+from marginlab.cli.options import ENCODING, Anyway, Sheet
 
 _TRUST = "Let the model import this network of yours. Without it, opening a model runs no code."
 
@@ -24,6 +24,8 @@ def predict(
         bool, typer.Option("--probabilities", help="Print CSV with each class's calibrated probability too.")
     ] = False,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help=ENCODING)] = None,
+    sheet: Sheet = None,
+    anyway: Anyway = False,
     backbone: Annotated[
         str | None, typer.Option(metavar="FOLDER", help="Where the model's backbone is, if it has moved.")
     ] = None,
@@ -38,9 +40,12 @@ def predict(
         if scores and probabilities:
             raise InputError("give either --scores or --probabilities.")
         classifier = Classifier.load(model, trust=trust or (), backbone=backbone).set_params(
-            encoding=encoding
+            encoding=encoding, sheet=sheet
         )
-        found, classes = classifier.predictions(data, terminal), classifier.model_.schema.classes
+        found, classes = (
+            classifier.predictions(data, terminal, anyway=anyway),
+            classifier.model_.schema.classes,
+        )
         # All rows first, so that nothing is printed unless every one can be predicted.
         predicted = found.classes()
         labels = (classes[index] for index in predicted)

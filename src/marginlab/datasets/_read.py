@@ -49,6 +49,8 @@ def read(
     keep: Iterable[str | int] = (),
     encoding: str | None = None,
     image_size: int | None = None,
+    sheet: str | None = None,
+    anyway: bool = False,
 ) -> Data:
     """Read a table, a LIBSVM file, arrays or a folder of images. The format is told from the content.
 
@@ -62,6 +64,8 @@ def read(
         keep: Columns of a training set to use even if they seem to number the rows, such as a year.
         encoding: The encoding of a text file, such as "cp1250". By default UTF-8.
         image_size: Read a training set's images at this height and width.
+        sheet: The sheet of a workbook that has several.
+        anyway: Only warn if a later file's columns are far from the training set's.
 
     Raises:
         ValueError: The file is broken or ambiguous. The message names the place and the cause.
@@ -80,6 +84,8 @@ def read(
         keep=column_names(keep),
         encoding=encoding,
         image_size=image_size,
+        sheet=sheet,
+        anyway=anyway,
     )
     if like and (request.ignore or request.categorical or request.keep or image_size):
         raise ValueError(
@@ -89,7 +95,7 @@ def read(
     if source.test:
         request.say("this has a training and a test part. Read it again with like= for the test part.")
     classes, indices = optional_labels(source.labels, request)
-    schema = request.like or Schema(learn_layout(source.rows, indices), classes)
+    schema = request.like or Schema(learn_layout(source.rows, indices, tame=False), classes)
     X = encode(source.rows, schema.layout)
     for note in notes:
         if note.startswith(WARNING):

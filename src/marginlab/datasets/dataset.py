@@ -12,6 +12,7 @@ import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._files import replacing
+from marginlab.datasets.raw_columns import RawColumns
 from marginlab.readers.libsvm.stored_rows import StoredRows
 
 
@@ -37,7 +38,9 @@ class Dataset:
     """`test` is None for a set without an official test part.
 
     `origin` describes the files that were read, `classes` names the classes if they are not just numbers,
-    and `notices` says what the reader had to decide or found suspicious.
+    and `notices` says what the reader had to decide or found suspicious. `finding` says which rows
+    belong together, and with `in_order` their groups are runs in time. With `own_test`, the user chose the
+    test rows. `telling` names columns that fix the label.
     """
 
     train: Part
@@ -45,14 +48,23 @@ class Dataset:
     origin: list[dict[str, str]] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    in_order: bool = False
+    own_test: bool = False
+    finding: str = ""
+    telling: list[str] = field(default_factory=list)
+    columns: RawColumns | None = None
 
 
 _CSR_FIELDS = ("data", "indices", "indptr", "shape")
 
 
 def save_dataset(dataset: Dataset, path: Path) -> None:
-    about = {"origin": dataset.origin, "classes": dataset.classes, "notices": dataset.notices}
-    arrays: dict[str, Any] = {"about": np.array(json.dumps(about))}
+    about = {key: getattr(dataset, key) for key in ("origin", "classes", "notices", "in_order")}
+    arrays: dict[str, Any] = {}
+    if dataset.columns:
+        about["columns"], arrays = dataset.columns.stored()
+        arrays["columns_digest"] = np.array(dataset.columns.digest())
+    arrays["about"] = np.array(json.dumps(about))
     stored: dict[str, StoredRows] = {}
     for name, part in (("train", dataset.train), ("test", dataset.test)):
         if part is None:
@@ -87,7 +99,10 @@ def opened(path: Path) -> Iterator[Any]:
 def load_dataset(path: Path) -> Dataset:
     with opened(path) as arrays:
         test = _load_part(arrays, "test") if "test_y" in arrays else None
-        return Dataset(_load_part(arrays, "train"), test, **json.loads(arrays["about"].item()))
+        about = json.loads(arrays["about"].item())
+        if "columns" in about:
+            about["columns"] = RawColumns.restored(about["columns"], arrays)
+        return Dataset(_load_part(arrays, "train"), test, **about)
 
 
 def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:
@@ -96,9 +111,15 @@ def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:
         return arrays["train_y"], json.loads(arrays["about"].item())["classes"]
 
 
-def load_training_groups(path: Path) -> np.ndarray | None:
+def load_training_groups(path: Path) -> tuple[np.ndarray | None, bool]:
+    """And whether they are runs in time."""
     with opened(path) as arrays:
-        return arrays.get("train_groups")
+        return arrays.get("train_groups"), json.loads(arrays["about"].item()).get("in_order", False)
+
+
+def has_columns(path: Path, digest: str) -> bool:
+    with opened(path) as arrays:
+        return str(arrays.get("columns_digest")) == digest
 
 
 def save_split(path: Path, train: np.ndarray, available: int) -> None:

@@ -10,18 +10,19 @@ import numpy as np
 
 from marginlab._words import count_of
 from marginlab.datasets.dataset import Dataset, Part
+from marginlab.datasets.raw_columns import RawColumns
+from marginlab.datasets.structure import structure_of, without
 from marginlab.readers.formats import load
 from marginlab.readers.labels import classify, group_indices, require_every_label, shared_groups
 from marginlab.readers.request import Request, listing
-from marginlab.readers.schema import Layout, Schema
+from marginlab.readers.schema import Layout, Schema, TableLayout
 from marginlab.readers.source import Rows, Source
 from marginlab.readers.tables.columns import Table
-from marginlab.splits.holdout import stratified_split
+from marginlab.splits.holdout import held_out
+from marginlab.splits.structure import Structure
 
 # With more classes than this, most of them in one row only, the labels are measurements or ids.
 _MOST_LONE_CLASSES = 20
-# In ordinary tables of counts and categories, up to this share of the rows coincide with others.
-_USUAL_REPEATS = 0.15
 
 # Their names, and each row's index among them.
 Classes = tuple[tuple[str, ...], np.ndarray]
@@ -29,13 +30,13 @@ Classes = tuple[tuple[str, ...], np.ndarray]
 
 @dataclass(frozen=True)
 class Labelled:
-    """A training set as written, with each row's class index in `y` and its group's in `groups`."""
+    """A training set as written, with each row's class index in `y`."""
 
     source: Source
     classes: tuple[str, ...]
     y: np.ndarray
     request: Request
-    groups: np.ndarray | None = None
+    structure: Structure = field(default_factory=Structure)
     # The last encoding, since images are slow to decode.
     _encoded: dict[Layout, Any] = field(default_factory=dict)
 
@@ -54,7 +55,18 @@ class Labelled:
                 f"{len(y):,} rows have {len(classes):,} different labels, such as {listing(classes[:3])}. "
                 "Labels must be classes, not measurements or ids."
             )
-        return cls(source, classes, y, request, group_indices(source.groups, request))
+        unsplit = cls(source, classes, y, request)
+        structure = structure_of(source, y, lambda: unsplit.encode()[0].X)
+        if structure.finding:
+            escape = "" if request.time else " If the rows are independent, say so with --independent."
+            request.say(f"{structure.finding}. Every split follows that.{escape}")
+        if isinstance(source.rows, Table):
+            source = replace(source, rows=without(source.rows, structure.unused))
+        return replace(unsplit, source=source, structure=structure)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return self.structure.groups
 
     def encode(
         self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None
@@ -70,33 +82,63 @@ class Labelled:
         return Part(X, self.y, self.groups), Schema(layout, self.classes)
 
     def can_hold_out(self, share: float, seed: int = 0) -> bool:
-        return len(stratified_split(self.y, share, seed, self.groups)[1]) > 0
+        return len(held_out(self.y, share, seed, self.groups, self.structure.in_order)[1]) > 0
 
     def split(self, test_path: Path | None, test_share: float, seed: int) -> tuple[Dataset, Schema]:
-        """Test rows come from `test_path`, else the file's own test part, else a stratified share."""
-        request = self.request
-        if test_path is None and self.source.test is None:
-            training_rows, test_rows = self._hold_out(test_share, seed)
-            whole, schema = self.encode(training_rows)
-            train, test = whole.take(training_rows), whole.take(test_rows)
+        """Test rows come from `test_path`, else the file's own test part, else a share of the rows, if
+        any."""
+        rows, test_rows, test = self.source.rows, None, None
+        if own_test := bool(test_path or self.source.test):
+            train, schema = self.encode()
+            request = replace(self.request, path=test_path or self.request.path, like=schema)
+            source = load(replace(request, label=None, ignore=(), categorical=(), keep=(), time=None))
+            test, test_rows = self._test_part(source, schema, request), source.rows
+        elif test_share:
+            kept, held = self._hold_out(test_share, seed)
+            whole, schema = self.encode(kept)
+            train, test, rows, test_rows = (
+                whole.take(kept),
+                whole.take(held),
+                rows.take(kept),
+                rows.take(held),
+            )
         else:
             train, schema = self.encode()
-            request = replace(request, path=test_path or request.path, like=schema)
-            request = replace(request, label=None, ignore=(), categorical=(), keep=())
-            test = self._test_part(load(request), schema, request)
-        _warn_of_repeats(train, test, request)
-        return Dataset(train, test), schema
+        dataset = Dataset(
+            train, test, in_order=self.structure.in_order, own_test=own_test, finding=self.structure.finding
+        )
+        if not (isinstance(rows, Table) and isinstance(schema.layout, TableLayout)):
+            return dataset, schema
+        from marginlab.features.drift import noting_drift
+        from marginlab.features.leaks import telling_columns
+
+        assert test_rows is None or isinstance(test_rows, Table)
+        layout = noting_drift(schema.layout, test_rows) if test_rows and not own_test else schema.layout
+        columns = RawColumns.of(rows, test_rows, layout)
+        return replace(dataset, columns=columns, telling=telling_columns(train.X, train.y, layout)), replace(
+            schema, layout=layout
+        )
 
     def _hold_out(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        training_rows, test_rows = stratified_split(self.y, share, seed, self.groups)
+        in_order = self.structure.in_order
+        training_rows, test_rows = held_out(self.y, share, seed, self.groups, in_order)
         rows, percent = f"{len(self.y):,} rows", f"{100 * share:g}%"
-        if self.groups is not None:
+        if self.groups is not None and not in_order:
             rows += f" in {count_of(self.groups.max() + 1, 'group')}"
         if not len(test_rows):
             raise self.request.error(f"{rows} are too few to hold {percent} of a class out.")
         if untested := [self.classes[index] for index in np.setdiff1d(self.y, self.y[test_rows])]:
-            self.request.warn(f"the class {listing(untested)} is too small to give {percent} to the test.")
-        how = "in proportion to the classes" if self.groups is None else "keeping each group whole"
+            why = (
+                "is not among the latest rows" if in_order else f"is too small to give {percent} to the test"
+            )
+            self.request.warn(f"the class {listing(untested)} {why}.")
+        how = (
+            "in proportion to the classes"
+            if self.groups is None
+            else "the latest"
+            if in_order
+            else "keeping each group whole"
+        )
         self.request.say(f"held out {len(test_rows):,} of {rows}, {how}.")
         return training_rows, test_rows
 
@@ -113,24 +155,26 @@ class Labelled:
             and source.groups
             and (both := shared_groups(source.groups, self.source.groups))
         ):
-            request.warn(
-                f"the group {listing(both, 3)} is in the training set too, so the score may be too high."
+            raise request.error(
+                f"the group {listing(both, 3)} is in the training set too, so its score would be too high. "
+                "Keep each group in one file, or leave the test file out."
             )
-        return Part(encode(source.rows, schema.layout), y)
+        return Part(encode(source.rows, schema.layout), y, group_indices(source.groups, request))
 
 
 def learn_layout(
-    rows: Rows, y: np.ndarray | None, training: np.ndarray | None = None, scored: Layout | None = None
+    rows: Rows,
+    y: np.ndarray | None,
+    training: np.ndarray | None = None,
+    scored: Layout | None = None,
+    *,
+    tame: bool = True,
 ) -> Layout:
     """From the `training` rows, or from all. Importing the encoder here keeps planning quick."""
     from marginlab.features.encoder import Encoder
-    from marginlab.features.leaks import warn_of_leaks
 
     part = (rows, y) if training is None or y is None else (rows.take(training), y[training])
-    layout = Encoder(scored).fit(*part).layout_
-    if isinstance(rows, Table) and layout.kind == "table" and not scored:
-        warn_of_leaks(rows, layout, y)
-    return layout
+    return Encoder(scored, tame=tame).fit(*part).layout_
 
 
 def encode(rows: Rows, layout: Layout) -> Any:
@@ -148,14 +192,10 @@ def _required_labels(source: Source, request: Request) -> Classes:
     return classes, y
 
 
-def _warn_of_repeats(train: Part, test: Part, request: Request) -> None:
+def copied_rows(train: Part, test: Part) -> np.ndarray:
+    """Whether each test row is also a training row."""
     seen = set(_row_digests(train.X))
-    if repeated := sum(digest in seen for digest in _row_digests(test.X)):
-        found = f"{repeated:,} of {count_of(len(test.y), 'test row')} also occur among the training rows"
-        if repeated > _USUAL_REPEATS * len(test.y):
-            request.warn(f"{found}, so the score may be too high.")
-        else:
-            request.say(f"{found}.")
+    return np.array([digest in seen for digest in _row_digests(test.X)])
 
 
 def _row_digests(X: Any) -> Iterator[bytes]:

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from marginlab._words import count_of
 from marginlab.datasets.dataset import Dataset
-from marginlab.datasets.labelled import Labelled
+from marginlab.datasets.labelled import Labelled, copied_rows
 from marginlab.readers.request import Request
 
 DEFAULTS: dict[str, Any] = {
@@ -18,6 +19,10 @@ DEFAULTS: dict[str, Any] = {
     "keep": [],
     "encoding": None,
     "image_size": None,
+    "sheet": None,
+    "time": None,
+    "independent": False,
+    "anyway": False,
 }
 
 
@@ -27,4 +32,9 @@ def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Datas
     share, seed = options.pop("test_share"), options.pop("seed")
     options |= {key: tuple(options[key]) for key in ("ignore", "categorical", "keep")}
     dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(test_path, share, seed)
+    if test_path and dataset.test and (copied := int(copied_rows(dataset.train, dataset.test).sum())):
+        notices.append(
+            f"{test_path}: {copied:,} of {count_of(len(dataset.test.y), 'test row')} also occur among the "
+            f"training rows."
+        )
     return replace(dataset, classes=list(schema.classes), notices=notices)

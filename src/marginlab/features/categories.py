@@ -36,7 +36,13 @@ def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
         )
     kept = _ranked(groups)
     warn_of_twin_codes(kept, f"values in {quote(cells.name)}", request)
-    return Column(cells.name, "text", categories=kept, marks_gaps=bool(empty.any()), insists=True)
+    # Good and Turing's estimate: new values will be as frequent as those that were seen once.
+    totals = sorted((group.total() for group in groups), reverse=True)
+    unknown = (totals[: len(kept)].count(1) + sum(totals[len(kept) :])) / len(empty)
+    gaps = float(empty.mean())
+    return Column(
+        cells.name, "text", categories=kept, marks_gaps=gaps > 0, insists=True, gaps=gaps, unknown=unknown
+    )
 
 
 def most_frequent(cells: Texts) -> tuple[str, ...]:
@@ -51,14 +57,10 @@ def indices(cells: Texts, column: Column, request: Request) -> tuple[np.ndarray,
     found = words.positions(texts, known)
     is_gap = words.is_missing if request.like and column.marks_gaps else lambda text: not words.tidy(text)
     empty = (found == words.UNKNOWN) & np.array(list(map(is_gap, texts)))
-    if known and (unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty)]):
-        # Of a column with more values than were kept, a short file may well hold only rare ones.
-        may_be_rare = len(known) == limits.CATEGORIES and len(rows) < FEWEST_IDS
-        if column.insists and found.max() == words.UNKNOWN and not may_be_rare:
-            raise request.error(
-                f"no value in {name} is known: found {listing(unknown, 3)}, but the training set has "
-                f"{listing(known, 3)}. Spell them alike, or train without the column."
-            )
+    is_there = _counts(cells) > 0
+    if known and (
+        unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty & is_there)]
+    ):
         request.warn(
             f"{listing(unknown, 3)} in {name} is not among the {len(known)} values "
             "learned from the training rows, and counts as none of them."

@@ -20,11 +20,12 @@ class Encoder(TransformerMixin, BaseEstimator):
     """Turns a reader's rows into float32 features or uint8 images.
 
     All that it learns is in `layout_`, which a model file stores. With `same_columns_as`, it keeps that
-    layout's choice of columns, and learns only their medians and categories anew.
+    layout's choice of columns, and learns only their medians and categories anew. With `tame`, a few
+    extreme cells of a column are drawn towards the others.
     """
 
-    def __init__(self, same_columns_as: Layout | None = None) -> None:
-        self.same_columns_as = same_columns_as
+    def __init__(self, same_columns_as: Layout | None = None, *, tame: bool = True) -> None:
+        self.same_columns_as, self.tame = same_columns_as, tame
 
     @classmethod
     def fitted_as(cls, layout: Layout) -> Self:
@@ -36,6 +37,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         earlier, request = self.same_columns_as, X.request
         if isinstance(earlier, TableLayout) and isinstance(X, Table):
             self.layout_: Layout = tables.relearn(X, earlier)
+        elif isinstance(X, Table):
+            self.layout_ = tables.learn(X, y, tame=self.tame)
         else:
             self.layout_ = earlier or _ENCODINGS[type(X)].learn(X, y)
         if request.embed and self.layout_.kind != "images":

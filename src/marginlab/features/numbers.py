@@ -3,24 +3,23 @@
 import numpy as np
 
 from marginlab.features.leaks import gaps_tell_the_class
-from marginlab.readers.request import Request, quote
 from marginlab.readers.schema import Column
 from marginlab.readers.tables.columns import Numbers
-from marginlab.readers.tables.sentinels import warn_of_sentinels
 
 # Values that float32 rounds to fewer steps than this, from quartile to quartile, are blurred.
 _FEWEST_STEPS = 10_000
-_SAMPLE_VALUES = 1_000
-# How many times the training values' range a later file's must lie away from them to be suspect.
-_FAR_FOR_A_LATER_FILE = 10
+_SAMPLE_VALUES, _SPOILT = 1_000, 5
 
 
-def learn(column: Numbers, y: np.ndarray | None = None) -> Column | str:
+def learn(column: Numbers, y: np.ndarray | None = None, *, tame: bool = True) -> Column | str:
     """How to encode the column, or the reason to leave it out."""
     empty = np.isnan(column.values)
     if not len(filled := column.values[~empty] if empty.any() else column.values):
         return "for having no values"
-    median = float(np.median(filled))
+    median, span = float(np.median(filled)), (float(filled.min()), float(filled.max()))
+    sample = np.sort(filled[:: len(filled) // _SAMPLE_VALUES + 1])
+    few = max(len(sample) // 40, len(sample) >= 20)
+    usual = float(sample[few]), float(sample[-1 - few])
     return Column(
         column.name,
         column.kind,
@@ -28,18 +27,38 @@ def learn(column: Numbers, y: np.ndarray | None = None) -> Column | str:
         day_first=column.day_first,
         offset=median if _is_blurred(filled, median) else 0.0,
         marks_gaps=gaps_tell_the_class(empty, y),
-        span=(float(filled.min()), float(filled.max())),
+        span=span,
+        unit=column.unit,
+        zoned=column.zoned,
+        marks_limits=column.limits is not None and bool(column.limits.any()),
+        tamed=usual if tame and _is_spoilt(filled, usual, span) else None,
+        lowest=usual[0],
+        gaps=1 - len(filled) / len(empty),
     )
 
 
-def encode(values: np.ndarray, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
+def encode(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.ndarray]:
     """The feature, and whether each cell is empty."""
     empty = np.isnan(values)
-    if request.like and column.span and column.kind == "number" and not empty.all():
-        _warn_of_other_units(values[~empty], column.name, column.span, request)
     if np.count_nonzero(empty):
         values = np.where(empty, column.median, values)
+    if column.tamed:
+        values = _tamed(values, *column.tamed)
     return values - column.offset if column.offset else values, empty
+
+
+def _tamed(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Values outside keep their order, but lie less than the range's own width away from it."""
+    inside = values.clip(low, high)
+    beyond = np.log1p(np.abs(values - inside) / (high - low))
+    return inside + np.sign(values - inside) * (high - low) * beyond / (1 + beyond)
+
+
+def _is_spoilt(values: np.ndarray, usual: tuple[float, float], span: tuple[float, float]) -> bool:
+    """Whether a few extreme cells decide the standard deviation, so that scaling would flatten all the
+    others."""
+    width = usual[1] - usual[0]
+    return 0 < _SPOILT * width < span[1] - span[0] and values.std() > _SPOILT * _tamed(values, *usual).std()
 
 
 def _is_blurred(values: np.ndarray, median: float) -> bool:
@@ -51,17 +70,3 @@ def _is_blurred(values: np.ndarray, median: float) -> bool:
     return len(np.unique(distinct.astype(np.float32))) < len(
         np.unique((distinct - median).astype(np.float32))
     )
-
-
-def _warn_of_other_units(values: np.ndarray, name: str, span: tuple[float, float], request: Request) -> None:
-    (low, high), usual = span, np.median(values[:: len(values) // _SAMPLE_VALUES + 1])
-    is_far = max(low - usual, usual - high) > _FAR_FOR_A_LATER_FILE * (high - low) > 0
-    # Percentages written as shares, or grams as kilograms, huddle near zero instead.
-    is_small = len(values) > 1 and 0 < _FAR_FOR_A_LATER_FILE * np.abs(values).max() < low
-    if is_far or is_small:
-        request.warn(
-            f"the values in {quote(name)} lie around {usual:g}, but from {low:g} to {high:g} in the training "
-            "set. Check that the units are the same."
-        )
-    else:
-        warn_of_sentinels(name, values, request, span)

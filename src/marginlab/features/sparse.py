@@ -4,24 +4,44 @@ from typing import Any
 
 import numpy as np
 
+from marginlab.features.drift import FEWEST_ROWS
 from marginlab.readers.libsvm.source import SparseRows
 from marginlab.readers.schema import SparseLayout
 
 _LAST_EXACT = 2**24
+_SAMPLE_ROWS, _NEARLY_ALL, _MOST_COMMON = 1_000, 0.9, 100
 
 
 def learn(rows: SparseRows, y: np.ndarray | None) -> SparseLayout:
     _warn_of_blurred_values(rows)
-    return SparseLayout(rows.X.shape[1], rows.index_base)
+    features, counts = np.unique(rows.X[:: len(rows) // _SAMPLE_ROWS + 1].indices, return_counts=True)
+    common = features[counts > _NEARLY_ALL * len(range(0, len(rows), len(rows) // _SAMPLE_ROWS + 1))]
+    return SparseLayout(rows.X.shape[1], rows.index_base, common=tuple(common[:_MOST_COMMON].tolist()))
 
 
 def encode(rows: SparseRows, layout: SparseLayout) -> Any:
+    if rows.request.like and len(rows) >= FEWEST_ROWS:
+        _check_later(rows, layout)
     X = rows.X.copy() if rows.X.shape[1] != layout.n_features else rows.X
     if X.shape[1] > layout.n_features:
         last = layout.n_features - 1 + layout.index_base
         rows.request.warn(f"features above index {last} are dropped, since the training set has none.")
     X.resize((X.shape[0], layout.n_features))
     return X
+
+
+def _check_later(rows: SparseRows, layout: SparseLayout) -> None:
+    indices = rows.X.indices
+    if layout.index_base == 0 and len(indices) and indices.min() > 0 and indices.max() == layout.n_features:
+        rows.request.doubt(
+            "its indices seem to count from 1, and the training set's count from 0. Write them alike."
+        )
+    counts = np.bincount(
+        np.searchsorted(layout.common, indices[np.isin(indices, layout.common)]), minlength=len(layout.common)
+    )
+    if len(absent := np.flatnonzero(2 * counts < len(rows))):
+        feature = layout.common[absent[0]] + layout.index_base
+        rows.request.doubt(f"most rows lack feature {feature}, which nearly all training rows have.")
 
 
 def _warn_of_blurred_values(rows: SparseRows) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from marginlab._words import count_of
-from marginlab.features import categories, numbers
+from marginlab.features import categories, drift, numbers
 from marginlab.readers.request import listing
 from marginlab.readers.schema import Column, TableLayout
 from marginlab.readers.tables.columns import Numbers, Table, Texts
@@ -20,17 +20,27 @@ _NOTICES = (
     ("the text in {} is encoded as one feature for each value.", lambda column: column.categories),
     ("the date in {} is encoded as days since 1970.", lambda column: column.kind == "date"),
     ("{} is measured from its median, since float32 would blur its values.", lambda column: column.offset),
+    (
+        "a few extreme cells in {} are drawn towards the others, so that scaling stays sound.",
+        lambda column: column.tamed,
+    ),
+    (
+        "a cell such as <0.5 in {} is read as its number, with a feature that marks it.",
+        lambda column: column.marks_limits,
+    ),
     ("whether a cell in {} is empty is a feature of its own.", lambda column: column.marks_gaps),
 )
 
 
-def learn(table: Table, y: np.ndarray | None) -> TableLayout:
+def learn(table: Table, y: np.ndarray | None, *, tame: bool = True) -> TableLayout:
     request, columns = table.request, list(filter(None, table.columns))
-    outcomes = [_learn(column, y, table) for column in columns]
+    outcomes = [_learn(column, y, table, tame) for column in columns]
     if all(isinstance(outcome, str) for outcome in outcomes):
         outcomes = [
-            numbers.learn(column, y)
-            if isinstance(column, Numbers) and not (table.named and is_id_name(column.name))
+            numbers.learn(column, y, tame=tame)
+            if isinstance(column, Numbers)
+            and not column.excluded
+            and not (table.named and is_id_name(column.name))
             else outcome
             for column, outcome in zip(columns, outcomes, strict=True)
         ]
@@ -61,7 +71,7 @@ def relearn(table: Table, earlier: TableLayout) -> TableLayout:
         elif isinstance(found, Numbers) and column.kind != "unused":
             again = numbers.learn(found)
             assert isinstance(again, Column)
-            column = replace(column, median=again.median, span=again.span)
+            column = replace(column, median=again.median, span=again.span, lowest=again.lowest)
         learned.append(column)
     return replace(earlier, columns=tuple(learned))
 
@@ -69,6 +79,8 @@ def relearn(table: Table, earlier: TableLayout) -> TableLayout:
 def encode(table: Table, layout: TableLayout) -> np.ndarray:
     width = len(layout.feature_names())
     check_size(len(table), width, table.request)
+    if table.request.like:
+        drift.check_later(table, layout)
     X, features = np.empty((len(table), width), np.float32), _features(table, layout)
     # Writing one feature at a time would fetch every row from memory again and again.
     for first in range(0, width + 1, _FEATURES_AT_ONCE):
@@ -77,11 +89,13 @@ def encode(table: Table, layout: TableLayout) -> np.ndarray:
     return X
 
 
-def _learn(column: Numbers | Texts, y: np.ndarray | None, table: Table) -> Column | str:
+def _learn(column: Numbers | Texts, y: np.ndarray | None, table: Table, tame: bool) -> Column | str:
     """How to encode the column, or the reason to leave it out."""
+    if column.excluded:
+        return column.excluded
     if isinstance(column, Texts):
-        return column.excluded or categories.learn(column, y, table.request)
-    return _NUMBERING if column.numbers_the_rows else numbers.learn(column, y)
+        return categories.learn(column, y, table.request)
+    return _NUMBERING if column.numbers_the_rows else numbers.learn(column, y, tame=tame)
 
 
 def _features(table: Table, layout: TableLayout) -> Iterator[np.ndarray]:
@@ -93,13 +107,16 @@ def _features(table: Table, layout: TableLayout) -> Iterator[np.ndarray]:
             indices, empty = categories.indices(found, column, request)
             yield from (indices == index for index in range(len(column.categories)))
         else:
-            feature, empty = numbers.encode(found.values, column, request)
+            feature, empty = numbers.encode(found.values, column)
             yield feature
         if column.marks_gaps:
             yield empty
+        if column.marks_limits and isinstance(found, Numbers):
+            yield np.zeros(len(table)) if found.limits is None else found.limits
         if (gaps := np.count_nonzero(empty)) and not (column.kind == "text" and column.marks_gaps):
             filled[column.name] = int(gaps)
-    if void := [name for name, gaps in filled.items() if gaps == len(table) > 1]:
+    unchecked = {column.name for column in layout.columns if column.gaps is None}
+    if void := [name for name, gaps in filled.items() if gaps == len(table) > 1 and name in unchecked]:
         request.warn(f"every cell in {listing(void)} is empty, which was not so in training.")
     if filled:
         request.say(

@@ -1,10 +1,14 @@
 """Probabilities from any classifier's scores: a softmax whose temperature is fitted on validation rows.
 
-One temperature keeps the order of the classes, so the most probable class is always the prediction. Model
-files store only that temperature, so the two constants here are part of their format.
+One temperature keeps the order of the classes, so the most probable class is the prediction, unless the
+classes are balanced. Model files store only the temperature and the offsets, so the first two constants are
+part of their format.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import log_softmax, softmax
 
 from marginlab.methods.work import ScoreKind
 
@@ -13,6 +17,7 @@ _LEAST_VOTE = 1e-3
 # This share is spread over all classes. Without it, one outlier with a huge wrong score would make the
 # temperature so high that every other row came out doubtful.
 _ALWAYS_IN_DOUBT = 1e-4
+_PRIOR = 0.25
 
 
 def fit_temperature(scores: np.ndarray, kind: ScoreKind, y: np.ndarray, *, balanced: bool) -> float:
@@ -35,8 +40,36 @@ def fit_temperature(scores: np.ndarray, kind: ScoreKind, y: np.ndarray, *, balan
     return float(np.exp(minimize_scalar(log_loss, bounds=(best - 1, best + 1), options={"xatol": 1e-3}).x))
 
 
-def probabilities(scores: np.ndarray, kind: ScoreKind, temperature: float) -> np.ndarray:
-    return _softmax(_logits(scores, kind) / temperature)
+def fit_offsets(
+    scores: np.ndarray, kind: ScoreKind, y: np.ndarray, temperature: float, shares: np.ndarray
+) -> tuple[float, ...]:
+    """What turns a balanced model's probabilities into true ones: Bayes' rule, corrected on the validation
+    rows."""
+    from scipy.optimize import minimize
+
+    logits, counts = (
+        _logits(scores, kind) / temperature + np.log(shares),
+        np.bincount(y, minlength=len(shares)),
+    )
+
+    def objective(changes: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = softmax(logits + changes, axis=1)
+        loss = -log_softmax(logits + changes, axis=1)[np.arange(len(y)), y].sum()
+        return loss + _PRIOR * changes @ changes, odds.sum(axis=0) - counts + 2 * _PRIOR * changes
+
+    return tuple(
+        (np.log(shares) + minimize(objective, np.zeros(len(shares)), jac=True, method="L-BFGS-B").x).tolist()
+    )
+
+
+def probabilities(
+    scores: np.ndarray, kind: ScoreKind, temperature: float | None, offsets: Sequence[float] = ()
+) -> np.ndarray:
+    """Without a temperature, the scores are probabilities already."""
+    if temperature is None:
+        return softmax(np.log(scores.clip(min=1e-30)) + offsets, axis=1) if offsets else scores
+    logits = _logits(scores, kind) / temperature
+    return _softmax(log_softmax(logits + offsets, axis=1) if offsets else logits)
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

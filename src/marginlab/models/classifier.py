@@ -45,9 +45,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label: The column of labels, if `fit` gets no `y` and its name is not obvious.
         ignore: Columns to leave out, by name or by their number from 1.
         group: The column that says which rows belong together, such as a patient's. It is no feature.
+        time: The column by which the rows follow each other in time, if that is not plain.
+        independent: Do not look for rows that belong together.
         categorical: Columns whose numbers are codes.
         keep: Columns to use even if they seem to number the rows.
         encoding: The encoding of text files, such as "cp1252". By default UTF-8.
+        sheet: The sheet of a workbook that has several.
+        anyway: Only warn if the `test` file is far from the training rows. `predict` always only warns.
         image_size: Read images at this height and width.
         backbone: Train on the features of this pretrained network: a timm model's name, or a folder.
         device: Where a net or a backbone trains.
@@ -73,9 +77,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         label: Column | None = None,
         ignore: Iterable[Column] = (),
         group: Column | None = None,
+        time: Column | None = None,
+        independent: bool = False,
         categorical: Iterable[Column] = (),
         keep: Iterable[Column] = (),
         encoding: str | None = None,
+        sheet: str | None = None,
+        anyway: bool = False,
         image_size: int | None = None,
         backbone: str | None = None,
         device: str = "cpu",
@@ -84,6 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.alpha, self.epochs, self.balanced, self.calibrate = alpha, epochs, balanced, calibrate
         self.test_share, self.label, self.ignore, self.group = test_share, label, ignore, group
         self.categorical, self.keep, self.encoding = categorical, keep, encoding
+        self.time, self.independent, self.sheet, self.anyway = time, independent, sheet, anyway
         self.image_size, self.backbone, self.device = image_size, backbone, device
 
     def fit(
@@ -139,10 +148,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Calibrated probabilities, with a column for each of `classes_`."""
         return np.concatenate(list(self.predictions(X).probabilities()))
 
-    def predictions(self, X: Any, listener: Listener | None = None) -> Predictions:
+    def predictions(self, X: Any, listener: Listener | None = None, *, anyway: bool = True) -> Predictions:
+        """For the commands. scikit-learn's tools alter columns on purpose, so by default a change only
+        warns."""
         check_is_fitted(self, "model_")
         listener, model = listener or Listener(), self.model_
-        request = Request(_name_of(X), listener.say, model.schema, encoding=self.encoding)
+        request = Request(
+            _name_of(X),
+            listener.say,
+            model.schema,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            anyway=anyway,
+            every_row=True,
+        )
         with listener.progress("Reading") as advance:
             if model.backbone:
                 request = through_same_backbone(request, model.backbone, self.backbone, advance)
@@ -181,6 +200,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             keep=column_names(self.keep),
             encoding=self.encoding,
             image_size=self.image_size,
+            sheet=self.sheet,
+            time=None if self.time is None else str(self.time),
+            independent=self.independent,
+            anyway=self.anyway,
         )
 
 

@@ -35,6 +35,7 @@ class Model:
     backbone: Backbone | None = None
     own_code: dict[str, str] = field(default_factory=dict)
     label_type: LabelType | None = None
+    offsets: tuple[float, ...] = ()
 
     @property
     def has_probabilities(self) -> bool:
@@ -55,10 +56,7 @@ class Model:
 
     def probabilities(self, X: Any, request: Request) -> Iterator[np.ndarray]:
         for scores in self.scores(X, request):
-            if self.temperature is None:
-                yield scores
-            else:
-                yield calibration.probabilities(scores, self.classifier.kind, self.temperature)
+            yield calibration.probabilities(scores, self.classifier.kind, self.temperature, self.offsets)
 
     def predict(self, X: Any, request: Request) -> np.ndarray:
         return np.concatenate([scores.argmax(axis=1) for scores in self.scores(X, request)])

@@ -1,7 +1,6 @@
 """The model file: a zip archive of a JSON description and the classifier. Nothing is a pickle.
 
-Format 2 added `temperature`, `backbone` and `own_code`, and fields of the layouts. Format 1 lacks them, and
-their defaults say what it means.
+An earlier format lacks some fields of `_Extras` and of the layouts. Their defaults say what it means.
 """
 
 import io
@@ -29,7 +28,7 @@ from marginlab.readers.limits import most_unpacked_bytes
 from marginlab.readers.request import quote
 from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
 
-FORMAT, VERSION = "marginlab model", 2
+FORMAT, VERSION = "marginlab model", 3
 
 _DESCRIPTION, _FEATURES = "model.json", "features.int32"
 
@@ -40,6 +39,7 @@ class _Extras:
     backbone: Backbone | None = None
     own_code: dict[str, str] = field(default_factory=dict)
     label_type: LabelType | None = None
+    offsets: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] = ()
 
 
 def check_destination(path: Path) -> None:
@@ -60,7 +60,7 @@ def save(model: Model, path: Path) -> None:
         "version": VERSION,
         "written_by": __version__,
         "method": model.method.name,
-        **asdict(_Extras(model.temperature, model.backbone, model.own_code, model.label_type)),
+        **asdict(_Extras(model.temperature, model.backbone, model.own_code, model.label_type, model.offsets)),
         **asdict(model.schema),
     }
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
@@ -138,6 +138,8 @@ def _model(
             if isinstance(error, OtherVersion) or extras.own_code:
                 raise InputError(f"{path}: {str(error).replace(str(file), file.name)}") from None
             raise ValueError(str(error).replace(str(file), file.name)) from None
-    if (classifier.n_inputs, len(classifier.classes)) != (inputs, len(schema.classes)):
+    if (classifier.n_inputs, len(classifier.classes)) != (inputs, len(schema.classes)) or len(
+        extras.offsets
+    ) not in (0, len(schema.classes)):
         raise ValueError("its classifier does not fit its columns and classes")
     return Model(method, schema, features, classifier, **vars(extras))

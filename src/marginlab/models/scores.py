@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.stats import binomtest
+from scipy import stats
 
+from marginlab._words import count_of
 from marginlab.readers.request import listing, quote
 
 _MOST_LINES = 30
@@ -12,14 +13,32 @@ _MOST_LINES = 30
 _RARE, _FEWEST_ROWS_TO_JUDGE = 0.25, 3
 
 
-def describe_accuracy(predicted: np.ndarray, y: np.ndarray) -> str:
-    """With Wilson's interval, which stays sound for few rows and near 100%."""
-    n, share = len(y), float(np.mean(predicted == y))
-    low, high = binomtest(round(share * n), n).proportion_ci(method="wilson")
+def describe_accuracy(predicted: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> str:
+    hits = predicted == y
+    low, high = accuracy_interval(hits, groups)
+    counted = "" if groups is None else f", counting {count_of(len(np.unique(groups)), 'group')}"
     return (
-        f"{share:.1%} of {n:,} rows (95% interval {low:.1%} to {high:.1%}; "
-        f"the largest class holds {np.bincount(y).max() / n:.1%})"
+        f"{hits.mean():.1%} of {len(y):,} rows (95% interval {low:.1%} to {high:.1%}{counted}; "
+        f"the largest class holds {np.bincount(y).max() / len(y):.1%})"
     )
+
+
+def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, float]:
+    """Wilson's interval, which stays sound for few rows and near 100%.
+
+    Rows in groups count as the number of independent rows that would be as precise (Korn and Graubard, 1998).
+    """
+    share, count = float(hits.mean()), float(len(hits))
+    if groups is not None:
+        groups = np.unique(groups, return_inverse=True)[1]
+        if (units := int(groups.max()) + 1) < 2:
+            return 0.0, 1.0
+        variance = np.square(np.bincount(groups, hits - share)).sum() * units / (units - 1) / count**2
+        count = min(count, share * (1 - share) / variance) if variance > 1e-12 else units
+        count *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, units - 1)) ** 2
+    trials = max(1, round(count))
+    low, high = stats.binomtest(round(share * trials), trials).proportion_ci(method="wilson")
+    return min(low, share), max(high, share)
 
 
 def describe_classes(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> list[str]:

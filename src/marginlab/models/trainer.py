@@ -12,18 +12,19 @@ from marginlab._errors import InputError
 from marginlab._user_code import allow_own_code
 from marginlab._words import count_of
 from marginlab.backbones import SUGGESTION, Backbone
-from marginlab.datasets.dataset import Part
-from marginlab.datasets.labelled import Labelled
+from marginlab.datasets.dataset import Dataset, Part
+from marginlab.datasets.labelled import Labelled, copied_rows
+from marginlab.features.leaks import owners_of, telling_sentence
 from marginlab.methods.abilities import Calibrates, RunsOwnCode, needs_trying
 from marginlab.methods.work import Fit, Tuning, Work
-from marginlab.models.calibration import fit_temperature
+from marginlab.models.calibration import fit_offsets, fit_temperature
 from marginlab.models.choice import Choice
 from marginlab.models.listener import Listener
 from marginlab.models.model import Model, select_features, used_features
 from marginlab.models.scores import describe_accuracy, describe_classes, doubts
 from marginlab.readers.request import Request, listing
-from marginlab.readers.schema import Schema
-from marginlab.splits.holdout import stratified_split
+from marginlab.readers.schema import Schema, TableLayout
+from marginlab.splits.holdout import held_out
 
 # One temperature needs no more rows than these.
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5_000
@@ -50,11 +51,8 @@ class Fitted:
 
 
 def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
-    if _can_score(labelled, how):
-        dataset, schema = labelled.split(how.test_path, how.test_share, how.seed)
-        train, test = dataset.train, dataset.test
-    else:
-        (train, schema), test = labelled.encode(), None
+    dataset, schema = labelled.split(how.test_path, how.test_share * _can_score(labelled, how), how.seed)
+    train, test = dataset.train, dataset.test
     classes = f"{len(schema.classes):,} classes: {listing(schema.classes)}"
     listener.report(f"Read {_size(len(labelled.y), train, how.backbone)} in {classes}.")
     if train.X.ndim == 4 and train.X.shape[1] == 3:
@@ -62,14 +60,18 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
 
     trainer = _Trainer.of(how, train, labelled.request, listener)
     tuning = trainer.tune(train)
-    temperature = trainer.calibrate(tuning, train, schema)
+    temperature, offsets = trainer.calibrate(tuning, train, schema, dataset.in_order)
     model, accuracy = trainer.train(tuning, train, schema), None
     if test is not None:
         predicted = model.predict(
             test.X, replace(labelled.request, path=how.test_path or labelled.request.path)
         )
         accuracy = float(np.mean(predicted == test.y))
-        listener.report(f"Held-out accuracy: {describe_accuracy(predicted, test.y)}.")
+        listener.report(f"Held-out accuracy: {describe_accuracy(predicted, test.y, test.groups)}.")
+        if dataset.own_test:
+            _score_without_copies(train, test, predicted, listener)
+        if dataset.telling:
+            _score_without_telling_columns(dataset, schema, trainer)
         for line in describe_classes(predicted, test.y, schema.classes):
             listener.report(line)
         for doubt in doubts(predicted, test.y, schema.classes, balanced=how.choice.balanced):
@@ -78,8 +80,34 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
     if len(train.y) < len(labelled.y):
         model = trainer.train(tuning, *labelled.encode(scored=schema))
     described = model.method.describe(trainer.fit.settings, tuning.chosen)
-    model = replace(model, temperature=temperature, backbone=how.backbone)
+    model = replace(model, temperature=temperature, offsets=offsets, backbone=how.backbone)
     return Fitted(model, f"{described}, trained on all {len(labelled.y):,} rows", accuracy)
+
+
+def _score_without_copies(train: Part, test: Part, predicted: np.ndarray, listener: Listener) -> None:
+    copied = copied_rows(train, test)
+    found = f"{copied.sum():,} of {count_of(len(copied), 'test row')} also occur among the training rows"
+    if copied.all():
+        listener.report(f"{found}, so the score says nothing of new rows.")
+    elif copied.any():
+        fresh = test.take(np.flatnonzero(~copied))
+        listener.report(
+            f"{found}. Without them: {describe_accuracy(predicted[~copied], fresh.y, fresh.groups)}."
+        )
+
+
+def _score_without_telling_columns(dataset: Dataset, schema: Schema, trainer: "_Trainer") -> None:
+    """Only the user knows whether such columns will be there before the label is."""
+    assert dataset.test and isinstance(schema.layout, TableLayout)
+    others, found = ~np.isin(owners_of(schema.layout), dataset.telling), telling_sentence(dataset.telling)
+    if others.any():
+        train, test = (
+            replace(part, X=np.ascontiguousarray(part.X[:, others])) for part in (dataset.train, dataset.test)
+        )
+        predicted = trainer.train(trainer.tune(train), train, schema).predict(test.X, trainer.request)
+        score = describe_accuracy(predicted, test.y, test.groups)
+        found += f" Without {'them' if dataset.telling[1:] else 'it'}: {score}."
+    trainer.listener.report(found)
 
 
 def _can_score(labelled: Labelled, how: Procedure) -> bool:
@@ -122,18 +150,23 @@ class _Trainer:
             (tuning,) = self.method.tune([self.fit], work)
         return tuning
 
-    def calibrate(self, tuning: Tuning, part: Part, schema: Schema) -> float | None:
-        """The temperature that suits a model of these settings, on rows that it was not trained on."""
+    def calibrate(
+        self, tuning: Tuning, part: Part, schema: Schema, in_order: bool
+    ) -> tuple[float | None, tuple[float, ...]]:
+        """The temperature and offsets that suit a model of these settings, on rows that it was not trained
+        on."""
+        balanced, shares = self.how.choice.balanced, np.bincount(part.y) / len(part.y)
         if isinstance(self.method, Calibrates) or not self.how.calibrate:
-            return None
+            return None, tuple(np.log(shares).tolist()) * balanced
         share = min(_CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS / len(part.y))
-        kept, held = map(part.take, stratified_split(part.y, share, self.how.seed, part.groups))
+        kept, held = map(part.take, held_out(part.y, share, self.how.seed, part.groups, in_order))
         if not len(held.y):
             self.listener.say("The rows are too few to calibrate on, so the model has no probabilities.")
-            return None
+            return None, ()
         model = self.train(tuning, kept, schema, f"Calibrating on {count_of(len(held.y), 'row')}")
-        scores = np.concatenate(list(model.scores(held.X, self.request)))
-        return fit_temperature(scores, model.classifier.kind, held.y, balanced=self.how.choice.balanced)
+        scores, kind = np.concatenate(list(model.scores(held.X, self.request))), model.classifier.kind
+        temperature = fit_temperature(scores, kind, held.y, balanced=balanced)
+        return temperature, fit_offsets(scores, kind, held.y, temperature, shares) if balanced else ()
 
     def train(self, tuning: Tuning, part: Part, schema: Schema, task: str | None = None) -> Model:
         with self._work(part, task or f"Training on {len(part.y):,} rows") as work:

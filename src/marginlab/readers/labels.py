@@ -13,6 +13,8 @@ from marginlab.readers.request import Place, Request, listing, numbered_row, quo
 
 NO_LABEL = words.UNKNOWN
 
+_NEVER_CLASSES = {"?", "n/a", "#n/a", "<na>", "nan", "\\n"}
+
 LabelType = Literal["bool", "int", "float", "str"]
 
 
@@ -126,7 +128,7 @@ def class_array(classes: Sequence[str], label_type: LabelType | None = None) -> 
 
 
 def _without_missing_marks(spellings: list[str], known: Sequence[str]) -> list[str]:
-    """Among numbers, `NA` marks a gap. Among words it may be North America."""
+    """Among numbers, `NA` marks a gap. Among words it may be North America, but `?` is never a class."""
     if known:
         keys = set(map(words.value_key, known))
         return [
@@ -134,4 +136,4 @@ def _without_missing_marks(spellings: list[str], known: Sequence[str]) -> list[s
         ]
     if all(words.is_missing(text) or words.number_key(text) for text in spellings):
         return ["" if words.is_missing(text) else text for text in spellings]
-    return spellings
+    return ["" if words.tidy(text).casefold() in _NEVER_CLASSES else text for text in spellings]

@@ -24,7 +24,8 @@ _KINDS = {"table": "a table", "libsvm": "LIBSVM data", "images": "images"}
 class Request:
     """`like` makes this a later file. Columns are given by name, or by their number from 1.
 
-    `embed` turns pictures, and their number, into the rows that take the place of their pixels.
+    `embed` turns pictures, and their number, into the rows that take the place of their pixels. With
+    `every_row`, a row of empty cells counts too, so that answers can be pasted beside the file's rows.
     """
 
     path: Path
@@ -38,12 +39,19 @@ class Request:
     image_size: int | None = None
     keep: tuple[str, ...] = ()
     embed: Callable[[Iterable[Any], int], Any] | None = None
+    sheet: str | None = None
+    time: str | None = None
+    independent: bool = False
+    anyway: bool = False
+    every_row: bool = False
 
     def __post_init__(self) -> None:
         if self.image_size is not None and not 1 <= self.image_size <= limits.IMAGE_SIDE:
             raise InputError(
                 f"the image size must be from 1 to {limits.IMAGE_SIDE:,}, not {self.image_size}."
             )
+        if self.independent and (self.group or self.time):
+            raise InputError("give either --independent, or --group or --time.")
         try:
             "".encode("utf-8" if self.encoding is None else self.encoding)
         except (LookupError, ValueError):
@@ -58,6 +66,12 @@ class Request:
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.path}{f', {place}' if place else ''}: {cause}")
 
+    def doubt(self, cause: str) -> None:
+        """A later file is unlike the training set. Only the user can know that this is right."""
+        if not self.anyway:
+            raise self.error(f"{cause} If the data really has changed, add --anyway.")
+        self.warn(cause)
+
     def layout(self, kind: type[L]) -> L | None:
         """The training set's layout, which must be of this file's kind."""
         if self.like is None:
@@ -69,7 +83,7 @@ class Request:
         return self.like.layout
 
     def refuse_column_options(self) -> None:
-        if self.label is not None or self.ignore or self.categorical or self.keep or self.group is not None:
+        if self.ignore or self.categorical or self.keep or {self.label, self.group, self.time} != {None}:
             raise self.error("this is not a table, so it has no column to name.")
 
     @contextmanager

@@ -23,12 +23,30 @@ class Column:
     marks_gaps: bool = False  # a last feature is 1 where the cell is empty
     span: tuple[float, float] | None = None  # of the training values
     insists: bool = False  # a later file must hold one of the categories
+    unit: str | None = None  # such as "%" or "kg", and empty for bare numbers; None is unknown
+    zoned: bool | None = None  # whether its times name their zone
+    marks_limits: bool = False  # a feature is -1 for a cell such as <0.5, and 1 for >9
+    tamed: tuple[float, float] | None = None  # values outside are drawn towards it
+    lowest: float | None = None  # all but a few training values are at least this
+    gaps: float | None = None  # the share of empty cells
+    unknown: float | None = None  # the share of new rows that will have none of the categories
+    drifts: bool = False  # held-out rows were unlike the training rows here, so later ones may be too
 
     def feature_names(self) -> list[str]:
         names = (
             [self.name] if self.kind in ("number", "date") else [f"{self.name}={c}" for c in self.categories]
         )
-        return [*names, f"{self.name} is empty"] if self.marks_gaps else names
+        return (
+            names
+            + [f"{self.name} is empty"] * self.marks_gaps
+            + [f"{self.name} is a limit"] * self.marks_limits
+        )
+
+    def depends_on_the_rows(self) -> bool:
+        """Whether other training rows could give the same cells other features."""
+        return bool(
+            self.categories or self.gaps or self.offset or self.marks_gaps or self.marks_limits or self.tamed
+        )
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,7 @@ class SparseLayout:
     n_features: int
     index_base: Literal[0, 1]
     kind: Literal["libsvm"] = "libsvm"
+    common: tuple[int, ...] = ()  # some features that nearly every training row has
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """When two spellings mean the same label, category or column."""
 
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,8 @@ MISSING |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "none", "null"}
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(?:\.0*|,00?)?", re.ASCII)
-_CODE = re.compile(r"0\d+|\d+\.\d*[1-9]0+", re.ASCII)
+_CODE = re.compile(r"0\d+(?:\.\d+)?|\d+\.\d*[1-9]0+", re.ASCII)
+_PLAIN_WORDS = re.compile(r"[\w .'’&/-]+")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
 _LAST_POINT = re.compile(r"(?<=[^\W\d])\.$")
 # Not NFKC, which would also turn 10² into 102.
@@ -65,11 +67,14 @@ def number_key(text: str) -> str | None:
 
 
 def value_key(text: str) -> str:
-    """Letter case counts only in symbols made of one letter, such as `a` and `A`, or `AA` and `Aa`."""
+    """Letter case counts, but not between plain words in lower, upper and title case."""
     bare = _LAST_POINT.sub("", normalised(text))
     if is_code(bare):
         return bare
-    return number_key(text) or (bare.casefold() if len(set(bare.casefold())) > 1 else bare)
+    # Symbols made of one letter, such as `a` and `A`, or `AA` and `Aa`, are no words.
+    are_words = len(set(bare.casefold())) > 1 and _PLAIN_WORDS.fullmatch(bare)
+    is_usual = bare in (bare.lower(), bare.upper(), bare.title(), bare.capitalize(), string.capwords(bare))
+    return number_key(text) or (bare.casefold() if are_words and is_usual else bare)
 
 
 def group_spellings(spellings: Sequence[str], counts: np.ndarray) -> dict[str, Counter[str]]:

@@ -24,6 +24,22 @@ def stratified_split(
     return np.flatnonzero(~held[unit_of_row]), np.flatnonzero(held[unit_of_row])
 
 
+def held_out(
+    y: np.ndarray, share: float, seed: int, groups: np.ndarray | None, in_order: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kept and the held-out rows: the latest runs of rows that are in order, and otherwise a stratified
+    draw."""
+    if groups is None or not in_order or not 0 < share < 1:
+        return stratified_split(y, share, seed, groups)
+    runs, sizes = np.unique(groups, return_counts=True)
+    count = min(max(1, nearest_prefix(sizes[::-1], int(share * len(y) + 0.5))), len(runs) - 1)
+    held = groups > runs[-1 - count]
+    # A model must know every class, so one that appears only late gives its first run to the training.
+    for lost in np.setdiff1d(y, y[~held]):
+        held[(y == lost) & (groups == groups[y == lost].min())] = False
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
 def units(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What is drawn whole: each row's unit, and each unit's rarest class and number of rows."""
     if groups is None:

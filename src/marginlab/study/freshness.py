@@ -54,7 +54,7 @@ def _plan_digest(plan: Plan) -> str:
             experiments,
             plan.report,
             plan.metric_code,
-            source_digest("report", "methods"),
+            source_digest("report", "papers", "methods"),
         ]
     )
 

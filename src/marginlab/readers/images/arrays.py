@@ -54,6 +54,9 @@ def as_picture(pixels: np.ndarray) -> Image.Image:
 
 def _bytes_or_shares(X: np.ndarray, request: Request) -> np.ndarray:
     low, high = X.min(), X.max()
+    # Resampling and noise push a few shares past their ends.
+    if X.dtype.kind == "f" and low > -0.5 and high < 2 and np.mean((X < 0) | (X > 1)) < 0.25:
+        X = X.clip(low := 0, high := 1)
     if not (low >= 0 and high <= 255):
         raise request.error(
             f"pixels must lie from 0 to 255 or from 0 to 1, not from {low:g} to {high:g}. "

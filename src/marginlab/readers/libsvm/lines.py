@@ -28,7 +28,7 @@ def line_blocks(path: StrPath, size: int) -> Iterator[bytes]:
             if re.match(signature, magic):
                 stream = stack.enter_context(decompressor(stream))
         try:
-            yield from parser_blocks(utf8_lines(stream, path, size=min(size, PIECE_BYTES)), size)
+            yield from parser_blocks(utf8_lines(stream, path, size=min(size // 8 + 1, PIECE_BYTES)), size)
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
             raise FormatError(path, None, f"the file is cut short or damaged ({error}).") from error
 

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from marginlab._errors import InputError
+from marginlab._words import count_of
 from marginlab.readers import words
-from marginlab.readers.request import Place, Request, quote
+from marginlab.readers.request import Place, Request, listing, quote
 from marginlab.readers.schema import Kind, Mark
 from marginlab.readers.tables import notation
 from marginlab.readers.tables.codes import are_codes, may_be_codes
@@ -23,10 +24,12 @@ Declared = Kind | Literal["string"] | None
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 # Up to so many numbers among recurring words are a scale, such as 2, 3, 4 and "5 or more".
 _MOST_STEPS_OF_A_SCALE = 12
-# So many different words, in such a share of the cells, are no slips of the pen.
+# So many different codes, in such a share of the cells, are no slips of the pen.
 _FEWEST_WORDS, _LEAST_SHARE_OF_WORDS = 6, 0.05
-# Such as (2), 2- and <5. However many there are, they do not make a column text.
-_QUALIFIED_NUMBER = re.compile(r"^[(<>≤≥~]|[-+]$")
+# Up to so many different words without digits, such as "refused", are ways to say that there is no value.
+_MOST_WORDS_FOR_A_GAP = 20
+# With fewer values, such as "36 months" and "60 months", a column with a unit is as well off as categories.
+_FEWEST_MEASUREMENTS = 6
 _COULD_BE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _USUAL_GAPS = pa.array(["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"])
 _FIRST_CELLS = 100
@@ -65,13 +68,15 @@ class Cells:
 
     @cached_property
     def kind(self) -> Kind:
-        """What most cells are. A stray word among numbers is a fault, and does not make the column text."""
+        """What most cells are. A stray word among numbers is a gap, and a typo a fault."""
         if self._declared is not None and self._declared != "string":
             return self._declared
         if self._declared is None and self._bare:
             return "number"
         counts = np.bincount(self.codes) * ~self._missing
         numeric = ~np.isnan(self._numbers).all(axis=0)
+        if np.count_nonzero(numeric) <= _MOST_STEPS_OF_A_SCALE:  # "<3" is then a step, and no limit
+            numeric &= notation.limits(self.texts) == 0
         if 2 * counts[numeric].sum() < counts.sum():
             return "date" if 2 * counts[~np.isnan(self._days).all(axis=0)].sum() >= counts.sum() else "text"
         written, others = self.texts.filter(numeric).to_pylist(), counts[~numeric & (counts > 0)]
@@ -94,6 +99,30 @@ class Cells:
     def day_first(self) -> bool | None:
         """The order of day and month, if the cells prove just one."""
         return only(_proven(self._days, notation.DAY_FIRST))
+
+    @cached_property
+    def unit(self) -> str:
+        """What stands beside the numbers, if anything."""
+        signs = () if self._bare else ("%", *notation.CURRENCIES)
+        return next(
+            (sign for sign in signs if _holds(self.texts, sign)), "" if self._bare else self._measured[1]
+        )
+
+    @property
+    def zoned(self) -> bool | None:
+        """Whether the times name their zone. None if there are only days."""
+        return (
+            bool(pc.any(pc.match_substring_regex(self.texts, notation.ZONED)).as_py())
+            if _holds(self.texts, ":")
+            else None
+        )
+
+    def limits(self) -> np.ndarray | None:
+        signs = None if self._bare else notation.limits(self.texts)
+        return signs[self.codes] if signs is not None and signs.any() else None
+
+    def starts_with_a_lone_word(self) -> bool:
+        return not self._bare and bool(self._words[self.codes[0]]) and self.codes[0] not in self.codes[1:]
 
     def has_commas(self) -> bool:
         return self._bare.mark == "," if self._bare else _holds(self.texts, ",")
@@ -129,7 +158,8 @@ class Cells:
         return values[self.codes] if (np.isnan(values) == self._missing).all() else None
 
     def _is_wordy(self, counts: np.ndarray, total: int) -> bool:
-        found = [at for at in np.flatnonzero(counts) if not _QUALIFIED_NUMBER.search(str(self.texts[at]))]
+        are_gaps = np.count_nonzero(self._words) <= _MOST_WORDS_FOR_A_GAP
+        found = np.flatnonzero(counts * ~self._words if are_gaps else counts)
         if len(found) < _FEWEST_WORDS or counts[found].sum() < _LEAST_SHARE_OF_WORDS * total:
             return False
         self._request.say(
@@ -170,7 +200,21 @@ class Cells:
 
     @cached_property
     def _numbers(self) -> np.ndarray:
-        return notation.numbers(self.texts)
+        return notation.numbers(self._measured[0])
+
+    @cached_property
+    def _measured(self) -> tuple[pa.Array, str]:
+        """The texts without their unit, and that unit, if nearly all that have digits share one."""
+        if len(self.texts) >= _FEWEST_MEASUREMENTS or self._declared == "number":
+            bare, units = notation.without_units(self.texts)
+            with_unit, with_digits = units != "", np.count_nonzero(~self._words & ~self._missing)
+            if len(found := set(units[with_unit])) == 1 and with_unit.sum() >= 0.9 * with_digits:
+                return bare, found.pop()
+        return self.texts, ""
+
+    @cached_property
+    def _words(self) -> np.ndarray:
+        return ~np.asarray(pc.match_substring_regex(self.texts, r"\d|^[-+]?(?i:inf)")) & ~self._missing
 
     @cached_property
     def _days(self) -> np.ndarray:
@@ -178,13 +222,16 @@ class Cells:
 
     def _values(self, readings: np.ndarray, choice: int | None, what: str, doubt: str) -> np.ndarray:
         codes, values = self.codes, np.fmax(*readings)
-        if (unreadable := np.isnan(values) & ~self._missing).any():
+        if (unreadable := np.isnan(values) & ~self._missing & ~self._words).any():
             row = np.argmax(unreadable[codes])
-            units = ", delete the row if it holds units" if row == 0 else ""
-            advice = f"Correct or empty the cell{units}, or leave the column out of training."
+            advice = "Correct or empty the cell, or leave the column out of training."
             if self._request.like is None:
                 advice += " If it holds codes, name it with --categorical."
             raise self._fault(row, f"is not {what}. {advice}")
+        if self._words.any():
+            found = listing(self.texts.filter(self._words).to_pylist(), 3)
+            cells = count_of(int(self._words[codes].sum()), "cell")
+            self._request.say(f"{found}, in {cells} of {quote(self.name)}, is read as a gap.")
         if (doubtful := np.fmin(*readings) < values).any():
             if choice is None:
                 raise self._fault(np.argmax(doubtful[codes]), f"is ambiguous: it may have {doubt}")

@@ -35,4 +35,4 @@ def are_codes(texts: Sequence[str], counts: np.ndarray, values: np.ndarray, are_
         return False
     # One 1.50 among 1.5s is a slip of the pen.
     usual = {text for text, count in zip(texts, counts, strict=True) if count >= 5}
-    return any(words.is_code(text) and text.rstrip("0") in usual for text in usual)
+    return any(words.is_code(text) and text.endswith("0") and text.rstrip("0") in usual for text in usual)

@@ -11,16 +11,24 @@ from marginlab.readers.schema import Mark
 
 @dataclass(frozen=True)
 class Numbers:
-    """`values` are float64, with NaN in the gaps. Dates are days since 1970."""
+    """`values` are float64, with NaN in the gaps. Dates are days since 1970. `limits` marks cells such as
+    <0.5."""
 
     name: str
     kind: Literal["number", "date"]
     values: np.ndarray
     day_first: bool | None = None
     numbers_the_rows: bool = False
+    excluded: str | None = None
+    kept: bool = False
+    unit: str = ""
+    zoned: bool | None = None
+    limits: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Numbers":
-        return replace(self, values=self.values[rows])
+        return replace(
+            self, values=self.values[rows], limits=None if self.limits is None else self.limits[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class Table:
     label: str | None = None
     label_position: int | None = None
     decimal_mark: Mark | None = None
+    time: int | None = None  # the position of the column that the user named as the time
 
     def __len__(self) -> int:
         return self.count

@@ -16,6 +16,7 @@ from marginlab.readers.request import Request
 from marginlab.readers.source import Source
 from marginlab.readers.tables.cells import Declared
 from marginlab.readers.tables.grid import SAMPLE_ROWS, Grid, Row, rows_of
+from marginlab.readers.tables.notation import is_value
 from marginlab.readers.tables.table import check_size
 from marginlab.readers.text import take
 
@@ -54,6 +55,7 @@ def read_delimited(
     first = sorted(rows_of(sample.table, sample.lines) + _split(sample, separator, request))
     grid = Grid(first, request, separator, declared)
     parsed = _parse(text, separator, grid.width)
+    _refuse_swallowed_rows(text, parsed, separator, grid.width, request)
     del text
     grid.add(parsed.table, parsed.lines, _split(parsed, separator, request))
     if len(long := parsed.first_lines_of_long_rows):
@@ -64,6 +66,26 @@ def read_delimited(
 def csv_cell(escaped: str) -> str:
     text = re.sub(r"\\([nrt])|\\(.)|'(')", lambda match: match[2] or match[3] or " ", escaped)
     return '"' + text.replace('"', '""') + '"'
+
+
+def _refuse_swallowed_rows(
+    text: bytes, parsed: _Parsed, separator: str, width: int, request: Request
+) -> None:
+    """Two stray quotes make one sound cell of all the rows between them."""
+    if not len(parsed.first_lines_of_long_rows) or width == 1:
+        return
+    lines = text.split(b"\n")
+    starts = np.sort([*parsed.lines, *(line for line, _ in parsed.others), len(lines)])
+    for first in parsed.first_lines_of_long_rows.tolist():
+        last = int(starts[np.searchsorted(starts, first, "right")]) - 1
+        rows = [line.decode().split(separator) for line in lines[first - 1 : last] if line.strip(b'" ')]
+        if len(rows) == 1 or any(len(cells) != width for cells in rows):
+            continue
+        if width > 3 or any(all(map(is_value, column)) for column in zip(*rows, strict=True)):
+            cause = f"a quote opens here and closes on line {last}, but the lines between look like rows."
+            raise request.error(
+                f'{cause} Put that cell in quotes, and double the " inside it.', f"line {first}"
+            )
 
 
 def _joined(head: bytes, blocks: Iterator[bytes], separator: str, request: Request) -> bytes:

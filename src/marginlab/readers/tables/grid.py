@@ -45,7 +45,7 @@ class Grid:
     ) -> None:
         self._request, self._separator, self._declared = request, separator, declared
         self._unit = "row" if separator is None else "line"
-        self._blank, self._passed = list[int](), list[int]()
+        self._blank, self._empty, self._passed = list[int](), list[int](), list[int]()
         self._tables, self._numbers = list[pa.Table](), list[np.ndarray]()
         sample = list(islice((row for row in first if self._is_filled(row[1])), SAMPLE_ROWS))
         if not sample:
@@ -61,6 +61,9 @@ class Grid:
         self._first_number = sample[start][0] + has_header
         self.width = len(top) if separator else max(len(cells) for _, cells in sample[start:])
         self._fewest = header.reach(top) if separator else 0
+        self._starts_with_numbers = header.starts_with_numbers(
+            [cells for _, cells in sample[start + has_header :]]
+        )
         check_size(1, self.width, request)
 
     def add(self, table: pa.Table, numbers: np.ndarray, others: list[Row]) -> None:
@@ -87,6 +90,13 @@ class Grid:
     def source(self) -> Source:
         if not sum(map(len, self._numbers)):
             raise self._request.error("there are no rows of data below the header.")
+        if self._request.every_row:
+            last = max(numbers.max() for numbers in self._numbers if len(numbers))
+            if empty := [number for number in self._empty if number < last]:
+                self._append(
+                    pa.table({str(at): [""] * len(empty) for at in range(self.width)}), np.array(empty)
+                )
+                self._blank = sorted(set(self._blank) - set(empty))
         numbers, unit, table = np.concatenate(self._numbers), self._unit, pa.concat_tables(self._tables)
         if (np.diff(numbers) < 0).any():
             table, numbers = table.take(numbers.argsort()), np.sort(numbers)
@@ -114,8 +124,10 @@ class Grid:
         for number, cells in rows:
             if not self._is_filled(cells):
                 self._blank.append(number)
+                # A line without separators is no row of a wider table, but a worksheet's rows are all alike.
+                self._empty += [number] * (self._separator is None or len(cells) == self.width)
             elif list(map(str.strip, cells)) == self._header or header.is_comment(
-                cells, self.width if self._fewest else len(cells)
+                cells, self.width if self._fewest else len(cells), self._starts_with_numbers
             ):
                 self._passed.append(number)
             elif len(cells) == self.width:

@@ -21,12 +21,17 @@ def reach(cells: Cells) -> int:
     return next((at + 1 for at in reversed(range(len(cells))) if cells[at].strip()), 0)
 
 
-def is_comment(cells: Cells, width: int) -> bool:
-    """A full row may start with #, as `#ff0000` does, unless a space follows."""
+def is_comment(cells: Cells, width: int, starts_with_numbers: bool) -> bool:
+    """A full row that starts with # is data, as `#ff0000` and `# 2` are, unless the column holds numbers."""
     first = cells[0].lstrip()
     return first.startswith("#") and (
-        first.startswith("# ") or len(cells) != width or reach(cells) == 1 < width
+        (starts_with_numbers and first.startswith("# ")) or len(cells) != width or reach(cells) == 1 < width
     )
+
+
+def starts_with_numbers(rows: Sequence[Cells]) -> bool:
+    firsts = [text for text in _column(rows, 0) if not text.lstrip().startswith("#")]
+    return 2 * sum(map(is_value, firsts)) > len(firsts)
 
 
 def names_in(cells: Cells) -> list[str]:
@@ -47,8 +52,16 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
         or (layout and list(map(words.name_key, row)) == [words.name_key(c.name) for c in layout.columns])
     ]
     telling = roles.telling_names(request)
+    # Names such as wavelengths look like a row of data.
+    trained = (
+        {words.name_key(c.name) for c in layout.columns if c.kind != "unused"}
+        if layout and layout.named
+        else None
+    )
     for at in wide:
-        if _names_a_column(rows[at], rows[at + 1 :], telling, request):
+        if (trained and trained <= set(map(words.name_key, rows[at]))) or _names_a_column(
+            rows[at], rows[at + 1 :], telling, request
+        ):
             return at, True
         if 2 * sum(map(is_value, rows[at][:_COLUMNS_SEEN])) > min(filled, _COLUMNS_SEEN):
             break
@@ -58,15 +71,17 @@ def locate(rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
     if at - 1 in wide and _is_header(names_in(rows[at - 1]), rows[at:], request):
         return at - 1, True
     # Without a header to end it, a title cannot be told from a row with gaps, unless it is one text.
-    return next((i for i in range(at) if not _is_remark(rows[i])), at), False
+    return next(
+        (i for i in range(at) if not _is_remark(rows[i], width, starts_with_numbers(rows))), at
+    ), False
 
 
 def _filled(cells: Cells) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
-def _is_remark(cells: Cells) -> bool:
-    return cells[0].lstrip().startswith("#") or (reach(cells) == 1 and not is_value(cells[0]))
+def _is_remark(cells: Cells, width: int, numeric: bool) -> bool:
+    return is_comment(cells, width, numeric) or (reach(cells) == 1 and not is_value(cells[0]))
 
 
 def _column(rows: Sequence[Cells], at: int) -> list[str]:

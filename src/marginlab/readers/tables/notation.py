@@ -6,6 +6,7 @@ with NaN where the text cannot be read that way.
 
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -31,10 +32,33 @@ _NUMBERS = (_number(".", ","), _number(",", "."))
 _TIME = r"([ T]\d\d?:\d\d.{0,22})?$"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}"
 _NAMED = rf"(\d\d?[- ]{_MONTH_NAME}[- ]|{_MONTH_NAME} \d\d?,? )\d{{4}}"
-_DATE = rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_NAMED}){_TIME}"
+# Not 1.2.10 or 01-02-03, which are more often versions and codes.
+_BEFORE_A_SHORT_YEAR = rf"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?-{_MONTH_NAME}-)"
+_DATE = (
+    rf"^(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|{_NAMED}|{_BEFORE_A_SHORT_YEAR}\d\d){_TIME}"
+)
 # Given a thirteenth month, pandas would swap it with the day.
 _CLEAR_DATE = rf"^(\d{{4}}[-/.](0?[1-9]|1[0-2])[-/.]\d\d?|{_NAMED}){_TIME}"
 _VALUE = re.compile("|".join([*_NUMBERS, _DATE]), re.ASCII)
+
+
+# Each notation, and the plainer one that it is brought into. Arrow's patterns, applied in this order.
+_NUMBER_NOTATIONS = (
+    (r"^[<>≤≥]=? ?", ""),  # a detection limit
+    (r"^\(([^-+]+)\)$", r"-\1"),  # an accountant's minus
+)
+_DATE_NOTATIONS = (
+    (rf"^{_BEFORE_A_SHORT_YEAR}([0-3]\d)([ T]|$)", r"\120\2\3"),
+    (rf"^{_BEFORE_A_SHORT_YEAR}([4-9]\d)([ T]|$)", r"\119\2\3"),
+    (r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1"),  # nobody writes the month first with points
+    (r"(:\d\d[.,]\d{6})\d+", r"\1"),  # nanoseconds would narrow pandas' range of years
+    (r" ?(?:UTC|GMT) ?([-+])(\d)(:\d\d)?$", r"\10\2\3"),  # pandas would reverse these signs, as POSIX does
+    (r" ?(?:UTC|GMT) ?([-+])", r"\1"),
+)
+CLOCK = "hours:minutes"
+ZONED = r"\d:\d\d.*(Z|UTC|GMT|[-+]\d\d?(:?\d\d)?)$"
+_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])\.?[Mm]\.?)?", re.ASCII)
+_UNIT = r"^(?P<number>.*\d) ?(?P<unit>[\pL°][\pL°/²³]{0,9})$"
 
 
 def is_value(text: str) -> bool:
@@ -49,7 +73,7 @@ def all_normalised(written: pa.Array) -> pa.Array:
 
 def numbers(texts: pa.Array) -> np.ndarray:
     """The values under each of MARKS as the decimal mark."""
-    readings = np.full((2, len(texts)), np.nan)
+    readings, texts = np.full((2, len(texts)), np.nan), _rewritten(texts, _NUMBER_NOTATIONS)
     either = _matching(texts, "|".join(_NUMBERS))
     for values, mark, pattern in zip(readings, MARKS, _NUMBERS, strict=True):
         if len(either) and len(at := either[_matching(texts.take(either), pattern)]):
@@ -57,6 +81,39 @@ def numbers(texts: pa.Array) -> np.ndarray:
             values[at] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
     readings[:, np.asarray(pc.ends_with(texts, "%"))] /= 100
     return readings
+
+
+def limits(texts: pa.Array) -> np.ndarray:
+    """-1 for a text such as <0.5, 1 for >9, and otherwise 0."""
+    signs = np.zeros(len(texts), np.int8)
+    signs[_matching(texts, r"^[<≤].*\d")], signs[_matching(texts, r"^[>≥].*\d")] = -1, 1
+    return signs
+
+
+def without_units(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The texts with `72.5 kg` as `72.5` and `08:30` as `8.5`, and each one's unit, which may be empty."""
+    parts = pc.extract_regex(texts, _UNIT)
+    number, unit = (pc.struct_field(parts, name) for name in ("number", "unit"))
+    bare, units = (
+        pc.coalesce(number.cast(texts.type), texts),
+        unit.fill_null("").to_numpy(zero_copy_only=False, writable=True),
+    )
+    is_clock = pc.match_substring_regex(texts, f"^{_CLOCK.pattern}$")
+    units[np.asarray(is_clock)] = CLOCK
+    hours = pa.array(map(_hours, texts.filter(is_clock).to_pylist()), texts.type)
+    return pc.replace_with_mask(bare, is_clock, hours), units
+
+
+def _hours(clock: str) -> str:
+    hours, minutes, seconds, half = _CLOCK.findall(clock)[0]
+    hours = int(hours) % 12 + 12 * (half in "Pp") if half else int(hours)
+    return f"{hours + int(minutes) / 60 + float(seconds or 0) / 3_600:.9f}"
+
+
+def _rewritten(texts: pa.Array, notations: Sequence[tuple[str, str]]) -> pa.Array:
+    for pattern, plainer in notations:
+        texts = pc.replace_substring_regex(texts, pattern, plainer)
+    return texts
 
 
 def days(texts: pa.Array) -> np.ndarray:
@@ -68,9 +125,7 @@ def days(texts: pa.Array) -> np.ndarray:
         dated[:100].cast(pa.timestamp("us"))
         readings[:, at] = _since_1970(dated.cast(pa.timestamp("us")).to_numpy())
         return readings
-    # Nobody writes the month first with points. Nanoseconds would narrow pandas' range of years.
-    dated = pc.replace_substring_regex(dated, r"^(\d\d?)\.(\d\d?)\.(\d{4})", r"\3-\2-\1")
-    dated = pc.replace_substring_regex(dated, r"(:\d\d[.,]\d{6})\d+", r"\1")
+    dated = _rewritten(dated, _DATE_NOTATIONS)
     day_first, month_first = (
         pc.replace_substring_regex(dated, r"^(\d\d?)[-/](\d\d?)[-/](\d{4})", order)
         for order in (r"\3-\2-\1", r"\3-\1-\2")

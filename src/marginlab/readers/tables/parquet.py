@@ -62,6 +62,8 @@ def arrow_source(
 def _declared(field: pa.Field, is_categorical: bool) -> Declared:
     if is_categorical or pa.types.is_dictionary(field.type):
         return "text"
+    if pa.types.is_duration(field.type):
+        return "number"
     return "string" if field.type in (pa.string(), pa.large_string(), pa.string_view()) else None
 
 
@@ -79,11 +81,8 @@ def _numbers_or_text(array: pa.Array) -> pa.Array:
         return pa.nulls(len(array), pa.float64())
     if pa.types.is_integer(array.type):
         return array
-    if (
-        pa.types.is_floating(array.type)
-        or pa.types.is_decimal(array.type)
-        or pa.types.is_duration(array.type)
-    ):
-        exact = array.cast(pa.int64()) if pa.types.is_duration(array.type) else array
-        return array if pa.types.is_float32(array.type) else exact.cast(pa.float64(), safe=False)
+    if pa.types.is_duration(array.type):
+        return pc.binary_join_element_wise(array.cast(pa.int64()).cast(pa.string()), array.type.unit, " ")
+    if pa.types.is_floating(array.type) or pa.types.is_decimal(array.type):
+        return array if pa.types.is_float32(array.type) else array.cast(pa.float64(), safe=False)
     return array.cast(pa.large_string())

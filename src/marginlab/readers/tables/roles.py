@@ -28,6 +28,11 @@ class Roles:
         self.label = choose_label(names, named, request) if labelled else None
         self.features = [at for at in range(len(names)) if at != self.label]
         self.group = None if request.group is None else finder.require(request.group)
+        self.time = None if request.time is None else finder.require(request.time)
+        if self.time is not None and self.time in (self.label, self.group):
+            raise request.error(
+                f"{quote(names[self.time])} holds the labels or the groups, so it cannot be the time."
+            )
         self.coded = set(map(finder.require, request.categorical))
         self.excluded = dict.fromkeys(map(finder.require, request.ignore), "as asked")
         if self.group is not None:

@@ -18,6 +18,11 @@ def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(name))
 
 
+def are_unix_times(values: np.ndarray) -> bool:
+    least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+    return any(low < least and most < high for low, high in _UNIX_TIMES)
+
+
 def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
     """Whether the values count or identify the rows. In a file sorted by class, they would give it away."""
     first = values[:FEWEST_IDS]
@@ -32,7 +37,7 @@ def numbers_the_rows(values: np.ndarray, has_id_name: bool) -> bool:
         return False
     if has_id_name and repeats <= 0.1 * count:
         return True
-    if steps.max() > 2**53 or any(low < filled[0] and filled[-1] < high for low, high in _UNIX_TIMES):
+    if steps.max() > 2**53 or are_unix_times(filled):
         return False
     # Joined files start their count again.
     if count - repeats >= FEWEST_IDS and np.mean(np.diff(values) == 1) >= 0.9:

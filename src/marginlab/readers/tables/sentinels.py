@@ -15,8 +15,10 @@ _FAR_FOR_NINES = 3
 _SENTINEL = re.compile(r"-?(9{2,}[87]?(\.9+|\.25)?|8{3,}|7{3,}|3276[78]|65535|214748364[78]|[\d.]+e\+[23]\d)")
 
 
-def warn_of_sentinels(name: str, values: np.ndarray, request: Request, known: Sequence[float] = ()) -> None:
-    """`known` are ordinary values from elsewhere."""
+def without_sentinels(
+    name: str, values: np.ndarray, request: Request, known: Sequence[float] = ()
+) -> np.ndarray:
+    """With NaN in their place. `known` are ordinary values from elsewhere."""
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     suspects = sorted(end for end in set(ends) - set(known) if _SENTINEL.fullmatch(f"{end:.15g}"))
 
@@ -28,11 +30,16 @@ def warn_of_sentinels(name: str, values: np.ndarray, request: Request, known: Se
         return max(low - value, value - high) <= _FAR_FOR_NINES * (high - low)
 
     # What is near to some of the values is near to all.
+    found = []
     for value in (end for end in suspects if not is_near(end, *span_of_the_rest(values[:_SAMPLE_VALUES]))):
         low, high = span_of_the_rest(values)
         if low < high and not is_near(value, low, high):
             cells = count_of(int(np.sum(values == value)), "cell")
-            request.warn(
+            request.say(
                 f"{value:.15g} stands in {cells} of {quote(name)}, whose other values lie from {low:g} to "
-                f"{high:g}. If it means unknown, empty those cells."
+                f"{high:g}, and is read as a gap."
+                + " If it is real, name the column with --keep."
+                * (not known)
             )
+            found.append(value)
+    return np.where(np.isin(values, found), np.nan, values) if found else values

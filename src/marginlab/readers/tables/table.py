@@ -8,14 +8,15 @@ import pyarrow as pa
 from marginlab.readers import limits
 from marginlab.readers.labels import Labels
 from marginlab.readers.request import Place, Request, numbered_row, quote
-from marginlab.readers.schema import Column, Mark, TableLayout
+from marginlab.readers.schema import Mark, TableLayout
 from marginlab.readers.source import Source
 from marginlab.readers.tables.cells import Cells, Declared, only
 from marginlab.readers.tables.columns import Numbers, Table, Texts
+from marginlab.readers.tables.later import as_in_training
 from marginlab.readers.tables.notation import MARKS
 from marginlab.readers.tables.roles import Roles, all_names
 from marginlab.readers.tables.row_numbers import is_id_name, numbers_the_rows
-from marginlab.readers.tables.sentinels import warn_of_sentinels
+from marginlab.readers.tables.sentinels import without_sentinels
 
 
 def check_size(rows: int, width: int, request: Request) -> None:
@@ -39,7 +40,7 @@ def table_source(
     named, names, layout = header is not None, all_names(header, len(arrays)), request.layout(TableLayout)
     roles = Roles(names, named, request, labelled)
     declared: dict[int, Declared] = dict(enumerate(types))
-    declared.update((at, "text") for at in roles.coded)
+    declared.update((at, "text") for at in roles.coded if at is not None)
     if layout:
         declared = {
             at: c.kind for at, c in zip(roles.features, layout.columns, strict=True) if at is not None
@@ -50,17 +51,23 @@ def table_source(
     cells = [Cells(names[at], array, declared.get(at), place, request) for at, array in enumerate(arrays)]
     used = [cells[at] for at in roles.features if at is not None and at not in roles.excluded]
     marks = _Marks(used, separator, layout.decimal_mark if layout else None)
+    _refuse_units_row(used, place, request)
     if layout:
         columns = [
-            None if at is None else _as_in_training(cells[at], column, marks)
+            None
+            if at is None
+            else as_in_training(
+                cells[at], column, marks.usual(cells[at]) if column.kind == "number" else None, request
+            )
             for at, column in zip(roles.features, layout.columns, strict=True)
         ]
     else:
         columns = [
             _typed(cells[at], at, roles, named, marks, request) for at in roles.features if at is not None
         ]
+    time = None if request.time is None or layout else roles.features.index(roles.time)
     label_name = None if roles.label is None else names[roles.label]
-    table = Table(request, columns, len(arrays[0]), named, label_name, roles.label, only(marks.proven))
+    table = Table(request, columns, len(arrays[0]), named, label_name, roles.label, only(marks.proven), time)
     labels, groups = (
         None if at is None else Labels(cells[at].spellings, cells[at].codes, place)
         for at in (roles.label, roles.group)
@@ -81,6 +88,16 @@ def matrix_source(X: np.ndarray, request: Request) -> Source:
     return table_source(None, arrays, numbered_row, request, labelled=False)
 
 
+def _refuse_units_row(used: Sequence[Cells], place: Place, request: Request) -> None:
+    """Its words would pass for gaps."""
+    numeric = [cells for cells in used if cells.kind == "number"]
+    worded = [cells for cells in numeric if cells.starts_with_a_lone_word()]
+    if worded and len(worded) >= min(2, len(numeric)):
+        word, name = quote(worded[0].spellings[worded[0].codes[0]]), quote(worded[0].name)
+        advice = "Delete the row if it holds units, or empty the cell."
+        raise request.error(f"{word} in the column {name} is not a number. {advice}", place(0))
+
+
 class _Marks:
     """Cells such as `1.234` and `1,234` follow the other columns, the separator or the training file."""
 
@@ -91,10 +108,10 @@ class _Marks:
     def usual(self, cells: Cells) -> Mark | None:
         if self.proven:
             return only(self.proven)
-        if self._separator == ",":
-            return "."
         if self._in_training == ",":
             return ","
+        if self._separator == ",":
+            return "."
         return None if cells.has_commas() or (self._separator == ";" and not self._in_training) else "."
 
 
@@ -102,25 +119,36 @@ def _typed(
     cells: Cells, at: int, roles: Roles, named: bool, marks: _Marks, request: Request
 ) -> Numbers | Texts:
     kept = at in roles.kept or at in roles.coded
-    if at in roles.excluded or cells.kind == "text":
+    if (
+        at == roles.time
+        and cells.kind == "text"
+        and not all(text[:4].isdecimal() for text in cells.spellings)
+    ):
+        raise request.error(f"{quote(cells.name)} must hold dates or numbers, to be the time.")
+    if (at in roles.excluded and at != roles.time) or cells.kind == "text":
         return Texts(cells.name, cells.spellings, cells.codes, roles.excluded.get(at), kept)
     if cells.kind == "date":
-        return Numbers(cells.name, "date", cells.as_days(None), cells.day_first)
+        return Numbers(
+            cells.name,
+            "date",
+            cells.as_days(None),
+            cells.day_first,
+            excluded=roles.excluded.get(at),
+            kept=kept,
+            zoned=cells.zoned,
+        )
     values = cells.as_numbers(marks.usual(cells))
     is_counter = not kept and numbers_the_rows(values, named and is_id_name(cells.name))
-    if not is_counter:
-        warn_of_sentinels(cells.name, values, request)
-    return Numbers(cells.name, "number", values, numbers_the_rows=is_counter)
-
-
-def _as_in_training(cells: Cells, column: Column, marks: _Marks) -> Numbers | Texts | None:
-    if column.kind == "unused":
-        return None
-    if column.kind == "text":
-        return Texts(column.name, cells.spellings, cells.codes)
-    values = cells.as_truth() if column.span == (0, 1) else None
-    if values is None:
-        values = (
-            cells.as_days(column.day_first) if column.kind == "date" else cells.as_numbers(marks.usual(cells))
-        )
-    return Numbers(column.name, column.kind, values)
+    if not (is_counter or kept):
+        values = without_sentinels(cells.name, values, request)
+    return Numbers(
+        cells.name,
+        "number",
+        values,
+        None,
+        is_counter,
+        roles.excluded.get(at),
+        kept=kept,
+        unit=cells.unit,
+        limits=cells.limits(),
+    )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from marginlab._words import count_of
+from marginlab.features.leaks import telling_sentence
 from marginlab.report.analysis.cells import lead
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Ranking
 from marginlab.report.analysis.labels import short_key
@@ -19,7 +20,10 @@ _LEAST_TEST_ROWS_AHEAD = 6
 
 
 def opening(results: Results) -> Section:
-    paragraphs = []
+    datasets = {result.cell.dataset: result.data for result in results.cells if result.data}
+    paragraphs = [
+        f"{name}: {telling_sentence(data.telling)}" for name, data in datasets.items() if data.telling
+    ]
     if missing := len(results.plan.runs) - len(results.records):
         paragraphs.append(
             f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} have not "

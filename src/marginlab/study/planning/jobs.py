@@ -51,8 +51,9 @@ def group_into_jobs(
 def _compatibility(item: PlannedRun) -> Hashable:
     run, resolved = item.run, item.entry.resolved
     where = (run.data, item.rows, item.column, item.threads, resolved.wants_gpu, resolved.stack)
-    # A head must wait for its net.
-    return (*where, run.family, bool(run.net), item.entry.method.job_key(run.settings, run.seed))
+    # A head must wait for its net, and the nets of a stack need the same features.
+    encoding = run.split if run.encodes_itself and resolved.stack else None
+    return (*where, encoding, run.family, bool(run.net), item.entry.method.job_key(run.settings, run.seed))
 
 
 def _stacks(group: list[PlannedRun], on_gpus: bool) -> Iterator[list[PlannedRun]]:

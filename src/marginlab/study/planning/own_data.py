@@ -33,12 +33,14 @@ def arrays_digest(dataset: Dataset) -> str:
     """Of the values that training sees, whatever the width of the integers that index them."""
     digest = hashlib.sha256()
     for part in filter(None, (dataset.train, dataset.test)):
-        X, groups = part.X, part.groups
+        # The groups of a user's own test rows decide no split.
+        X, groups = part.X, None if dataset.own_test and part is dataset.test else part.groups
         values, indices = (X, ()) if isinstance(X, np.ndarray) else (X.data, (X.indices, X.indptr))
         digest.update(json.dumps([list(map(int, X.shape)), values.dtype.name, len(indices)]).encode())
         digest.update(np.ascontiguousarray(values).data)
         for integers in (*indices, part.y, *([] if groups is None else [groups])):
             digest.update(integers.astype("<i8").data)
+    digest.update(b"in order" * dataset.in_order)
     return digest.hexdigest()
 
 
@@ -71,8 +73,9 @@ def _read(cache: Path) -> dict[str, Any]:
 
 def _write(files: list[str], parameters: dict[str, Any], cache: str) -> None:
     dataset = own_data(*map(Path, files), **parameters)
-    fields = {"shape": asdict(shape_of(dataset)), "arrays": arrays_digest(dataset)}
-    write_json(Path(cache), fields | {"classes": dataset.classes, "notices": dataset.notices})
+    fields: dict[str, Any] = {"shape": asdict(shape_of(dataset)), "arrays": arrays_digest(dataset)}
+    fields |= {key: getattr(dataset, key) for key in ("classes", "notices", "finding", "in_order", "telling")}
+    write_json(Path(cache), fields | {"columns": dataset.columns.digest() if dataset.columns else ""})
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ class DataTask:
 
     For a user's own data, `arrays` is the hash of what was read, `classes` has the classes' names and
     `notices` what the reader had to say. With a `backbone`, it is stored as that network's features.
+    The next three are the `Dataset`'s. `columns` is a hash of its raw columns, if each run encodes them
+    itself.
     """
 
     id: str
@@ -28,6 +30,10 @@ class DataTask:
     classes: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     backbone: Backbone | None = None
+    finding: str = ""
+    in_order: bool = False
+    telling: list[str] = field(default_factory=list)
+    columns: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,12 @@ class Run:
     def net(self) -> str | None:
         """For a head, the run whose features it trains on."""
         return self.settings.get("head_on")
+
+    @property
+    def encodes_itself(self) -> bool:
+        """Whether it learns gaps and categories from its own training rows, which are only a part of the
+        data's."""
+        return "raw_columns" in self.settings
 
     @property
     def needs_trying(self) -> bool:

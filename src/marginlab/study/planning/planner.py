@@ -152,6 +152,8 @@ class _Planner:
             self.data[data.id] = data
             if split:
                 self.splits[split.id] = split
+            if split and data.columns:
+                settings = settings | {"raw_columns": data.columns}
             if entry.head_on:
                 settings = settings | {
                     "head_on": self._net_under(entry, dataset, setting, seed, data, split).id

@@ -135,8 +135,9 @@ def make_split(task: SplitTask) -> None:
     count = task.count or rows_for_percent(task.percent or 100, len(y))
     if count > len(y):
         raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
-    groups = load_training_groups(paths.prepared(task.data))
-    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed, groups=groups)
+    groups, in_order = load_training_groups(paths.prepared(task.data))
+    # Any rows of the earlier runs are earlier than the test rows, so these long runs need not stay whole.
+    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed, groups=None if in_order else groups)
     advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
     if len(np.unique(y[rows])) < 2:
         raise InputError(f"the split {task.id} holds only one class. {advice}")

@@ -61,7 +61,7 @@ class JobData:
     def work_for(self, runs: list[Run]) -> tuple[list[Fit], Work]:
         """A stack gets all the data, and each of its fits some rows. Other runs get just their rows."""
         method = methods.get(runs[0].method)
-        if self.stacked:
+        if self.stacked and not runs[0].encodes_itself:
             fits = [Fit(run.settings, run.seed, *self.rows(run)) for run in runs]
             parts = self.dataset.train, self.test_part
         else:
@@ -82,7 +82,13 @@ class JobData:
 
     def _parts(self, run: Run) -> tuple[Part, Part]:
         train, test = self.rows(run)
-        return self.dataset.train.take(train), self.test_part.take(test)
+        parts = self.dataset.train.take(train), self.test_part.take(test)
+        if not run.encodes_itself:
+            return parts
+        if self.dataset.columns is None or train is None:
+            raise InputError(f"{paths.prepared(run.data)} lacks the table's columns. Start the study again.")
+        X, X_test = self.dataset.columns.encode(self.dataset.train.y, train, test)
+        return replace(parts[0], X=X), replace(parts[1], X=X_test)
 
     def _head_parts(self, head: Run) -> tuple[Part, Part]:
         """Only the last net's features are kept, so a job takes the heads of one net in a row."""

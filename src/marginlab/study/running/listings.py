@@ -9,7 +9,9 @@ from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
+from marginlab._errors import InputError
 from marginlab._files import write_text
+from marginlab.datasets.dataset import has_columns
 from marginlab.study import paths
 from marginlab.study.running.graph import Graph, SplitJob, TrainJob
 
@@ -20,6 +22,12 @@ def write_listing(job: SplitJob | TrainJob) -> None:
 
 def update_listings(graph: Graph, finished: Container[str]) -> None:
     """Give a listing to exactly the jobs whose work is there, whoever did it."""
+    # The same features can come from other cells, such as a gap or its median, and an earlier release kept
+    # none.
+    for name, data in graph.data.items():
+        with suppress(FileNotFoundError, InputError):
+            if data.columns and not has_columns(paths.prepared(name), data.columns):
+                paths.prepared(name).unlink()
     for split_job in graph.splits.values():
         whole = all(file.exists() for file in split_job.products)
         _update(split_job, whole, [paths.prepared(split_job.data)])

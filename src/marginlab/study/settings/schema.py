@@ -43,7 +43,7 @@ class DatasetSettings(Section):
     path: Annotated[str, Field(min_length=1)] | None = None
     """Your own data: a file or an image folder, from the study's folder."""
     test_path: Annotated[str, Field(min_length=1)] | None = None
-    """Your own test data. Without it, a stratified share of `path` is held out."""
+    """Your own test data. Without it, a share of `path` is held out."""
     test_share: Annotated[float, Field(gt=0, lt=1), NUMBER] | None = None
     """That share (0.25)."""
     label: Column | None = None
@@ -52,6 +52,15 @@ class DatasetSettings(Section):
     """Columns of your table to leave out, such as identifiers."""
     group: Column | None = None
     """The column that says which rows belong together, such as a patient's. No split or fold parts them."""
+    time: Column | None = None
+    """The column by which your rows follow each other in time, if that is not plain. The latest are tested
+    on."""
+    independent: bool | None = None
+    """Do not look for rows that belong together."""
+    sheet: Column | None = None
+    """The sheet of your workbook, if it has several."""
+    anyway: bool | None = None
+    """Use `test_path` even if its columns are far from the training set's."""
     categorical: Annotated[list[Column], BeforeValidator(as_list)] | None = None
     """Columns of your table whose numbers are codes, such as postcodes."""
     keep: Annotated[list[Column], BeforeValidator(as_list)] | None = None

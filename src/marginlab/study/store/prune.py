@@ -65,7 +65,7 @@ def find_leftovers(settings: Settings) -> Leftovers:
     adopted = set(why)
     others = [record for name, record in stored.items() if name not in needed]
     for run, earlier in reasons.predecessors((run for plan in plans for run in plan.runs.values()), others):
-        why |= {record["id"]: reasons.difference(run, record) for record in earlier}
+        why |= {record["id"]: reasons.difference(run, record, plan.data[run.data]) for record in earlier}
     for folder in sorted(paths.RUNS.glob("*")):
         if folder.is_dir() and folder.name not in needed:
             record = stored.get(folder.name)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from marginlab import methods
 from marginlab._words import count_of
-from marginlab.study.planning.plan import Run
+from marginlab.study.planning.plan import DataTask, Run
 from marginlab.study.store.records import Record
 
+OWN_ENCODING = "each run now learns gaps and categories from its own training rows alone"
 _MOST_REASONS, _MOST_SETTINGS = 8, 3
 
 
@@ -20,16 +21,18 @@ def predecessors(runs: Iterable[Run], others: Iterable[Record]) -> Iterator[tupl
     return ((run, earlier) for run in runs if (earlier := by_place.get((run.place, run.seed))))
 
 
-def difference(run: Run, earlier: Record) -> str:
+def difference(run: Run, earlier: Record, data: DataTask) -> str:
     if earlier["version"] != run.version:
         return f"{run.method} is now at version {run.version}, and was at {earlier['version']}"
     if earlier["data"] != run.data:
-        return "the data, or how it is read, has changed"
+        return "the data, or how it is read, has changed" + f" (now {data.finding})" * bool(data.finding)
     if earlier["split"] != run.split:
         return "the choice of training rows has changed"
     distinctive = methods.get(run.method).presets.distinctive
     then, now = distinctive(earlier["settings"]), distinctive(run.settings)
     changed = [key for key in then | now if then.get(key) != now.get(key)]
+    if "raw_columns" in changed:
+        return OWN_ENCODING if "raw_columns" not in then else "the data, or how it is read, has changed"
     if keys := [key for key in changed if key != "head_on"]:
         return " and ".join(_change(key, earlier["settings"], run.settings) for key in keys[:_MOST_SETTINGS])
     if changed:

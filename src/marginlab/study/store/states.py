@@ -45,7 +45,7 @@ def run_states(plan: Plan) -> RunStates:
     adoption.adopt(missing)
     missing = [run for run in missing if run.id not in finished]
     why = {
-        run.id: reasons.difference(run, earlier[-1])
+        run.id: reasons.difference(run, earlier[-1], plan.data[run.data])
         for run, earlier in reasons.predecessors(missing, others.values())
     }
     why |= adoption.obstacles

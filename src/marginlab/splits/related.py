@@ -1,0 +1,226 @@
+"""Rules that find rows which belong together, from their values alone.
+
+Each compares the table with what chance would give, and looks at a sample first, so that clean tables pay
+little.
+"""
+
+from typing import Any
+
+import numpy as np
+
+_NEIGHBOURS, _LEAST_JUMP = 24, 1.25
+_QUERIES, _SAMPLE_ROWS, _CELL_ROWS = 200, 3_000, 2_000
+_MOST_DIMENSIONS, _FEWEST_LEVELS, _IMAGE_SIDE = 128, 10, 8
+# Fewer clumps or groups than this are the shape of the classes, and new data will fall into the same.
+FEWEST_GROUPS, _GROUPS_PER_CLASS = 10, 4
+
+
+def as_values(X: Any) -> np.ndarray:
+    """Images shrunk, and wide sparse rows summed into fewer columns, as one dense matrix."""
+    if not isinstance(X, np.ndarray):
+        used, columns = np.unique(X.indices, return_inverse=True)
+        signs: Any = np.float32(1)
+        if len(used) > _MOST_DIMENSIONS:
+            random = np.random.default_rng(0)
+            signs = random.choice(np.array([-1, 1], np.float32), len(used))[columns]
+            columns = random.integers(_MOST_DIMENSIONS, size=len(used))[columns]
+        width = max(1, min(len(used), _MOST_DIMENSIONS))
+        return type(X)((X.data * signs, columns, X.indptr), shape=(X.shape[0], width)).toarray()
+    if X.ndim == 2:
+        return X
+    for axis in (2, 3):
+        starts = np.unique(np.arange(_IMAGE_SIDE) * X.shape[axis] // _IMAGE_SIDE)
+        X = np.concatenate(
+            [
+                np.add.reduceat(part, starts, axis, np.float32)
+                for part in np.array_split(X, len(X) // 1_000 + 1)
+            ]
+        )
+    return X.reshape(len(X), -1)
+
+
+def as_points(values: np.ndarray) -> np.ndarray:
+    """The columns of measurements, standardised. Columns of few levels would make neighbours by
+    themselves."""
+    sample = np.sort(_sample(values), axis=0)
+    is_measured = np.count_nonzero(np.diff(sample, axis=0), axis=0) >= _FEWEST_LEVELS
+    sample = sample[:, is_measured].astype(np.float64)
+    sample = sample.clip(sample[len(sample) // 100], sample[-1 - len(sample) // 100])
+    points = ((values[:, is_measured] - sample.mean(axis=0)) / np.maximum(sample.std(axis=0), 1e-30)).clip(
+        -8, 8
+    )
+    if points.shape[1] > _MOST_DIMENSIONS:
+        mixing = np.random.default_rng(0).normal(size=(points.shape[1], _MOST_DIMENSIONS))
+        points = points @ (mixing / np.sqrt(points.shape[1]))
+    return points
+
+
+def copies(values: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """A number for each set of equal rows, if there are far more than with each column shuffled within the
+    classes."""
+    found = _distinct(values)
+    if (repeated := 1 - (found.max() + 1) / len(y)) <= 0.02:
+        return None
+    by_chance = 1 - (_distinct(_shuffled(_dummies_joined(values), y)).max() + 1) / len(y)
+    return found if repeated > 0.02 + 5 * by_chance else None
+
+
+def clumps(points: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """A number for each set of rows that are much nearer to each other than to any other row."""
+    if points.shape[1] < 2 or len(y) < 2 * _NEIGHBOURS:
+        return None
+    if (share := _share_in_clumps(points)) < 0.25 or share < 0.2 + 2 * _share_in_clumps(_shuffled(points, y)):
+        return None
+    firsts, seconds = np.hstack([cell[_links(points[cell])] for cell in _cells(points)])
+    found = components(len(y), firsts, seconds)
+    return found if np.count_nonzero(np.bincount(found) > 1) >= fewest_groups(y) else None
+
+
+def follow_each_other(points: np.ndarray, y: np.ndarray) -> bool:
+    """Whether a row is much nearer to the next than to one some way on, in the file or within its class."""
+    if len(y) < 50 or not points.shape[1]:
+        return False
+    points = _within_classes(points, y)
+    for order in (np.arange(len(y)), np.argsort(y, kind="stable")):
+        places = np.random.default_rng(0).permutation(len(y) - 1)[:_SAMPLE_ROWS]
+        places = places[y[order[places]] == y[order[places + 1]]]
+        if len(places) < 40:
+            continue
+        steps = points[order[places + 1]] - points[order[places]]
+        # A table that is sorted by a feature drifts with it, but no faster over one row than over ten.
+        is_free = np.minimum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0)) > 0.01
+        lags = np.maximum(10, np.bincount(y)[y[order[places]]] // (12 if is_free.all() else 200))
+        others = np.where(places + lags < len(y), places + lags, places - lags)
+        near, far = (
+            np.square(each[:, is_free]).sum(axis=1)
+            for each in (steps, points[order[others]] - points[order[places]])
+        )
+        usual = np.quantile(far, 0.25)
+        beyond_chance = np.mean(near < usual) - 0.25 > 5 * np.sqrt(0.25 * 0.75 / len(near))
+        if beyond_chance and np.quantile(near, 0.25) < usual / 2:
+            return True
+    return False
+
+
+def spread_within(points: np.ndarray, y: np.ndarray, codes: np.ndarray) -> float:
+    """The squared distance between rows of one code, over that between rows of successive codes.
+
+    It is near 1 for a category or a measurement, and small where the codes name groups.
+    """
+    order = np.lexsort((np.random.default_rng(0).random(len(y)), codes))
+    is_same = np.diff(codes[order]) == 0
+    pairs = (
+        np.flatnonzero(chosen)[:: np.count_nonzero(chosen) // _SAMPLE_ROWS + 1]
+        for chosen in (is_same, ~is_same)
+    )
+    points = _within_classes(points, y)
+    within, between = (
+        np.median(np.square(points[order[at]] - points[order[at + 1]]).sum(axis=1)) for at in pairs
+    )
+    return float(within / between) if between else 1.0
+
+
+def fewest_groups(y: np.ndarray) -> int:
+    return max(FEWEST_GROUPS, _GROUPS_PER_CLASS * (int(y.max()) + 1))
+
+
+def components(count: int, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(firsts), bool), (firsts, seconds)), shape=(count, count))
+    return connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[np.random.default_rng(0).permutation(len(values))[:_SAMPLE_ROWS]]
+
+
+def _within_classes(points: np.ndarray, y: np.ndarray) -> np.ndarray:
+    sums = np.array([np.bincount(y, column) for column in points.T]).reshape(-1, y.max() + 1).T
+    return points - (sums / np.maximum(np.bincount(y), 1)[:, None])[y]
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(values + 0)  # so that -0.0 is 0.0
+    return np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+
+
+def _shuffled(values: np.ndarray, y: np.ndarray) -> np.ndarray:
+    random, result = np.random.default_rng(0), np.empty_like(values)
+    for rows in np.split(np.argsort(y, kind="stable"), np.cumsum(np.bincount(y))[:-1]):
+        result[rows] = random.permuted(values[rows], axis=0)
+    return result
+
+
+def _dummies_joined(values: np.ndarray) -> np.ndarray:
+    """Adjacent 0/1 columns that exclude each other are one category, and must be shuffled as one."""
+    joined: list[np.ndarray] = []
+    is_open = False
+    for place, column in enumerate(values.T, 2):
+        is_flag = bool(((column == 0) | (column == 1)).all())
+        if is_flag and is_open and not (joined[-1] * column).any():
+            joined[-1] = joined[-1] + place * column
+        else:
+            joined.append(column)
+        is_open = is_flag
+    return np.column_stack(joined)
+
+
+def _circles(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """For each query, its nearest rows up to the largest jump in their distances, and -1 after that."""
+    count, norms = min(_NEIGHBOURS + 2, len(points)), np.square(points).sum(axis=1)
+    circles = []
+    for part in np.array_split(queries, len(queries) * len(points) // 2**22 + 1):
+        partial = points[part] @ (-2 * points.T)
+        partial += norms
+        nearest = np.argpartition(partial, count - 1, axis=1)[:, :count]
+        squares = np.take_along_axis(partial, nearest, axis=1) + norms[part, None]
+        order = squares.argsort(axis=1)
+        distances = np.sqrt(np.take_along_axis(squares, order, axis=1)[:, 1:].clip(min=1e-8))
+        # By chance, jumps between the first few neighbours are the largest.
+        jumps = np.log(distances[:, 1:] / distances[:, :-1])
+        weighed = np.where(jumps > np.log(_LEAST_JUMP), jumps * np.sqrt(np.arange(1, count - 1)), 0)
+        sizes = np.where(weighed.any(axis=1), weighed.argmax(axis=1) + 2, 1)
+        circles.append(
+            np.where(np.arange(count) < sizes[:, None], np.take_along_axis(nearest, order, axis=1), -1)
+        )
+    return np.concatenate(circles)
+
+
+def _share_in_clumps(points: np.ndarray) -> float:
+    """Of a sample, the rows whose farthest companion has the very same companions."""
+    own = _circles(points, _sample(np.arange(len(points)))[:_QUERIES])
+    if not len(with_others := own[own[:, 1] >= 0]):
+        return 0
+    farthest = with_others[np.arange(len(with_others)), (with_others >= 0).sum(axis=1) - 1]
+    agree = (np.sort(_circles(points, farthest), axis=1) == np.sort(with_others, axis=1)).all(axis=1)
+    return np.count_nonzero(agree) / len(own)
+
+
+def _links(points: np.ndarray) -> np.ndarray:
+    """The pairs of rows of which one counts the other among its companions, unless the other has different
+    ones."""
+    if len(points) < 4:
+        return np.empty((2, 0), np.int64)
+    circles = _circles(points, np.arange(len(points)))
+    firsts, places = np.nonzero(circles >= 0)
+    seconds = circles[firsts, places]
+    is_mutual = np.isin(firsts * len(points) + seconds, seconds * len(points) + firsts)
+    return np.array([firsts, seconds])[:, is_mutual | (circles[seconds, 1] < 0)]
+
+
+def _cells(points: np.ndarray) -> list[np.ndarray]:
+    """Neighbourhoods that are small enough to compare in full. A clump that one division cuts, another
+    keeps."""
+    if len(points) <= 5 * _CELL_ROWS:
+        return [np.arange(len(points))]
+    random, cells = np.random.default_rng(0), list[np.ndarray]()
+    for _ in range(3):
+        centres = points[random.choice(len(points), 2 * len(points) // _CELL_ROWS, replace=False)]
+        parts = np.array_split(points, len(points) // _CELL_ROWS)
+        nearest = np.concatenate(
+            [(np.square(centres).sum(axis=1) - 2 * part @ centres.T).argmin(axis=1) for part in parts]
+        )
+        cells += np.split(np.argsort(nearest, kind="stable"), np.cumsum(np.bincount(nearest))[:-1])
+    return cells
