@@ -20,11 +20,14 @@ stages:
     outs:
       - results/runs: {persist: true}
   report:
-    cmd: sh -c 'snakemake all --cores \${CORES:-all}'
+    cmd: sh -c 'snakemake all reports/${study}/report.pdf --cores \${CORES:-all}'
     deps: [data/manifest.json, results/runs]
     outs:
       - reports/${study}/summary.csv: {persist: true, cache: false}
       - reports/${study}/runs.csv: {persist: true}
+      - reports/${study}/comparisons.csv: {persist: true}
+      - reports/${study}/ranks.csv: {persist: true}
+      - reports/${study}/report.pdf: {persist: true}
       - reports/${study}/tables: {persist: true}
       - reports/${study}/figures: {persist: true}
       - reports/${study}/report.tex: {persist: true}

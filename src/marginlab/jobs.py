@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from pathlib import Path
 
 from marginlab._errors import exit_on_user_error
 from marginlab.study.running.host import limit_threads
@@ -15,6 +16,10 @@ def run(rule: str, name: str = "", threads: int = 1, gpu: str = "none") -> None:
     with exit_on_user_error():
         if rule in ("check_metrics", "summarize", "render"):
             _report(rule)
+        elif rule == "report_file":
+            from marginlab.report.rendering.pdf import require_file
+
+            require_file(Path(name))
         elif rule in ("check_own_code", "train"):
             _train(rule, name, threads, gpu)
         else:
@@ -58,8 +63,8 @@ def _train(rule: str, name: str, threads: int, gpu: str) -> None:
 
 
 def _report(rule: str) -> None:
-    from marginlab.report.analysis.metrics import check_metrics
     from marginlab.report.analysis.results import load_results
+    from marginlab.study.metrics import check_metrics
     from marginlab.study.running.task_files import read_plan
 
     if rule == "check_metrics":
@@ -69,9 +74,10 @@ def _report(rule: str) -> None:
 
         write_summary(load_results(read_plan()))
     else:
-        from marginlab.report.rendering.render import write_report
+        from marginlab.report.rendering.render import link_gallery, write_report
 
-        write_report(load_results(read_plan()))
+        write_report(results := load_results(read_plan()))
+        link_gallery(results.plan.study)
 
 
 def _end_with_the_driver() -> None:

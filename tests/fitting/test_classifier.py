@@ -15,7 +15,7 @@ QUICK = {"method": "gamm", "alpha": 0.01, "epochs": 20}
 
 def test_a_frame_its_file_and_the_command_give_one_model(run, pets):
     run("fit pets.csv --model m --method gamm --alpha 0.01 --epochs 20")
-    frame = pd.read_csv("pets.csv", float_precision="round_trip")
+    frame = pd.read_csv("pets.csv")
     X, expected = frame.drop(columns="label"), Classifier.load("m").predict_proba("pets.csv")
     for data in (("pets.csv",), (frame,), (X, frame["label"])):
         model = Classifier(**QUICK).fit(*data)

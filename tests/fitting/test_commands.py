@@ -76,7 +76,9 @@ def test_held_out_rows_reach_neither_tuning_nor_the_scored_model(run, pets, monk
 
         monkeypatch.setattr(kind, name, spy)
     run(f"fit pets.csv --model m --method {method} --epochs 2")
-    assert seen == [72, 57, 72, 90]  # the second model is calibrated on the other 15 training rows
+    # The second model is calibrated on the other 15 training rows. Two more steps give the score without
+    # size.
+    assert seen == [72, 57, 72, 72, 72, 90]
 
 
 @pytest.mark.parametrize("method", ["amm", "gamm"])
@@ -99,7 +101,7 @@ def test_the_score_comes_from_the_test_file(run, pets):
     Path("test.csv").write_text("\n".join([*lines[:2], lines[2].replace("dog", "cat")]))
     result = run(f"fit pets.csv {QUICK} --test test.csv")
     assert "Held-out accuracy: 50.0% of 2 rows" in result.stdout
-    assert "2 of 2 test rows also occur" in result.stderr
+    assert "2 of 2 test rows also occur" in result.stdout
     assert "accuracy" not in run(f"fit pets.csv {QUICK} --test-share 0").stdout
 
 
@@ -187,7 +189,9 @@ def test_a_chosen_image_size_is_kept_for_later_images(run, photos):
 
 
 @pytest.mark.parametrize("method", ["gamm", "ce"])
-@pytest.mark.parametrize(("size", "cause"), [("big", "new.csv, line 3: 'big'"), ("3e38", "new.csv: ")])
+@pytest.mark.parametrize(
+    ("size", "cause"), [("1..5", "new.csv, line 3: '1..5'"), (f"{3 * 10**38}", "new.csv: ")]
+)
 def test_bad_rows_are_not_predicted(run, refused, pets, method, size, cause):
     run(f"fit pets.csv --model m --method {method} --epochs 1")
     Path("new.csv").write_text(f"noise,size,coat\n1,0,long\n1,{size},long\n")

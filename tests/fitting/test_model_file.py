@@ -120,7 +120,7 @@ def test_models_of_release_0_1_0_predict_as_they_did(run, refused, name, data):
     now = np.array(list(csv.reader(run(f"{command} --scores").stdout.splitlines())))
     assert now[0].tolist() == then[0].tolist() and now[:, 0].tolist() == then[:, 0].tolist()
     np.testing.assert_allclose(now[1:, 1:].astype(float), then[1:, 1:].astype(float), rtol=1e-4, atol=1e-5)
-    assert "or by release 0.1.0. Fit it again" in refused(f"{command} --probabilities")
+    assert "fitted by release 0.1.0" in refused(f"{command} --probabilities")
 
 
 def test_format_2_has_a_temperature(run):
@@ -138,7 +138,7 @@ def test_format_1_of_images(run):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 3}, "format version 3, and this release reads up to 2"),
+        ({"version": 4}, "format version 4, and this release reads up to 3"),
         ({"version": 2, "temperature": 0}, "damaged"),
         ({"format": "other"}, "not a model written by"),
         ({"classes": ["ant"]}, "does not fit"),

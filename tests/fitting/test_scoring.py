@@ -99,7 +99,7 @@ def test_a_group_is_on_one_side_only(run, monkeypatch):
     result = run(f"fit {INPUTS}/visits.csv --model m --method gamm --alpha 0.001 --group patient_id")
     assert float(re.search(r"accuracy: ([\d.]+)%", result.stdout)[1]) < 80 and "--group" not in result.stderr
     *parts, whole = map(np.bincount, seen)
-    assert len(parts) == 2
+    assert len(parts) == 6  # to calibrate, and for each of five parts
     for rows in parts:
         assert 0 < rows.sum() < whole.sum() and ((rows == 0) | (rows == whole[: len(rows)])).all()
     run(f"predict {INPUTS}/visits.csv --model m")
@@ -195,12 +195,11 @@ def test_many_rows_and_classes_fit_in_600_megabytes(run):
     ("options", "kind"),
     [
         ("", svm.GAMMEnsembleClassifier),
-        ("--alpha 0.01 --epochs 20", svm.TunedGAMMClassifier),
-        ("--epochs 3", svm.TunedGAMMClassifier),
+        ("--method gamm-tuned --alpha 0.01 --epochs 20", svm.TunedGAMMClassifier),
     ],
 )
 @pytest.mark.parametrize("rows", ["1 1:2\n0 2:5\n", "1 1:2\n0 100000000:5\n" * 10, "a,label\n1,1\n5,0\n"])
-def test_without_a_method_the_classifier_opens_with_load_model(run, options, kind, rows):
+def test_a_machines_classifier_opens_with_load_model(run, options, kind, rows):
     Path("data").write_text(rows)
     run(f"fit data --model m {options}")
     assert run("predict data --model m").stdout.startswith("1\n0\n")

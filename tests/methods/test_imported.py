@@ -135,4 +135,4 @@ def test_a_classifier_that_needs_many_rows_passes_the_check(here):
 def test_a_count_of_one_is_not_trained_as_a_share_of_one(study):
     tree = {"method": "sklearn.tree:DecisionTreeClassifier", "repeats": 1}
     plan = study(*(tree | {"name": f"f{most}", "args": {"max_features": most}} for most in (1, 1.0)))
-    assert len(list(groups_of(list(plan.runs.values())))) == 2
+    assert len(list(groups_of(list(plan.runs.values()), next(iter(plan.jobs.values()))))) == 2

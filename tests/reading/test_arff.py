@@ -39,7 +39,7 @@ def test_a_long_comment(write):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (HEAD + "1,x,1970-01-01,jug\ntall,x,1970-01-01,jug\n", "line 10: 'tall' in the column 'wall height'"),
+        (HEAD + "1,x,1970-01-01,jug\n1..5,x,1970-01-01,jug\n", "line 10: '1..5' in the column 'wall height'"),
         (HEAD + "1,x,jug\n", "line 9: found 3 cells"),
         (HEAD + "1,x,1970-01-01,?\n", "line 9: the label is empty"),
         (HEAD + "{7 1}\n", "line 9: expected {index value"),

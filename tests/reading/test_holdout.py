@@ -88,13 +88,13 @@ def test_groups_stay_on_one_side_and_reach_the_prepared_file(write, tmp_path):
     assert train.X.shape == (48, 1) and np.bincount(test.y).tolist() == [8, 8]
     assert not set(train.X[:, 0].astype(int)) & set(test.X[:, 0].astype(int))
     assert train.groups.tolist() == train.X[:, 0].astype(int).tolist()
-    assert np.array_equal(load_training_groups(tmp_path / "prepared"), train.groups)
+    assert np.array_equal(load_training_groups(tmp_path / "prepared")[0], train.groups)
     assert "16 groups" in notes and "warning" not in notes
 
 
-def test_a_group_in_both_files_is_named(write):
-    notes = study(write(visits(range(4)), "train"), write(visits([3, 9])), group="patient")[2]
-    assert "the group 'P3' is in the training set too" in notes
+def test_a_group_in_both_files_is_refused(write):
+    with pytest.raises(InputError, match="the group 'P3' is in the training set too"):
+        study(write(visits(range(4)), "train"), write(visits([3, 9])), group="patient")
 
 
 def test_an_array_may_name_the_groups(write):

@@ -70,8 +70,8 @@ def test_nothing_is_lost_in_reading(fit, name):
 @pytest.mark.parametrize(
     ("name", "notice", "columns"),
     [
-        ("visits.csv", "warning: .*--group patient_id", [*"abcdefgh", "patient_id"]),
-        ("sentinel.csv", "warning: .*-9999 stands in 10 cells of 'a'", ["a", "b"]),
+        ("visits.csv", "the same 'patient_id' belong together", [*"abcdefgh"]),
+        ("sentinel.csv", "-9999 stands in 10 cells of 'a'.* is read as a gap", ["a", "b"]),
         ("mixed_codes.csv", "left out 'ticket'", ["size"]),
         ("long_comment.arff", "the text in 'glaze'", ["height", "glaze"]),
     ],

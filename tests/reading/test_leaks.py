@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
+from marginlab.datasets.own import own_data
 from tests.reading.samples import noted, npz, read_quietly, refusal
 
 ROWS = 200
@@ -22,6 +23,15 @@ def read_with(write):
         return read_quietly(write(frame.to_csv(index=False, header=header)), label=3, **options)
 
     return read_with
+
+
+@pytest.fixture
+def studied(write):
+    def studied(values, name="c", labels=SORTED, **options):
+        frame = pd.DataFrame({name: values, "a": drawn(9).normal(size=len(values)), "label": labels})
+        return own_data(write(frame.to_csv(index=False)), **options)
+
+    return studied
 
 
 def warnings_of(data):
@@ -78,8 +88,8 @@ def test_a_measurement_in_steps_of_one_can_be_kept(read_with, name, keep):
     assert data.X[:, 0].tolist() == years.tolist() and not noted(data, "left out")
 
 
-def test_a_kept_column_is_still_watched_and_must_exist(read_with):
-    assert "'c' alone gives the label away" in warnings_of(read_with(np.arange(ROWS), keep="c"))
+def test_a_kept_column_is_still_watched_and_must_exist(read_with, studied):
+    assert studied(np.arange(ROWS), keep=["c"]).telling == ["c"]
     with pytest.raises(ValueError, match="there is no column 'year'"):
         read_with(np.arange(ROWS), keep="year")
     with pytest.raises(ValueError, match="'c' cannot be kept, and also be ignored"):
@@ -113,29 +123,31 @@ def test_measurements_are_kept_without_alarm(read_with, values):
         SORTED + drawn().random(ROWS) / 2,
         np.where(SORTED, "paid", "open"),
         np.r_[1, 1, SORTED[2:]],
-        np.datetime64("2020-01-01") + np.arange(ROWS),
     ],
-    ids=["a number", "a word", "nearly a copy", "the order of the rows"],
+    ids=["a number", "a word", "nearly a copy"],
 )
-def test_a_column_that_gives_the_label_away_is_named(read_with, values):
-    assert "'c' alone gives the label away" in warnings_of(read_with(values))
-    assert not warnings_of(read_with(values, ignore="c"))
+def test_a_column_that_gives_the_label_away_is_named(studied, values):
+    assert studied(values).telling == ["c"] and not studied(values, ignore=["c"]).telling
+
+
+def test_a_date_that_only_follows_the_classes_is_left_out(studied):
+    assert studied(np.datetime64("2020-01-01") + np.arange(ROWS)).train.X.shape[1] == 1
 
 
 @pytest.mark.parametrize(
     ("name", "spell", "labels"),
     [
-        ("c", "P{}".format, drawn().integers(0, 2, 40).repeat(5)),
-        ("c", int, drawn().integers(0, 2, 40).repeat(5)),
+        ("mouse_id", "P{}".format, drawn().integers(0, 2, 40).repeat(5)),
+        ("mouse_id", int, drawn().integers(0, 2, 40).repeat(5)),
         ("Subject", int, drawn().integers(0, 2, ROWS)),
     ],
     ids=["words", "numbers", "by name"],
 )
-def test_rows_that_belong_together_are_named(read_with, name, spell, labels):
+def test_rows_that_belong_together_stay_together(read_with, studied, name, spell, labels):
     values = [spell(row // 5) for row in range(ROWS)]
-    assert f"--group {name}" in warnings_of(read_with(values, name, labels))
-    # The other columns still tell the groups apart.
-    assert f"--group {name}" in warnings_of(read_with(values, name, labels, ignore=name))
+    # The other columns may still tell the groups apart.
+    for data in (studied(values, name, labels), studied(values, name, labels, ignore=[name])):
+        assert data.train.X.shape[1] == 1 and set(np.bincount(data.test.groups)) == {0, 5}
     grouped = read_with(values, name, labels, group=name)
     assert grouped.feature_names == ["a"] and not warnings_of(grouped)
     assert grouped.groups.tolist() == [row // 5 for row in range(ROWS)]

@@ -76,7 +76,6 @@ def test_many_different_words_make_text_but_a_few_are_faults(write):
     numbers = [7, 8] * 20
     data = read_quietly(write(column(*numbers, *(f"K{n}" for n in range(8)))))
     assert "a=K3" in data.feature_names and noted(data, "'a' is taken as text")
-    assert "line 42: '(0)'" in refusal(write(column(*numbers, *(f"({n})" for n in range(8)))))
     assert "line 42: 'K0'" in refusal(write(column(*numbers, "K0", "K1")))
 
 
@@ -111,11 +110,15 @@ def test_gaps_that_tell_the_class_are_a_feature(write):
 
 
 @pytest.mark.parametrize("sentinel", ["-9999", "999", "-999.25", "32767", "1e+30"])
-def test_a_stand_in_for_unknown_is_named(write, sentinel):
-    with pytest.warns(UserWarning, match=f"{sentinel.replace('+', '.')} stands in 2 cells of 'a'"):
-        read(write(column(1.5, 20, sentinel, sentinel, 7)))
-    with pytest.warns(UserWarning, match="stands in 1 cell of 'a'"):
-        read(write(column(2, 3, sentinel)), like=read(write(column(1.5, 20), "train")))
+def test_a_stand_in_for_unknown_is_a_gap(write, sentinel):
+    train = read(write(column(sentinel, sentinel, *[1.5, 7, 20] * 3), "train"))
+    assert rows(train)[:2] == [[7], [7]] and noted(train, f"{sentinel} stands in 2 cells of 'a'")
+    assert rows(read(write(column(2, 3, sentinel)), like=train)) == [[2], [3], [7]]
+
+
+def test_percentages_may_lose_their_sign(write):
+    train = read(write(column("5%", "90%"), "train"))
+    assert read(write(column(40, 60)), like=train).X[:, 0] == pytest.approx([0.4, 0.6])
 
 
 def test_nines_among_their_like_are_numbers(write):
@@ -157,11 +160,11 @@ def test_and_its_labels(write):
     ],
 )
 def test_a_column_with_no_known_value_is_refused(write, trained, later):
-    train = read_quietly(write(column(*trained), "train"))
-    assert "no value in 'a' is known" in refusal(write(column(*later)), train)
+    train = read_quietly(write(column(*trained * 10), "train"))
+    assert "no value in 'a' is known" in refusal(write(column(*later * 20)), train)
 
 
-@pytest.mark.parametrize(("trained", "later"), [(["5%", "90%"], [40, 60]), ([40, 60], [0.4, 0.6])])
+@pytest.mark.parametrize(("trained", "later"), [([40, 60], [400, 600]), ([40, 60], [0.4, 0.6])])
 def test_other_units_draw_a_warning(write, trained, later):
     with pytest.warns(UserWarning, match="Check that the units are the same"):
         read(write(column(*later)), like=read(write(column(*trained), "train")))

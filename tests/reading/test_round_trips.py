@@ -47,7 +47,7 @@ def images(channels, sides):
 @contextmanager
 def in_small_blocks():
     """So that Arrow parses all rows but the first three, as it does in a long file."""
-    with mock.patch.object(grid, "_SAMPLE_ROWS", 4), mock.patch.object(delimited, "_BLOCK_BYTES", 1):
+    with mock.patch.object(grid, "SAMPLE_ROWS", 4), mock.patch.object(delimited, "_SAMPLE_BYTES", 1):
         yield
 
 

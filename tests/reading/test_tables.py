@@ -154,7 +154,7 @@ def test_a_header_is_no_binary_signature(write, name):
         ("a,b\n1,2\n", "Name one of 'a', 'b' with --label"),
         ("x,y\n1,2\n", "which column is the label?"),
         ("class,a,target\n1,2,3\n", "Name one of 'class', 'target'"),
-        (xlsx([*CELLS, [1, "two", "Nice", "no"]]), "row 5: 'two'"),
+        (xlsx([*CELLS, [1, "2..5", "Nice", "no"]]), "row 5: '2..5'"),
         (parquet({"a": [[1], [2]], "label": [0, 1]}), "'a' holds lists"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

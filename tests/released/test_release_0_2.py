@@ -33,11 +33,15 @@ def study(here):
 
 
 @pytest.mark.slow
-def test_its_folder_runs_with_nothing_trained_and_the_same_numbers(study):
-    summary = study / "reports/own/summary.csv"
-    before = means(summary, "error"), means(summary, "f1_macro")
-    assert Folder(study).run("snakemake", "--cores", "2") == []
-    assert (means(summary, "error"), means(summary, "f1_macro")) == before
+def test_its_folder_runs_and_trains_only_what_learnt_from_other_rows(study):
+    def others():
+        found = (means("reports/own/summary.csv", metric).items() for metric in ("error", "f1_macro"))
+        return [(key, mean) for pairs in found for key, mean in pairs if key[0] != "pets"]
+
+    before, stored = others(), set(paths.RUNS.iterdir())
+    assert "4 runs, since each run now learns gaps and categories" in marginlab("plan").output
+    assert [record["place"][:4] for record in Folder(study).run("snakemake", "--cores", "2")] == ["pets"] * 4
+    assert others() == before and stored < set(paths.RUNS.iterdir())
 
 
 @pytest.mark.slow

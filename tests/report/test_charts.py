@@ -7,7 +7,7 @@ from tests.support import NETS, settings_with
 
 def pictures(results, **curves):
     for record in results.records.values():
-        record["metrics"] |= dict.fromkeys(("capacity", "vc_error_bound", "loo_error_bound"), 1.0)
+        record["metrics"] |= dict.fromkeys(("radius2", "capacity", "vc_error_bound", "loo_error_bound"), 1.0)
         record["curves"] = {"loss": [2.0 + record["seed"], 1.0]} | curves
         record["details"] = {"tolerance": 0.01, "eta": 0.05}
     return [picture for section in sections_of(results, Page()) for picture in section.pictures]

@@ -7,7 +7,6 @@ from sklearn import metrics as sklearn_metrics
 
 from marginlab._errors import InputError
 from marginlab.report.analysis.confusion import confusions
-from marginlab.report.analysis.metrics import Unavailable, check_metrics, confusion_counts, measure
 from marginlab.report.rendering.contrasts import contrast_tables
 from marginlab.report.rendering.document import Bold
 from marginlab.report.rendering.findings import opening
@@ -15,6 +14,7 @@ from marginlab.report.rendering.heat_maps import confusion_parts
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.tables import further_metric_tables, main_tables
+from marginlab.study.metrics import Unavailable, check_metrics, confusion_counts, measure
 from marginlab.study.settings.output import METRICS
 from marginlab.study.store.scores import Scores
 from tests.report.support import scores_of

@@ -24,7 +24,9 @@ def test_the_runs_of_paper_cpu_count_toward_paper(here):
 
 def test_paper_covers_every_published_figure_at_the_papers_protocol(here):
     compared = [
-        (r.cell.dataset, found) for r in load_results(shipped("paper")).cells if (found := compare(r))
+        (r.cell.dataset, found)
+        for r in load_results(shipped("paper")).cells
+        if not r.experiment.control and (found := compare(r))
     ]
     assert len(compared) == 2 * 16 * 8 + 14 * 2 + 5 * 4
     assert {dataset for dataset, found in compared if found.differences} == {"mnist8m"}

@@ -47,7 +47,6 @@ def test_format_1_opens(here):
     [
         FORMAT_1.encode("utf-8-sig"),
         FORMAT_1.encode("utf-16"),
-        FORMAT_1.encode("cp1252"),
         FORMAT_1.replace("\n", "\r\n").encode(),
         FORMAT_1.replace("\n", "\r").encode(),
         FORMAT_1.replace("1e-05", "0.00001").encode(),
@@ -58,6 +57,11 @@ def test_format_1_opens(here):
 )
 def test_other_spellings_give_the_same_runs(here, content):
     assert run_ids(content) == run_ids(FORMAT_1.encode())
+
+
+def test_a_code_page_is_not_guessed(here):
+    with pytest.raises(InputError, match=r"params.yaml, line 8: this is not UTF-8 text"):
+        run_ids(FORMAT_1.encode("cp1252"))
 
 
 @pytest.mark.parametrize(

@@ -129,5 +129,5 @@ def test_an_argument_that_is_tuned_is_not_swept(here):
 
 
 def test_an_unknown_key_that_is_not_close_lists_the_valid_ones(here):
-    with pytest.raises(InputError, match=r"unknown key 'loss'\. The valid ones are alpha, folds, "):
+    with pytest.raises(InputError, match=r"unknown key 'loss'\. The valid ones are preset, alpha, folds, "):
         plan_of(settings_with(e=MACHINES | {"svm": {"loss": "mine:hinge"}}))

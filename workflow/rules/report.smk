@@ -2,15 +2,18 @@ wildcard_constraints:
     study="[^/]+",
 
 
+# Without update(), Snakemake would delete the last report before the next is written.
 rule summarize:
-    """Aggregate the study's records to mean ± std."""
+    """Aggregate the study's records to mean ± std, and test the methods against each other."""
     input:
         driver.summary_inputs,
     output:
-        summary="reports/{study}/summary.csv",
-        runs="reports/{study}/runs.csv",
-        curves="reports/{study}/curves.csv",
-        metrics="reports/{study}/metrics.json",
+        summary=update("reports/{study}/summary.csv"),
+        runs=update("reports/{study}/runs.csv"),
+        comparisons=update("reports/{study}/comparisons.csv"),
+        ranks=update("reports/{study}/ranks.csv"),
+        curves=update("reports/{study}/curves.csv"),
+        metrics=update("reports/{study}/metrics.json"),
     log:
         "logs/summarize/{study}.log",
     localrule: True
@@ -23,17 +26,17 @@ rule summarize:
 rule render:
     """Write the tables, the figures and the documents that hold them."""
     input:
-        summary=rules.summarize.output.summary,
+        summary="reports/{study}/summary.csv",
     output:
-        tex="reports/{study}/report.tex",
+        tex=update("reports/{study}/report.tex"),
         html=report(
-            "reports/{study}/index.html",
+            update("reports/{study}/index.html"),
             caption="../report/whole.rst",
             category="Report",
             labels={"study": "{study}"},
         ),
         tables=report(
-            directory("reports/{study}/tables"),
+            directory(".marginlab/gallery/{study}/tables"),
             # A name that starts with an underscore makes no valid link. Those tables are in index.html.
             patterns=["{name,[^_/][^/]*}.csv"],
             caption="../report/table.rst",
@@ -41,7 +44,7 @@ rule render:
             labels={"table": "{name}"},
         ),
         figures=report(
-            directory("reports/{study}/figures"),
+            directory(".marginlab/gallery/{study}/figures"),
             patterns=["{name,[^_/][^/]*}.png"],
             caption="../report/figure.rst",
             category="Figures",
@@ -49,6 +52,23 @@ rule render:
         ),
     log:
         "logs/render/{study}.log",
+    localrule: True
+    conda:
+        driver.conda_environment
+    script:
+        "../scripts/job.py"
+
+
+rule report_file:
+    """Make any one file of the report a target. The rule above has written it."""
+    input:
+        html="reports/{study}/index.html",
+    output:
+        file=update("reports/{study}/{file}"),
+    log:
+        "logs/report_file/{study}/{file}.log",
+    wildcard_constraints:
+        file=r"report\.pdf|(tables|figures)/[^/]+",
     localrule: True
     conda:
         driver.conda_environment

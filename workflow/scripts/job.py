@@ -10,7 +10,7 @@ snakemake: Any = globals()["snakemake"]
 os.dup2(os.open(snakemake.log[0], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), sys.stderr.fileno())
 run(
     snakemake.rule,
-    next(iter(snakemake.wildcards), ""),
+    snakemake.output[0] if snakemake.rule == "report_file" else next(iter(snakemake.wildcards), ""),
     snakemake.threads,
     snakemake.params.get("gpu", "none"),
 )

@@ -11,6 +11,7 @@ for _command in (
     study.train,
     study.status,
     report.report,
+    report.diff,
     runs.verify,
     runs.prune,
     runs.forget,

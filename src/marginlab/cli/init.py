@@ -12,8 +12,13 @@ from marginlab.cli.options import ENCODING, Anyway, Independent, Sheet, Time
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder to make.")],
-    data: Annotated[Path | None, typer.Option(help="Your labelled table, file or image folder.")] = None,
-    test: Annotated[Path | None, typer.Option(help="Test data. Without it, a quarter is held out.")] = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(help="Your labelled table, file or image folder. May be repeated.")
+    ] = None,
+    test: Annotated[
+        list[Path] | None,
+        typer.Option(help="Test data, once for each --data. Without it, rows are held out."),
+    ] = None,
     label: Annotated[str | None, typer.Option(help="The column of labels, if it is not obvious.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out. May be repeated.")] = None,
     group: Annotated[
@@ -65,7 +70,9 @@ def init(
         if not data and (given := [f"--{name}" for name, value in options.items() if value]):
             raise InputError(f"{given[0]} describes your own data, so it needs --data.")
         chosen = {name: value for name, value in reading.items() if value}
-        start_study(folder, OwnData(data, test, chosen, balanced, backbone) if data else None, typer.echo)
+        start_study(
+            folder, OwnData(data, test or [], chosen, balanced, backbone) if data else None, typer.echo
+        )
     typer.echo(
         f"Wrote {folder / 'params.yaml'}. Next:\n  cd {shlex.quote(str(folder))} && snakemake --cores 2"
     )

@@ -42,6 +42,8 @@ def predict(
         classifier = Classifier.load(model, trust=trust or (), backbone=backbone).set_params(
             encoding=encoding, sheet=sheet
         )
+        if probabilities:
+            classifier.model_.require_probabilities()
         found, classes = (
             classifier.predictions(data, terminal, anyway=anyway),
             classifier.model_.schema.classes,

@@ -56,3 +56,22 @@ def report(
             if output
             else paths.headline(plan.study).read_text(encoding="utf-8")
         )
+
+
+def diff(
+    export: Annotated[Path, typer.Argument(help="An earlier file from marginlab export.")],
+    study: Study = None,
+) -> None:
+    """List the numbers, bold cells, verdicts and settings that differ from an earlier export's."""
+    from marginlab.report.analysis.results import load_results
+    from marginlab.report.diff import differences
+    from marginlab.study.store.export_file import opened_export
+    from marginlab.study.store.imports import plan_for_report
+
+    with exit_on_user_error():
+        settings = chosen_settings(study)
+        with opened_export(export) as earlier:
+            if not study and earlier.study in settings.studies:
+                settings = settings.model_copy(update={"study": earlier.study})
+        results = load_results(plan_for_report(settings, lambda notice: typer.echo(notice, err=True)))
+        typer.echo("\n".join(differences(results, earlier)))

@@ -1,5 +1,6 @@
 """The commands that check, hand over and tidy a study's finished runs."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,14 @@ def export(
             typer.echo(notice, err=True)
         if not found.finished:
             raise InputError(f"the study '{plan.study}' has no finished run to export.")
-        write_export(plan, found.finished, file, scores=scores, weights=weights)
+        said = None
+        # Without its own metrics' code, or on a computer that only trains, there is no report to describe.
+        with suppress(InputError, ImportError):
+            from marginlab.report.analysis.results import load_results
+            from marginlab.report.diff import shown
+
+            said = shown(load_results(plan))
+        write_export(plan, found.finished, file, scores=scores, weights=weights, shown=said)
         runs = f"{len(found.finished):,} of the {count_of(len(plan.runs), 'run')} of '{plan.study}'"
         typer.echo(f"Wrote {file}, {size(file.stat().st_size / 1e6)}: {runs}.")
 

@@ -122,13 +122,13 @@ def has_columns(path: Path, digest: str) -> bool:
         return str(arrays.get("columns_digest")) == digest
 
 
-def save_split(path: Path, train: np.ndarray, available: int) -> None:
+def save_split(path: Path, train: np.ndarray, rest: np.ndarray) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, train=train, rest=np.setdiff1d(np.arange(available), train))
+        np.savez(file, train=train, rest=rest)
 
 
 def load_split(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """The training rows, and the rest."""
+    """The training rows, and those that test it if the data set has no test part."""
     with opened(path) as arrays:
         return arrays["train"], arrays["rest"]
 

@@ -131,7 +131,7 @@ def _candidates(columns: list[Numbers | Texts], named: bool) -> Iterator[Candida
             limit = (
                 np.inf if _PERSON.fullmatch(column.name) else _SPREAD_OF_AN_ID if is_id else _SPREAD_OF_ANY
             )
-            yield Candidate(column.name, codes, limit)
+            yield Candidate(column.name, codes, limit, is_id)
 
 
 def _subfolders(source: Source, y: np.ndarray) -> np.ndarray | None:

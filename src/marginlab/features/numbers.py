@@ -18,7 +18,7 @@ def learn(column: Numbers, y: np.ndarray | None = None, *, tame: bool = True) ->
         return "for having no values"
     median, span = float(np.median(filled)), (float(filled.min()), float(filled.max()))
     sample = np.sort(filled[:: len(filled) // _SAMPLE_VALUES + 1])
-    few = max(len(sample) // 40, len(sample) >= 20)
+    few = max(len(sample) // 40, int(len(sample) >= 20))
     usual = float(sample[few]), float(sample[-1 - few])
     return Column(
         column.name,

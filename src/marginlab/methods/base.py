@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -112,6 +112,17 @@ class Method(ABC):
     def for_inputs(self, settings: Settings, *, images: bool) -> Settings:
         """Its settings for images or for rows. Raises an InputError if it cannot train on them."""
         return settings
+
+    def search_space(self, settings: Settings) -> dict[str, list[Any] | str]:
+        """The candidates for each key that it tunes, or words for those that follow the data."""
+        return {}
+
+    def shown_settings(self, settings: Settings) -> Settings:
+        """Those that it reads, for a report's account of the setup."""
+        return settings
+
+    def may_give_probabilities(self, settings: Settings) -> bool:
+        return False
 
     def shares_tuning(self, settings: Settings) -> bool:
         """Whether one call of `tune` and of `train` serves all the repeats of a cell."""

@@ -23,6 +23,10 @@ Progress = Callable[[str, int, int], None]
 Keep = Callable[[str, Callable[[], Any]], Any]
 
 
+# How good a model is on held-out rows. Higher is better.
+Judge = Callable[["Predictor", Part], float]
+
+
 @dataclass(frozen=True)
 class Fit:
     """One training. Only the fits of a stack have rows: of `Work.train` and `Work.test`. None is all."""
@@ -35,7 +39,9 @@ class Fit:
 
 @dataclass(frozen=True)
 class Work:
-    """The data and the means for some fits. With `threads` None they may use every core."""
+    """The data and the means for some fits. With `threads` None they may use every core. Without a `judge`,
+    tuning goes by accuracy.
+    """
 
     train: Part
     test: Part | None = None
@@ -45,6 +51,7 @@ class Work:
     outliers: Any = None
     progress: Progress = lambda what, done, total: None
     keep: Keep = lambda name, step: step()
+    judge: Judge | None = None
 
     @property
     def n_jobs(self) -> int:
@@ -57,11 +64,14 @@ class Work:
 
 @dataclass(frozen=True)
 class Tuning:
-    """`details` go into the run's record. All of it must fit in JSON."""
+    """`details` go into the run's record. All of it must fit in JSON. `score` is the choice's on held-out
+    rows: its accuracy in percent, or what the judge gave it.
+    """
 
     chosen: Settings = field(default_factory=dict)
     seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
+    score: float | None = None
 
 
 class OtherVersion(InputError):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from marginlab import methods
+from marginlab._errors import InputError
 from marginlab.backbones import Backbone
 from marginlab.methods.abilities import Calibrates
 from marginlab.methods.work import Predictor
@@ -37,9 +38,13 @@ class Model:
     label_type: LabelType | None = None
     offsets: tuple[float, ...] = ()
 
-    @property
-    def has_probabilities(self) -> bool:
-        return isinstance(self.method, Calibrates) or self.temperature is not None
+    def require_probabilities(self) -> None:
+        if self.temperature is None and not isinstance(self.method, Calibrates):
+            raise InputError(
+                "the model has no probabilities, since it was fitted by release 0.1.0, with "
+                "--no-calibration, "
+                "or on too few rows. Fit it again, or use --scores."
+            )
 
     def scores(self, X: Any, request: Request) -> Iterator[np.ndarray]:
         """A few rows at a time, with a column for each class. The largest in a row is the prediction."""

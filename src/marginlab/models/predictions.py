@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from marginlab._errors import InputError
 from marginlab.datasets.labelled import encode
 from marginlab.models.model import Model
 from marginlab.readers.labels import optional_labels
@@ -39,9 +38,5 @@ class Predictions:
         return self.model.scores(self.X, self.request)
 
     def probabilities(self) -> Iterator[np.ndarray]:
-        if not self.model.has_probabilities:
-            raise InputError(
-                "the model has no probabilities, since it was fitted with --no-calibration, on too few rows, "
-                "or by release 0.1.0. Fit it again, or use --scores."
-            )
+        self.model.require_probabilities()
         return self.model.probabilities(self.X, self.request)

@@ -13,9 +13,11 @@ _MOST_LINES = 30
 _RARE, _FEWEST_ROWS_TO_JUDGE = 0.25, 3
 
 
-def describe_accuracy(predicted: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> str:
+def describe_accuracy(
+    predicted: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None, in_order: bool = False
+) -> str:
     hits = predicted == y
-    low, high = accuracy_interval(hits, groups)
+    low, high = accuracy_interval(hits, groups, in_order)
     counted = "" if groups is None else f", counting {count_of(len(np.unique(groups)), 'group')}"
     return (
         f"{hits.mean():.1%} of {len(y):,} rows (95% interval {low:.1%} to {high:.1%}{counted}; "
@@ -23,7 +25,9 @@ def describe_accuracy(predicted: np.ndarray, y: np.ndarray, groups: np.ndarray |
     )
 
 
-def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, float]:
+def accuracy_interval(
+    hits: np.ndarray, groups: np.ndarray | None = None, in_order: bool = False
+) -> tuple[float, float]:
     """Wilson's interval, which stays sound for few rows and near 100%.
 
     Rows in groups count as the number of independent rows that would be as precise (Korn and Graubard, 1998).
@@ -33,7 +37,10 @@ def accuracy_interval(hits: np.ndarray, groups: np.ndarray | None = None) -> tup
         groups = np.unique(groups, return_inverse=True)[1]
         if (units := int(groups.max()) + 1) < 2:
             return 0.0, 1.0
-        variance = np.square(np.bincount(groups, hits - share)).sum() * units / (units - 1) / count**2
+        sums = np.bincount(groups, hits - share)
+        # Neighbouring stretches of time are alike too.
+        shared = max(0.0, 2 * float(sums[1:] @ sums[:-1])) if in_order else 0
+        variance = (sums @ sums + shared) * units / (units - 1) / count**2
         count = min(count, share * (1 - share) / variance) if variance > 1e-12 else units
         count *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, units - 1)) ** 2
     trials = max(1, round(count))

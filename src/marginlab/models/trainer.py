@@ -1,9 +1,11 @@
 """Tune, calibrate, score on held-out rows, and train on all rows."""
 
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +23,15 @@ from marginlab.models.calibration import fit_offsets, fit_temperature
 from marginlab.models.choice import Choice
 from marginlab.models.listener import Listener
 from marginlab.models.model import Model, select_features, used_features
-from marginlab.models.scores import describe_accuracy, describe_classes, doubts
+from marginlab.models.scores import accuracy_interval, describe_accuracy, describe_classes, doubts
 from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema, TableLayout
+from marginlab.splits.folds import further_folds
 from marginlab.splits.holdout import held_out
 
 # One temperature needs no more rows than these.
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5_000
+_WIDEST_INTERVAL = 0.25
 
 
 @dataclass(frozen=True)
@@ -66,15 +70,16 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
         predicted = model.predict(
             test.X, replace(labelled.request, path=how.test_path or labelled.request.path)
         )
-        accuracy = float(np.mean(predicted == test.y))
-        listener.report(f"Held-out accuracy: {describe_accuracy(predicted, test.y, test.groups)}.")
+        scored = _with_further_folds(_Scored(predicted, test.y, test.groups), labelled, dataset, trainer)
+        accuracy = float(np.mean(scored.predicted == scored.y))
+        listener.report(f"Held-out accuracy: {describe_accuracy(*scored, dataset.in_order)}.")
         if dataset.own_test:
             _score_without_copies(train, test, predicted, listener)
         if dataset.telling:
             _score_without_telling_columns(dataset, schema, trainer)
-        for line in describe_classes(predicted, test.y, schema.classes):
+        for line in describe_classes(scored.predicted, scored.y, schema.classes):
             listener.report(line)
-        for doubt in doubts(predicted, test.y, schema.classes, balanced=how.choice.balanced):
+        for doubt in doubts(scored.predicted, scored.y, schema.classes, balanced=how.choice.balanced):
             listener.say(f"warning: {doubt}")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
@@ -82,6 +87,34 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
     described = model.method.describe(trainer.fit.settings, tuning.chosen)
     model = replace(model, temperature=temperature, offsets=offsets, backbone=how.backbone)
     return Fitted(model, f"{described}, trained on all {len(labelled.y):,} rows", accuracy)
+
+
+class _Scored(NamedTuple):
+    predicted: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray | None
+
+
+def _with_further_folds(first: _Scored, labelled: Labelled, dataset: Dataset, trainer: "_Trainer") -> _Scored:
+    """A few held-out groups give a score that is mostly luck."""
+    if first.groups is None or labelled.groups is None or dataset.own_test:
+        return first
+    low, high = accuracy_interval(first.predicted == first.y, first.groups, dataset.in_order)
+    if high - low <= _WIDEST_INTERVAL:
+        return first
+    y, groups, how, parts = labelled.y, labelled.groups, trainer.how, [first]
+    held = held_out(y, how.test_share, how.seed, groups, dataset.in_order)[1]
+    for kept, tested in further_folds(y, groups, held, how.seed, dataset.in_order):
+        whole, schema = labelled.encode(kept)
+        with suppress(InputError):  # a fold may have too few groups to tune on
+            predicted = trainer.predictions(whole.take(kept), whole.X[tested], schema)
+            parts.append(_Scored(predicted, y[tested], groups[tested]))
+    if parts[1:]:
+        more = count_of(len(parts) - 1, "earlier part" if dataset.in_order else "more part")
+        trainer.listener.say(
+            f"One part gives no steady score, so it also counts {more}, each held out in turn."
+        )
+    return _Scored(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _score_without_copies(train: Part, test: Part, predicted: np.ndarray, listener: Listener) -> None:
@@ -104,8 +137,8 @@ def _score_without_telling_columns(dataset: Dataset, schema: Schema, trainer: "_
         train, test = (
             replace(part, X=np.ascontiguousarray(part.X[:, others])) for part in (dataset.train, dataset.test)
         )
-        predicted = trainer.train(trainer.tune(train), train, schema).predict(test.X, trainer.request)
-        score = describe_accuracy(predicted, test.y, test.groups)
+        predicted = trainer.predictions(train, test.X, schema)
+        score = describe_accuracy(predicted, test.y, test.groups, dataset.in_order)
         found += f" Without {'them' if dataset.telling[1:] else 'it'}: {score}."
     trainer.listener.report(found)
 
@@ -175,6 +208,11 @@ class _Trainer:
             raise InputError("the net diverged. Try a smaller --alpha, or another --method.")
         own_code = self.method.code_to_load(self.fit.settings) if isinstance(self.method, RunsOwnCode) else {}
         return Model(self.method, schema, used_features(part.X), trained.classifier, own_code=own_code)
+
+    def predictions(self, part: Part, X: Any, schema: Schema) -> np.ndarray:
+        """Of a model that serves only a score, so that its warnings are not about the user's."""
+        with warnings.catch_warnings(action="ignore"):
+            return self.train(self.tune(part), part, schema).predict(X, self.request)
 
     @contextmanager
     def _work(self, part: Part, task: str) -> Iterator[Work]:

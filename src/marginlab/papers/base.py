@@ -27,6 +27,8 @@ class Ours(Protocol):
     @property
     def label(self) -> str: ...
     @property
+    def dataset(self) -> str: ...
+    @property
     def rows(self) -> int: ...
 
 
@@ -77,6 +79,8 @@ class Paper(ABC):
     claims: ClassVar[Mapping[str, str]]
     legend: ClassVar[str] = ""
     """Explains its methods' names, once in a report."""
+    remarks: ClassVar[Mapping[str, str]] = {}
+    """What is known about a claim, for a report in which it fails."""
 
     @abstractmethod
     def place(self, ours: Ours, source: str) -> tuple[str, str]:

@@ -1,15 +1,15 @@
 """Djuric, Wang and Vucetic, Growing Adaptive Multi-hyperplane Machines, ICML 2020."""
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from marginlab import methods
-from marginlab.papers.base import Ours, Paper, Terms, Test, changed_from, mean_difference
+from marginlab.papers.base import Ours, Paper, Terms, Test, changed_from, mean_difference, minus
 
-# The paper gives no numbers for "about" or for the noise that is resisted, so these limits are ours.
-ABOUT_FACTOR, MOST_NOISE = 10, 0.5
+# The paper gives no numbers for "about", "approaches" or the noise that is resisted, so these limits are
+# ours.
+ABOUT_FACTOR, NEAR_POINTS, MOST_NOISE = 10, 1.0, 0.5
 
 _METHODS = (
     "linear-svm",
@@ -41,9 +41,20 @@ class GammPaper(Paper):
     files, metric, repeats = ("gamm_checkerboard.csv", "gamm_real.csv"), "error", 10
     claims = {  # noqa: RUF012
         "gamm-beats-amm": "GAMM beats AMM",
-        "gamm-noise": "GAMM resists label noise",
+        "gamm-kernel": "GAMM approaches the kernel SVM",
+        "gamm-noise": "Label noise affects GAMM less than AMM",
         "gamm-weights": "GAMM leads on the weights data",
         "gamm-cost": "GAMM costs about what a linear SVM does",
+    }
+
+    remarks = {  # noqa: RUF012
+        "gamm-noise": "On the 4×4 checkerboard AMM is near chance even without noise, so it has little to "
+        "lose.",
+        "gamm-weights": (
+            "The points of the weights data lie in the unit cube, far from centred, and the paper's "
+            "settings do not "
+            "centre them. The authors' own BudgetedSVM gives errors like ours there."
+        ),
     }
 
     def place(self, ours: Ours, source: str) -> tuple[str, str]:
@@ -100,24 +111,36 @@ def _lead(gamm: Line, rival: Line, settings: Iterable[str]) -> Terms:
 
 
 def _noise_tests(gamm: Line, amm: Line) -> Iterator[Test]:
-    noisy = [setting for setting in gamm if 0 < float(setting) <= MOST_NOISE]
+    noisy = sorted((setting for setting in gamm if 0 < float(setting) <= MOST_NOISE), key=float)
     yield Test(
-        "gamm-noise", f"Lead over AMM, with up to {MOST_NOISE:.0%} random labels", _lead(gamm, amm, noisy)
+        "gamm-beats-amm", f"Lead over AMM, with up to {MOST_NOISE:.0%} random labels", _lead(gamm, amm, noisy)
     )
-    if noisy and "0" in gamm:
-        rise = mean_difference((gamm[setting], gamm["0"]) for setting in noisy)
-        wrong = 50 * statistics.fmean(map(float, noisy))
-        quantity = "Rise in error there, against the share of wrong labels"
-        yield Test("gamm-noise", quantity, rise, "error", above=False, limit=wrong)
+    if noisy:
+        rises = (
+            mean_difference([(line[noisy[-1]], line["0"])] if {noisy[-1], "0"} <= line.keys() else [])
+            for line in (gamm, amm)
+        )
+        quantity = f"GAMM's rise in error from 0 to {float(noisy[-1]):.0%} random labels, minus AMM's"
+        yield Test("gamm-noise", quantity, minus(*rises), "error", above=False)
 
 
 def _lead_tests(gamm: Line, lines: dict[str, Line]) -> Iterator[Test]:
     first = next(iter(gamm.values()))
-    on_weights, place = bool(first.data and first.data.source == "weights"), first.cell.dataset
+    on_weights, place = bool(first.data and first.data.source == "weights"), first.dataset
     for name, rival in lines.items():
         if name == "amm" or (on_weights and name != "gamm"):
             quantity = f"{place}: lead over {next(iter(rival.values())).label}"
             yield Test("gamm-weights" if on_weights else "gamm-beats-amm", quantity, _lead(gamm, rival, gamm))
+    if not on_weights and "rbf-svm" in lines:
+        quantity = f"{place}: points of error above the RBF-SVM's"
+        yield Test(
+            "gamm-kernel",
+            quantity,
+            _lead(gamm, lines["rbf-svm"], gamm),
+            "error",
+            above=False,
+            limit=NEAR_POINTS,
+        )
     if not first.experiment.axes and "linear-svm" in lines:
         ratio, quantity = _lead(gamm, lines["linear-svm"], gamm), f"{place}: ratio of training times"
         yield Test("gamm-cost", quantity, ratio, "seconds", "logarithm", False, math.log(ABOUT_FACTOR))

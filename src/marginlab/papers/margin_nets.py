@@ -32,6 +32,7 @@ class NetsPaper(Paper):
         "lm-most": "lm helps most on little data",
         "lm-near-1": "lm brings D² near 1",
         "lm-steadies": "lm steadies D² and ‖w‖²",
+        "dropout-alone": "Dropout alone helps",
         "dropout": "Dropout adds little beside lm or aug",
     }
     legend = (
@@ -61,7 +62,7 @@ class NetsPaper(Paper):
         for ours in cells:
             # The paper claims nothing for strengths of lm that were swept past the useful ones.
             if {key.rpartition(".")[2] for key in ours.experiment.axes}.isdisjoint(_LM):
-                by_dataset[ours.cell.dataset].append(ours)
+                by_dataset[ours.dataset].append(ours)
         for dataset, nets in by_dataset.items():
             if pairs := _with_and_without(nets, _LM):
                 yield from _size_tests(dataset, pairs)
@@ -100,6 +101,8 @@ def _bound_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
 
 
 def _dropout_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
+    alone = mean_difference(pair for pair in pairs if not any(_switches(pair[0], (*_LM, "augment"))))
+    yield Test("dropout-alone", f"{dataset}: accuracy gained by do, without lm or aug", alone)
     for key, name in (("alpha", "lm"), ("augment", "aug")):
         gain = mean_difference(pair for pair in pairs if all(_switches(pair[0], (key,))))
         quantity = f"{dataset}: accuracy gained by do, beside {name}"

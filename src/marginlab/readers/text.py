@@ -15,7 +15,7 @@ from marginlab.readers import limits
 StrPath: TypeAlias = str | os.PathLike[str]
 
 PIECE_BYTES = 2**18
-_SAVE_AS_UTF8 = "Save it as UTF-8 (in Excel, as “CSV UTF-8”)"
+_SAVE_AS_UTF8 = "Save it as UTF-8 (a table in Excel as “CSV UTF-8”)"
 
 
 class FormatError(InputError):

@@ -16,10 +16,18 @@ import pandas as pd
 
 from marginlab._errors import InputError
 from marginlab.report.analysis.curves import CURVES
-from marginlab.report.analysis.metrics import HOW_TO_GET_SCORES, class_names, probabilities
 from marginlab.report.analysis.results import Results, load_results
-from marginlab.report.analysis.rows import Rows, place, run_rows, summary_rows, swept_columns
+from marginlab.report.analysis.rows import (
+    Rows,
+    comparison_rows,
+    place,
+    rank_rows,
+    run_rows,
+    summary_rows,
+    swept_columns,
+)
 from marginlab.study import paths
+from marginlab.study.metrics import HOW_TO_GET_SCORES, class_names, probabilities
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.imports import plan_for_report
 from marginlab.study.store.scores import read_scores
@@ -62,6 +70,17 @@ class Study:
     def summary(self) -> pd.DataFrame:
         """A row for each cell and metric, with the columns of `summary.csv`."""
         return _frame(summary_rows(self._results))
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """A row for each test between two methods, with the columns of `comparisons.csv`."""
+        with contextlib.chdir(self._folder), _importing_afresh():
+            return _frame(comparison_rows(self._results))
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        """A row for each method of an experiment with three or more data sets, as in `ranks.csv`."""
+        return _frame(rank_rows(self._results))
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -1,10 +1,14 @@
 """Folds for cross-validation."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from marginlab._errors import InputError
+from marginlab.splits.holdout import units_of
+
+_MOST_FURTHER_FOLDS = 4
 
 
 def can_cross_validate(y: np.ndarray) -> bool:
@@ -44,8 +48,57 @@ def grouped_folds(
     return usable
 
 
+def stratified_folds(y: np.ndarray, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    return [cross_validation_fold(y, None, False, [seed], fold, count) for fold in range(count)]
+
+
 def equal_folds(y: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     """Stratified folds of one size, so that their nets can share a stack. Spare rows are in none."""
     shuffled = np.random.default_rng(seed).permutation(len(y))[: len(y) - len(y) % count]
     by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
     return [np.sort(by_class[fold::count]) for fold in range(count)]
+
+
+def further_folds(
+    y: np.ndarray, groups: np.ndarray, held: np.ndarray, seed: int, in_order: bool
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Folds like `held` among the other rows. In time they step back, while a third is left to train on."""
+    rest = np.setdiff1d(np.arange(len(y)), held)
+    if in_order:
+        step, first = len(np.unique(groups[held])), groups[held].min()
+        starts = [start for start in range(first - step, 0, -step) if 3 * np.sum(groups < start) >= len(y)]
+        folds = [(groups < start, (groups >= start) & (groups < start + step)) for start in starts]
+    else:
+        count = min(_MOST_FURTHER_FOLDS, max(1, round(len(rest) / len(held))))
+        units, strata, _ = units_of(y[rest], groups[rest])
+        fold_of = np.full(len(y), -1)
+        fold_of[rest] = _dealt(strata, count, seed)[units]
+        folds = [(fold_of != fold, fold_of == fold) for fold in range(count)]
+    return [
+        (np.flatnonzero(train), np.flatnonzero(test))
+        for train, test in folds
+        if test.any() and np.bincount(y[train], minlength=y.max() + 1).all()
+    ]
+
+
+def cross_validation_fold(
+    y: np.ndarray, groups: np.ndarray | None, in_order: bool, seed: Sequence[int], fold: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the test rows of one of `count` folds. In time, each tests the stretch after its
+    own.
+    """
+    units, strata, _ = units_of(y, groups)
+    if len(strata) < count + in_order:
+        what = "rows" if groups is None else "stretches of time" if in_order else "groups"
+        raise InputError(f"{len(strata):,} {what} are too few for {count} folds.")
+    if in_order:
+        stretch = units * (count + 1) // len(strata)
+        return np.flatnonzero(stretch <= fold), np.flatnonzero(stretch == fold + 1)
+    is_tested = _dealt(strata, count, seed)[units] == fold
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+
+
+def _dealt(strata: np.ndarray, count: int, seed: int | Sequence[int]) -> np.ndarray:
+    """Each unit's fold, as if the units were shuffled, sorted by class and dealt like cards."""
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    return np.argsort(shuffled[np.argsort(strata[shuffled], kind="stable")]) % count

@@ -11,7 +11,7 @@ def stratified_split(
     """The kept and the held-out rows. Each class gives the nearest count, but never its last row or group."""
     if not 0 < share < 1:
         raise InputError(f"the test share must lie between 0 and 1, not {share:g}.")
-    unit_of_row, strata, sizes = units(y, groups)
+    unit_of_row, strata, sizes = units_of(y, groups)
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     ranked = shuffled[np.argsort(strata[shuffled], kind="stable")]
     held = np.zeros(len(strata), bool)
@@ -40,7 +40,7 @@ def held_out(
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def units(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def units_of(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What is drawn whole: each row's unit, and each unit's rarest class and number of rows."""
     if groups is None:
         return np.arange(len(y)), y, np.ones(len(y), np.int64)

@@ -91,12 +91,17 @@ def follow_each_other(points: np.ndarray, y: np.ndarray) -> bool:
         is_free = np.minimum((steps > 0).mean(axis=0), (steps < 0).mean(axis=0)) > 0.01
         lags = np.maximum(10, np.bincount(y)[y[order[places]]] // (12 if is_free.all() else 200))
         others = np.where(places + lags < len(y), places + lags, places - lags)
+        # Another class may spread further.
+        if np.count_nonzero(alike := y[order[others]] == y[order[places]]) < 20:
+            continue
         near, far = (
             np.square(each[:, is_free]).sum(axis=1)
-            for each in (steps, points[order[others]] - points[order[places]])
+            for each in (steps, points[order[others[alike]]] - points[order[places[alike]]])
         )
         usual = np.quantile(far, 0.25)
-        beyond_chance = np.mean(near < usual) - 0.25 > 5 * np.sqrt(0.25 * 0.75 / len(near))
+        beyond_chance = np.mean(near < usual) - 0.25 > 4.5 * np.sqrt(
+            0.25 * 0.75 * (1 / len(near) + 0.5 / len(far))
+        )
         if beyond_chance and np.quantile(near, 0.25) < usual / 2:
             return True
     return False
@@ -107,15 +112,15 @@ def spread_within(points: np.ndarray, y: np.ndarray, codes: np.ndarray) -> float
 
     It is near 1 for a category or a measurement, and small where the codes name groups.
     """
-    order = np.lexsort((np.random.default_rng(0).random(len(y)), codes))
-    is_same = np.diff(codes[order]) == 0
-    pairs = (
-        np.flatnonzero(chosen)[:: np.count_nonzero(chosen) // _SAMPLE_ROWS + 1]
-        for chosen in (is_same, ~is_same)
-    )
-    points = _within_classes(points, y)
+    random, points = np.random.default_rng(0), _within_classes(points, y)
+    order, sizes = np.lexsort((random.random(len(y)), codes)), np.bincount(codes)
+    places = _sample(np.flatnonzero(np.diff(codes[order]) == 0))
+    own = codes[order[places]]
+    beside = np.where(own + 1 < len(sizes), own + 1, own - 1)
+    strangers = np.cumsum(sizes)[beside] - 1 - random.integers(sizes[beside])
     within, between = (
-        np.median(np.square(points[order[at]] - points[order[at + 1]]).sum(axis=1)) for at in pairs
+        np.median(np.square(points[order[places]] - points[order[others]]).sum(axis=1))
+        for others in (places + 1, strangers)
     )
     return float(within / between) if between else 1.0
 

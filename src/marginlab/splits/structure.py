@@ -33,6 +33,7 @@ class Candidate:
     name: str
     codes: np.ndarray
     limit: float
+    is_id: bool = False
 
 
 def find_structure(
@@ -53,8 +54,13 @@ def find_structure(
         )
         return Structure(whole, finding=finding, unused={named.name: "for naming the groups"})
     points = related.as_points(measured)
-    clumped = related.clumps(points, y)
-    groups = joined(clumped, copied) if clumped is not None else copied
+    if copied is None:
+        clumped = related.clumps(points, y)
+    else:
+        firsts = np.unique(copied, return_index=True)[1]
+        clumped = related.clumps(points[firsts], y[firsts])
+        clumped = None if clumped is None else clumped[copied]
+    groups = copied if clumped is None else clumped
     accompanied = 0 if groups is None else np.count_nonzero(np.bincount(groups)[groups] > 1)
     if accompanied < 0.8 * len(y) and related.follow_each_other(points, y):
         runs = in_runs(np.arange(len(y)), y if is_sorted_by_class(y) else None, copied)
@@ -63,8 +69,7 @@ def find_structure(
         )
     if groups is None:
         return Structure()
-    is_exact = copied is not None and copied.max() - groups.max() < 0.05 * len(y)
-    what = f"{accompanied:,} of {len(y):,} rows have {'copies' if is_exact else 'near-copies'}"
+    what = f"{accompanied:,} of {len(y):,} rows have {'copies' if clumped is None else 'near-copies'}"
     return Structure(groups, finding=f"{what}, which leaves {count_of(groups.max() + 1, 'group')}")
 
 
@@ -104,10 +109,23 @@ def _names_groups(candidate: Candidate, measured: np.ndarray, y: np.ndarray, nam
         return count >= related.FEWEST_GROUPS // 2
     if count < related.fewest_groups(y):
         return False
+    # An id that comes in blocks of one label would be learnt by heart, however unlike its rows are.
+    changes = np.diff(candidate.codes) != 0
+    if candidate.is_id and np.count_nonzero(changes) < 1.2 * count and not np.diff(y)[~changes].any():
+        return True
     # Whole groups, of about 3,000 rows in all, and neighbours in the order of their codes.
     rows = np.flatnonzero(candidate.codes < max(related.fewest_groups(y), 3_000 * count // len(y)))
     codes, others = candidate.codes[rows], [at for at, name in enumerate(names) if name != candidate.name]
     points = related.as_points(measured[rows][:, others])
     if points.shape[1] < 2 or len(rows) < 1.2 * (codes.max() + 1):
         return False
+    if not candidate.is_id and not _share_their_labels(codes, y[rows]):
+        return False
     return related.spread_within(points, y[rows], codes) < candidate.limit
+
+
+def _share_their_labels(codes: np.ndarray, y: np.ndarray) -> bool:
+    """The rows of a district are alike too, but disagree on the label about as often as any rows do."""
+    order = np.argsort(codes, kind="stable")
+    differing = (np.diff(y[order]) != 0)[np.diff(codes[order]) == 0]
+    return bool(differing.mean() < 0.6 * (1 - np.square(np.bincount(y) / len(y)).sum()))

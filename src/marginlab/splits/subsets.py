@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marginlab.splits.holdout import nearest_prefix, units
+from marginlab.splits.holdout import nearest_prefix, units_of
 
 
 def rows_for_percent(percent: float, available: int) -> int:
@@ -18,7 +18,7 @@ def training_rows(
     """
     if groups is None:
         return np.arange(count) if kind == "first" else np.sort(_stratified_order(y, seed)[:count])
-    unit_of_row, strata, sizes = units(y, groups)
+    unit_of_row, strata, sizes = units_of(y, groups)
     if kind == "first":
         order = np.argsort(np.unique(unit_of_row, return_index=True)[1])
     else:

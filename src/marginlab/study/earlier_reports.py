@@ -5,6 +5,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from marginlab._words import count_of, not_a_formula
@@ -30,13 +31,38 @@ def keep_fuller_report(plan: Plan, finished: Container[str], folder: Path | None
     present = _present(
         summary, {name for experiment in plan.experiments for name in _from_scores(experiment)}
     )
-    lost = [result for result in present if result not in coming]
+    names = _new_names(plan, folder / "runs.csv")
+    lost = [
+        result
+        for result in present
+        if result not in coming and (*names.get(result[:3], ()), *result[3:]) not in coming
+    ]
     if not lost:
         return None
     return (
         f"The new report lacks {len(lost):,} of the {count_of(len(present), 'result')} in the present one, "
         f"such as '{', '.join(filter(None, lost[0]))}'. The present report is kept in {_copy(folder)}."
     )
+
+
+def _new_names(plan: Plan, runs: Path) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """A renamed cell still has its runs."""
+    places = {
+        run: (cell.dataset, cell.method, cell.setting)
+        for each in plan.experiments
+        for cell in each.cells
+        for run in cell.runs
+    }
+    with (
+        suppress(OSError, KeyError, csv.Error),
+        runs.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+    ):
+        return {
+            (row["dataset"], row["method"], row["setting"]): tuple(map(not_a_formula, places[row["run"]]))
+            for row in csv.DictReader(file)
+            if row["run"] in places
+        }
+    return {}
 
 
 def _from_scores(experiment: Experiment) -> list[str]:

@@ -12,6 +12,7 @@ from marginlab._files import file_digest, json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
+from marginlab.study.store.export_file import portable_pins
 from marginlab.study.store.failures import failures
 from marginlab.study.store.records import SCORES, Record, lacks
 
@@ -30,7 +31,8 @@ def report_is_current(plan: Plan, records: dict[str, Record]) -> bool:
     stamp = _read(paths.stamp(plan.study))
     if not isinstance(stamp, dict) or stamp.get("inputs") != _report_inputs(plan, records):
         return False
-    return stamp.get("outputs") == _report_outputs(plan)
+    now = _report_outputs(plan)
+    return all(now.get(name) == digest for name, digest in stamp.get("outputs", {}).items())
 
 
 def stamp_report(plan: Plan, records: dict[str, Record]) -> None:
@@ -41,7 +43,9 @@ def stamp_report(plan: Plan, records: dict[str, Record]) -> None:
 def _manifest(plan: Plan) -> dict[str, Any]:
     chosen = sorted(run.id for task in plan.jobs.values() for run in task.runs)
     digest = json_digest([_plan_digest(plan), chosen])
-    return {"data": sorted(plan.data), "splits": sorted(plan.splits), "plan": digest}
+    # With the pins, a clone can report without the raw files.
+    pins = json.loads(json.dumps(asdict(portable_pins(plan))))
+    return {"data": sorted(plan.data), "splits": sorted(plan.splits), "plan": digest, "pins": pins}
 
 
 def _plan_digest(plan: Plan) -> str:
@@ -54,7 +58,8 @@ def _plan_digest(plan: Plan) -> str:
             experiments,
             plan.report,
             plan.metric_code,
-            source_digest("report", "papers", "methods"),
+            source_digest("report", "papers", "methods", "study"),
+            {name: [data.classes, data.notices, data.telling] for name, data in plan.data.items()},
         ]
     )
 

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from marginlab._errors import InputError
 from marginlab._files import write_text
 from marginlab.backbones import SUGGESTION
 from marginlab.datasets.catalogue import Shape
+from marginlab.datasets.dataset import Dataset
 from marginlab.datasets.own import DEFAULTS, own_data
 from marginlab.study.paths import workflow_root
+from marginlab.study.planning.data import rows_in_a_fold
 from marginlab.study.planning.own_data import shape_of
 from marginlab.study.requirements import requirements_text
 
@@ -51,14 +54,16 @@ _LEAST_ROWS_PER_CLASS = 5
 # Beyond these a first study would take hours on a laptop. The settings say how to go further.
 _MOST_IMAGES, _MOST_ROWS = 5_000, 20_000
 _MOST_DENSE_FEATURES = 5_000
+# On tables up to this size, one held-out share is too small to tell methods apart.
+_MOST_ROWS_TO_FOLD, _FOLDS = 3_000, 5
 
 
 @dataclass(frozen=True)
 class OwnData:
     """`reading` holds the reader's options that the user gave, under their keys in `params.yaml`."""
 
-    path: Path
-    test_path: Path | None
+    paths: list[Path]
+    test_paths: list[Path]
     reading: dict[str, Any]
     balanced: bool = False
     backbone: str | None = None
@@ -81,9 +86,9 @@ def start_study(folder: Path, own: OwnData | None = None, tell: Callable[[str], 
             write_text(folder / name, text)
 
 
-def training_sizes(shape: Shape, y: np.ndarray) -> list[int]:
+def training_sizes(shape: Shape, y: np.ndarray, available: int) -> list[int]:
     """Up to four sizes, each about a third of the next, and none too small to tune on."""
-    largest = min(len(y), _MOST_IMAGES if shape.images else _MOST_ROWS)
+    largest = min(available, _MOST_IMAGES if shape.images else _MOST_ROWS)
     second_share = np.sort(np.bincount(y, minlength=2))[-2] / len(y)
     least = max(20, _LEAST_ROWS_PER_CLASS * max(shape.classes, 1 / max(second_share, 1e-9)))
     smaller = [int(float(f"{largest / 3**step:.1g}")) for step in (3, 2, 1)]
@@ -91,19 +96,19 @@ def training_sizes(shape: Shape, y: np.ndarray) -> list[int]:
 
 
 def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
-    data, test = own.path, own.test_path
-    dataset = own_data(data, test, **own.reading)
-    shape = shape_of(dataset)
-    for notice in dataset.notices:
-        tell(notice)
-    kind = "images" if shape.images else f"rows of {shape.features:,} features"
-    tell(f"Found {shape.rows[0]:,} training and {shape.rows[1]:,} test {kind}, in {shape.classes} classes.")
-    if own.backbone and not shape.images:
-        raise InputError(f"--backbone gives features of images, and {data} holds rows.")
-    if not own.backbone and shape.images and dataset.train.X.shape[1] == 3:
-        tell(SUGGESTION)
+    if own.test_paths and len(own.test_paths) != len(own.paths):
+        raise InputError("give one --test for each --data, in the same order, or none.")
+    files = list(zip_longest(own.paths, own.test_paths))
+    datasets = [_read(data, test, own, tell) for data, test in files]
+    shapes = list(map(shape_of, datasets))
     # A backbone's features are a table. Its weights are fetched only when the study is planned.
-    pixels = shape.images and not own.backbone
+    pixels = shapes[0].images and not own.backbone
+    if len({shape.images for shape in shapes}) > 1:
+        raise InputError("images and tables need different methods, so give each kind a study of its own.")
+    folds = _FOLDS if all(map(_suits_folds, datasets)) else None
+    available = (
+        rows_in_a_fold(sum(shapes[0].rows), folds, datasets[0].in_order) if folds else shapes[0].rows[0]
+    )
     environment = jinja2.Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
@@ -113,19 +118,57 @@ def _settings(folder: Path, own: OwnData, tell: Callable[[str], None]) -> str:
         Path(__file__).with_name("own-params.yaml.jinja").read_text(encoding="utf-8")
     )
     return template.render(
-        name=data.resolve().name.split(".")[0] or "data",
-        path=_seen_from(folder, data),
-        test_path=_seen_from(folder, test) if test else None,
+        datasets={
+            name: [path and _seen_from(folder, path) for path in pair]
+            for name, pair in zip(_names(own.paths), files, strict=True)
+        },
         test_share=DEFAULTS["test_share"],
+        folds=folds,
         reading=own.reading,
         balanced=own.balanced,
         backbone=own.backbone and _backbone(folder, own.backbone),
         images=pixels,
-        sparse=shape.nonzeros is not None,
-        with_nets=shape.images or shape.features <= _MOST_DENSE_FEATURES,
-        sizes=training_sizes(replace(shape, images=pixels), dataset.train.y),
-        available=shape.rows[0],
+        sparse=any(shape.nonzeros for shape in shapes),
+        with_nets=all(shape.images or shape.features <= _MOST_DENSE_FEATURES for shape in shapes),
+        sizes=None
+        if files[1:]
+        else training_sizes(replace(shapes[0], images=pixels), datasets[0].train.y, available),
+        available=available,
     )
+
+
+def _read(data: Path, test: Path | None, own: OwnData, tell: Callable[[str], None]) -> Dataset:
+    dataset = own_data(data, test, **own.reading)
+    shape, is_folded = shape_of(dataset), _suits_folds(dataset)
+    for notice in dataset.notices:
+        if not (is_folded and ": held out " in notice):
+            tell(notice)
+    kind = "images" if shape.images else f"rows of {shape.features:,} features"
+    counts = f"{sum(shape.rows):,}" if is_folded else f"{shape.rows[0]:,} training and {shape.rows[1]:,} test"
+    tell(f"Found {counts} {kind}, in {shape.classes} classes.")
+    if own.backbone and not shape.images:
+        raise InputError(f"--backbone gives features of images, and {data} holds rows.")
+    if not own.backbone and shape.images and dataset.train.X.shape[1] == 3:
+        tell(SUGGESTION)
+    return dataset
+
+
+def _suits_folds(dataset: Dataset) -> bool:
+    train, shape = dataset.train, shape_of(dataset)
+    units = len(train.y) if train.groups is None else len(np.unique(train.groups))
+    is_enough = units > _FOLDS and np.sort(np.bincount(train.y))[-2] >= _FOLDS
+    return bool(
+        is_enough and sum(shape.rows) <= _MOST_ROWS_TO_FOLD and not (dataset.own_test or shape.images)
+    )
+
+
+def _names(paths: list[Path]) -> list[str]:
+    """The files' names, or their folders' where those tell them apart."""
+    stems = [path.resolve().name.split(".")[0] or "data" for path in paths]
+    for names in (stems, [path.resolve().parent.name for path in paths]):
+        if len(set(names)) == len(names):
+            return names
+    return [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
 
 
 def _backbone(folder: Path, name: str) -> str:
@@ -134,7 +177,5 @@ def _backbone(folder: Path, name: str) -> str:
 
 
 def _seen_from(folder: Path, path: Path) -> str:
-    """Relative if it lies in or beside the folder, so that the two can move together."""
-    folder, path = folder.resolve(), path.resolve()
-    beside = folder.parent != folder.parent.parent and path.is_relative_to(folder.parent)
-    return os.path.relpath(path, folder) if beside or path.is_relative_to(folder) else str(path)
+    """Relative, so that the settings hold in a clone, and name nobody's folders."""
+    return os.path.relpath(path.resolve(), folder.resolve())

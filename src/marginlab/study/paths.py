@@ -1,5 +1,6 @@
 """Where a study keeps its files, relative to the folder it runs in."""
 
+import os
 from pathlib import Path
 
 SETTINGS = Path("params.yaml")
@@ -11,11 +12,19 @@ DATA_MANIFEST = Path("data/manifest.json")
 RUNS = Path("results/runs")
 IMPORTS = Path("results/imports")
 FORGOTTEN = Path("results/forgotten")
-ADOPTED_CODE = Path("results/adopted-code.json")
 JOBS = Path("results/jobs")
 LOGS = Path("logs")
 REPORTS = Path("reports")
-REPORT_FILES = ("summary.csv", "runs.csv", "curves.csv", "metrics.json", "report.tex", "index.html")
+REPORT_FILES = (
+    "summary.csv",
+    "runs.csv",
+    "comparisons.csv",
+    "ranks.csv",
+    "curves.csv",
+    "metrics.json",
+    "report.tex",
+    "index.html",
+)
 REPORT_FOLDERS = ("tables", "figures")
 
 # Everything below can be deleted whenever no study is running.
@@ -29,8 +38,26 @@ STAMPS = SCRATCH / "stamps"
 LOCKS = SCRATCH / "locks"
 CHECKPOINTS = SCRATCH / "checkpoints"
 SHAPES = SCRATCH / "shapes"
-BACKUPS = SCRATCH / "spare-runs"
+GALLERY = SCRATCH / "gallery"
 CHECKSUMS = SCRATCH / "checksums.json"
+
+
+def home() -> Path:
+    """The study's own folder. `dvc exp run --temp` works in a copy of it, which lacks all that git
+    ignores.
+    """
+    copy = (
+        next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".dvc").is_dir()), None)
+        if "DVC_ROOT" in os.environ
+        else None
+    )
+    if copy is None or copy == Path(os.environ["DVC_ROOT"]).resolve():
+        return Path()
+    return Path(os.environ["DVC_ROOT"]) / Path.cwd().relative_to(copy)
+
+
+def backups() -> Path:
+    return home() / SCRATCH / "spare-runs"
 
 
 def prepared(data_id: str) -> Path:

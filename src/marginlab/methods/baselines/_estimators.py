@@ -66,6 +66,9 @@ def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
         estimator = method.build(settings.get("args", {}) | candidate, part.X, TUNING_SEED, 1)
         with method.faults(settings):
             _fit(estimator, sample.take(kept), settings)
+            if work.judge:
+                fitted = FittedBaseline(estimator, Inputs(None, stay_sparse=True), part.X.shape[1], ())
+                return work.judge(fitted, sample.take(held))
             return measure(sample.y[held], estimator.predict(sample.X[held]))
 
     trials, scores = [(candidate, *fold) for candidate in candidates for fold in folds], []
@@ -76,8 +79,12 @@ def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
             jobs = (delayed(held_out_score)(*trial) for trial in trials[first : first + at_once])
             scores += Parallel(work.n_jobs, backend="threading")(jobs)
         work.progress("tuning fit", len(scores), len(trials))
-    best = int(np.reshape(scores, (len(candidates), -1)).mean(axis=1).argmax())
-    return Tuning(candidates[best], work.clock() - start)
+    means = np.reshape(scores, (len(candidates), -1)).mean(axis=1)
+    return Tuning(
+        candidates[means.argmax()],
+        work.clock() - start,
+        score=float(means.max()) * (1 if work.judge else 100),
+    )
 
 
 def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> Iterator[Trained]:
@@ -93,7 +100,19 @@ def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> 
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{method.name} must set classes_ in fit, as scikit-learn's classifiers do.")
         classifier = FittedBaseline(estimator, inputs, part.X.shape[1], method.trusted, faults)
-        yield Trained(classifier, seconds, method.metrics(estimator), libraries=method.libraries(estimator))
+        details, libraries = {"parameters": _plain_parameters(estimator)}, method.libraries(estimator)
+        yield Trained(classifier, seconds, method.metrics(estimator), details=details, libraries=libraries)
+
+
+def _plain_parameters(estimator: Any) -> Settings:
+    """With the library's defaults, which a later version may change."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return {
+        key: str(value) if isinstance(value, float) else value
+        for key, value in parameters.items()
+        if type(value) in (bool, int, float, str)
+        and key.rpartition("__")[2] not in ("random_state", "n_jobs")
+    }
 
 
 def try_out(method: Recipe, settings: Settings, work: Work) -> Trained:

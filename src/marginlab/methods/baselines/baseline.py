@@ -75,6 +75,17 @@ class Baseline(Method, RunsOwnCode):
         settings = {key: value for key, value in self.presets.of(given).values().items() if value is not None}
         return Resolved(self.name, self.name, settings, max_rows=settings.pop("max_rows"))
 
+    def search_space(self, settings: Settings) -> dict[str, list[Any] | str]:
+        first, second = (self.candidates(settings, size * np.eye(2)) for size in (1, 3))
+        return {
+            key: values if values == second[key] else f"{len(values)} values that follow the data's spread"
+            for key, values in first.items()
+            if len(values) > 1
+        }
+
+    def may_give_probabilities(self, settings: Settings) -> bool:
+        return True
+
     def shares_tuning(self, settings: Settings) -> bool:
         return True
 

@@ -57,4 +57,5 @@ class GammEnsemble(Machine, Calibrates):
         model.fit(flat(part.X), part.y, groups=part.groups, progress=partial(work.progress, "fit"))
         members = [each | {"error": finite(each["error"])} for each in model.members_]
         metrics: dict[str, float | None] = {"planes": model.n_planes_}
-        yield Trained(FittedMachine(model), work.clock() - start, metrics, details={"members": members})
+        details = {"members": members, "validation_score": finite(100 * (1 - model.validation_error_))}
+        yield Trained(FittedMachine(model), work.clock() - start, metrics, details=details)

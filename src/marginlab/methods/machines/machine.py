@@ -23,7 +23,7 @@ from marginlab.methods.machines.costs import (
 )
 from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.libsvm.stored_rows import StoredRows
-from marginlab.splits.folds import grouped_folds, usable_folds
+from marginlab.splits.folds import grouped_folds, stratified_folds, usable_folds
 from marginlab.splits.holdout import stratified_split
 
 _UNTUNED_ALPHA = 1e-2
@@ -66,6 +66,9 @@ class PaperMachine(Machine, Streams):
             del used["reassign_every"]
         return Resolved(self.name, self.name, used, wants_gpu=given.get("device") == "cuda")
 
+    def search_space(self, settings: Settings) -> dict[str, list[Any] | str]:
+        return {"alpha": settings["alpha"]} if len(settings["alpha"]) > 1 else {}
+
     def shares_tuning(self, settings: Settings) -> bool:
         """The quarters that `auto` holds out follow each run's seed."""
         return settings.get("folds") != "auto"
@@ -104,8 +107,8 @@ class PaperMachine(Machine, Streams):
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         load_kernels(work.train)
         start = work.clock()
-        alpha = self._choose_alpha(fits[0], work)
-        return [Tuning({"alpha": alpha}, work.clock() - start)] * len(fits)
+        alpha, score = self._choose_alpha(fits[0], work)
+        return [Tuning({"alpha": alpha}, work.clock() - start, score=score)] * len(fits)
 
     def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
         from marginlab import svm
@@ -131,27 +134,31 @@ class PaperMachine(Machine, Streams):
         bounds = asdict(svm.bounds(trained.classifier.estimator, flat(work.train.X), work.train.y))
         return replace(trained, details={"bounds": {key: finite(value) for key, value in bounds.items()}})
 
-    def _choose_alpha(self, fit: Fit, work: Work) -> float:
+    def _choose_alpha(self, fit: Fit, work: Work) -> tuple[float, float | None]:
         from marginlab import svm
 
         candidates, y = fit.settings["alpha"], work.train.y
         if len(candidates) == 1:
-            return candidates[0]
+            return candidates[0], None
         if fit.settings["folds"] != "auto":
             cv: Any = usable_folds(self.name, fit.settings["folds"], y)
             if work.train.groups is not None:
                 cv = grouped_folds(y, work.train.groups, cv, TUNING_SEED)
             seed, rows = TUNING_SEED, len(y)
         else:
-            cv = _held_out_quarters(work.train, fit.seed)
+            cv = held_out_quarters(work.train, fit.seed)
             seed, rows = fit.seed, len(cv[0][0])
             if not all(len(held) for _, held in cv):
-                return _UNTUNED_ALPHA
+                return _UNTUNED_ALPHA, None
         estimator = self._build(fit.settings | {"alpha": candidates[0]}, seed, rows, work)
+        if work.judge:
+            folds = cv if isinstance(cv, list) else stratified_folds(y, cv, seed)
+            return best_alpha_by_judge(estimator, candidates, folds, work)
         search = partial(svm.select_alpha, estimator, flat(work.train.X), y, cv=cv, n_jobs=work.n_jobs)
         if isinstance(work.train.X, StoredRows):
             return _best_in_turn(search, candidates, work)
-        return float(search(alphas=candidates, progress=partial(work.progress, "fit")).alpha)
+        found = search(alphas=candidates, progress=partial(work.progress, "fit"))
+        return float(found.alpha), 100 * (1 - found.errors[found.alpha])
 
     def _build(self, settings: Settings, seed: int, rows: int, work: Work) -> Any:
         from marginlab import svm
@@ -181,7 +188,7 @@ def load_kernels(part: Part) -> None:
         svm.GAMMClassifier(prune_every=2, random_state=0).fit(flat(part.X[rows]), part.y[rows])
 
 
-def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Work) -> float:
+def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Work) -> tuple[float, float]:
     """One candidate at a time, so that a killed job keeps those that it finished. The choice is the same."""
 
     def error_of(place: int, alpha: float) -> float:
@@ -190,14 +197,33 @@ def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Wor
 
         return work.keep(f"alpha {alpha}", lambda: search(alphas=[alpha], progress=report).errors[alpha])
 
-    return float(-min((error_of(place, alpha), -alpha) for place, alpha in enumerate(candidates))[1])
+    error, negated = min((error_of(place, alpha), -alpha) for place, alpha in enumerate(candidates))
+    return float(-negated), 100 * (1 - error)
+
+
+def best_alpha_by_judge(
+    estimator: Any, candidates: list[float], folds: list[tuple[np.ndarray, np.ndarray]], work: Work
+) -> tuple[float, float]:
+    """And its score. The first wins a tie."""
+    from sklearn.base import clone
+
+    assert work.judge
+    scores = np.zeros(len(candidates))
+    for number, (kept, held) in enumerate(folds, 1):
+        train, test = work.train.take(kept), work.train.take(held)
+        for place, alpha in enumerate(candidates):
+            with warnings.catch_warnings(action="ignore"):  # of candidates that are too weak to win
+                model = clone(estimator).set_params(alpha=alpha).fit(flat(train.X), train.y)
+            scores[place] += work.judge(FittedMachine(model), test) / len(folds)
+        work.progress("fold", number, len(folds))
+    return candidates[scores.argmax()], float(scores.max())
 
 
 def _quarters(rows: int) -> int:
     return min(_MOST_SPLITS, math.ceil(_VALIDATION_ROWS_WANTED / (_VALIDATION_SHARE * rows)))
 
 
-def _held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def held_out_quarters(part: Part, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     count = _quarters(len(part.y))
     return [
         stratified_split(part.y, _VALIDATION_SHARE, seed + number, part.groups) for number in range(count)

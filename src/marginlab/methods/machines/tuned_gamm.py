@@ -10,13 +10,21 @@ import numpy as np
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.base import Cost, Resolved
 from marginlab.methods.machines.costs import machine_cost, scoring_seconds, training_seconds
-from marginlab.methods.machines.machine import FittedMachine, Machine, load_kernels
+from marginlab.methods.machines.machine import (
+    FittedMachine,
+    Machine,
+    best_alpha_by_judge,
+    held_out_quarters,
+    load_kernels,
+)
 from marginlab.methods.machines.settings import TunedSettings
 from marginlab.methods.registry import register
 from marginlab.methods.work import Fit, Settings, Trained, Tuning, Work, flat, percent
 
 # The search as a number of fits, and the planes of a usual model.
 _SEARCH_FITS, _PLANES = 50, 250
+# Its search goes by errors. Another metric then chooses among these multiples of its λ.
+_ALPHA_FACTORS = (1, 3, 0.3, 10, 0.1, 0.01)
 
 
 @register
@@ -36,6 +44,10 @@ class TunedGamm(Machine):
         used = self.presets.of(given).model_dump(exclude={"preset"}, exclude_defaults=True)
         return Resolved(self.name, self.name, used)
 
+    def search_space(self, settings: Settings) -> dict[str, list[Any] | str]:
+        keys = ("alpha", "scale", "clone_prob", "prune_strength", "average")
+        return {key: "a search in steps" for key in keys if key not in settings.get("fixed", {})}
+
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
         shape, models = replace(shape, streamed=False), settings.get("models", 5)
         fit = training_seconds(max(min(100 * rows, 1_000_000), 15 * rows, 50_000), _PLANES, shape)
@@ -52,7 +64,19 @@ class TunedGamm(Machine):
             groups=work.train.groups,
             progress=partial(work.progress, "fit"),
         )
-        return [Tuning(chosen, work.clock() - start, {"trials": trials})]
+        errors = [trial["error"] for trial in trials if chosen.items() <= trial.items()]
+        score = 100 * (1 - errors[0]) if errors and not work.judge else None
+        if work.judge and trials and "alpha" not in fit.settings.get("fixed", {}):
+            from marginlab.svm import GAMMClassifier
+
+            alphas = [float(f"{chosen['alpha'] * factor:.1g}") for factor in _ALPHA_FACTORS]
+            machine, folds = (
+                GAMMClassifier(**chosen, random_state=fit.seed),
+                held_out_quarters(work.train, fit.seed),
+            )
+            if all(len(held) for _, held in folds):
+                chosen["alpha"], score = best_alpha_by_judge(machine, alphas, folds, work)
+        return [Tuning(chosen, work.clock() - start, {"trials": trials}, score)]
 
     def train(self, fits: Sequence[Fit], tunings: Sequence[Tuning], work: Work) -> Iterator[Trained]:
         start = work.clock()

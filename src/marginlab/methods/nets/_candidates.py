@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marginlab.datasets.dataset import Part
+from marginlab.methods.nets._fitted import FittedNet
 from marginlab.methods.nets._stacks import train_nets
+from marginlab.methods.nets.settings import score_kind
 from marginlab.methods.work import Fit, Tuning, Work, dense, percent
 from marginlab.nn import Result
 from marginlab.nn.catalogue import network_facts
@@ -35,13 +36,13 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
     width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
     for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
         position, number = places[index]
-        scores[position][number].append(_accuracy(nets[index], result, work.train))
+        scores[position][number].append(_score(nets[index], result, work))
         seconds[position] += spent
     tunings = []
     for by_candidate, spent in zip(scores, seconds, strict=True):
         accuracies = [_mean(folds) for folds in by_candidate]
-        best = int(np.argmax([-1 if accuracy is None else accuracy for accuracy in accuracies]))
-        tunings.append(Tuning(candidates[best], spent, {"validation": accuracies}))
+        best = int(np.argmax([-np.inf if accuracy is None else accuracy for accuracy in accuracies]))
+        tunings.append(Tuning(candidates[best], spent, {"validation": accuracies}, accuracies[best]))
     return tunings
 
 
@@ -55,11 +56,13 @@ def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> 
     return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
 
 
-def _accuracy(net: Fit, result: Result, train: Part) -> float | None:
+def _score(net: Fit, result: Result, work: Work) -> float | None:
     """On the net's held-out rows. Where classes are balanced, each counts the same here too."""
-    if result.diverged or not net.settings.get("balanced"):
+    if result.diverged or not (work.judge or net.settings.get("balanced")):
         return result.metrics["accuracy"]
-    held = train.take(net.test_rows)
+    held = work.train.take(net.test_rows)
+    if work.judge:
+        return work.judge(FittedNet(result.model, score_kind(net.settings)), held)
     hits = result.model.predict(dense(held.X)) == held.y
     return float(np.mean([percent(hits[held.y == c]) for c in np.unique(held.y)]))
 

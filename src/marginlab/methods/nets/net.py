@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from marginlab.methods.abilities import LearnsFeatures, RunsOwnCode, Stacks
 from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.nets._cost import net_cost
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
-from marginlab.methods.nets.settings import ARGUMENTS, NetSettings
+from marginlab.methods.nets.settings import ARGUMENTS, NetSettings, score_kind
 from marginlab.methods.registry import register
-from marginlab.methods.work import Fit, Predictor, ScoreKind, Settings, Trained, Tuning, Work
+from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Work
 from marginlab.nn.catalogue import LOSSES, default_network, network_facts
 
 _MOST_CANDIDATES = 1_000
@@ -97,13 +98,29 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
             raise InputError("image_size scales images, and this data set is a table.")
         return settings | {"network": network}
 
+    def search_space(self, settings: Settings) -> dict[str, list[Any] | str]:
+        space: dict[str, list[Any]] = {}
+        for key, value in (
+            pair for candidate in settings.get("candidates", ()) for pair in candidate.items()
+        ):
+            if value not in space.setdefault(key, []):
+                space[key].append(value)
+        return dict(space)
+
+    def shown_settings(self, settings: Settings) -> Settings:
+        is_read = {"momentum": settings["optimizer"] == "sgd", "augmentation": settings["augment"]}
+        return {key: value for key, value in settings.items() if is_read.get(key, True)}
+
+    def may_give_probabilities(self, settings: Settings) -> bool:
+        return score_kind(settings) == "logits"
+
     def job_key(self, settings: Settings, seed: int) -> Hashable:
         """A user's function has jobs of its own, so that editing it leaves the other nets' jobs alone."""
         shared = {key: value for key, value in settings.items() if key not in _PER_NET}
         return seed // _SEEDS_IN_A_BLOCK, json_digest([shared, self.own_code(settings)])
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
-        return net_cost(settings, rows, shape, self.own_code(settings))
+        return net_cost(settings | settings.get("candidates", [{}])[-1], rows, shape, self.own_code(settings))
 
     def describe(self, settings: Settings, chosen: Settings) -> str:
         others = [f"{key} = {value}" for key, value in chosen.items() if key not in ("alpha", "beta")]
@@ -149,7 +166,9 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
                 "accuracy": accuracy,
                 "error": None if accuracy is None else 100 - accuracy,
             }
-            classifier = None if result.diverged else FittedNet(result.model, _kind(nets[index].settings))
+            classifier = (
+                None if result.diverged else FittedNet(result.model, score_kind(nets[index].settings))
+            )
             yield Trained(classifier, seconds, metrics, result.curves, result.details)
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
@@ -166,7 +185,7 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         from marginlab.nn import load_network
 
         network = load_network(path, trust=settings["network"]) if settings else load_network(path)
-        return FittedNet(network, _kind({"loss": self.parts.loss} | (settings or {})))
+        return FittedNet(network, score_kind({"loss": self.parts.loss} | (settings or {})))
 
     def _title(self, used: Settings) -> str:
         """A user's loss and any penalty appear under their functions' names, as in `hinge+do+spread`."""
@@ -195,7 +214,3 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         if used["schedule"] == "cosine":
             del used["decay_every"], used["decay_factor"]
         return used
-
-
-def _kind(settings: Settings) -> ScoreKind:
-    return "logits" if settings["loss"] == "ce" or settings.get("logits") else "margins"

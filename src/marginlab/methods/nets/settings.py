@@ -32,7 +32,7 @@ from marginlab.methods.schema import (
 )
 from marginlab.nn.catalogue import LOSSES, NETWORKS, PENALTIES
 
-ARGUMENTS = ("loss_args", "penalty_args")
+ARGUMENTS = ("network_args", "loss_args", "penalty_args")
 # The paper's value for LeNet comes first, and wins a tie.
 _AUTO_ALPHAS = [1e-3, 1e-4, 1e-5]
 
@@ -63,6 +63,10 @@ class NetCandidates(Section):
     """For any net."""
     weight_decay: Annotated[list[NonNegative], *SEVERAL] | None = None
     """For any net."""
+    epochs: Annotated[list[Count], *SEVERAL] | None = None
+    """For any net."""
+    network_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    """For any net, such as `{hidden: [[32], [128, 64]]}`."""
     momentum: Annotated[list[ShareBelowOne], *SEVERAL] | None = None
     """For `optimizer: sgd`."""
     loss_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
@@ -210,3 +214,7 @@ class NetSettings(Presets):
         if settings.preset == "paper" or "alpha" in given or settings.tune.alpha:
             return settings
         return settings.model_copy(update={"tune": settings.tune.model_copy(update={"alpha": _AUTO_ALPHAS})})
+
+
+def score_kind(settings: Mapping[str, Any]) -> Literal["logits", "margins"]:
+    return "logits" if settings["loss"] == "ce" or settings.get("logits") else "margins"

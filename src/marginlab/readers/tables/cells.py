@@ -15,7 +15,7 @@ from marginlab.readers import words
 from marginlab.readers.request import Place, Request, listing, quote
 from marginlab.readers.schema import Kind, Mark
 from marginlab.readers.tables import notation
-from marginlab.readers.tables.codes import are_codes, may_be_codes
+from marginlab.readers.tables.codes import are_codes, have_suffixes, may_be_codes
 
 K = TypeVar("K")
 # What the file, the user or the training set says of a column. A "string" may still spell numbers or dates.
@@ -84,6 +84,8 @@ class Cells:
         if (is_scale and are_whole(self._numbers)) or are_codes(
             written, counts[numeric], self._numbers[0, numeric], bool(self._declared)
         ):
+            return "text"
+        if have_suffixes(written, self.texts.filter(~numeric & ~self._missing & ~self._words).to_pylist()):
             return "text"
         return "text" if self._is_wordy(~numeric * counts, counts.sum()) else "number"
 

@@ -1,5 +1,7 @@
 """Digits that name things, and lose their meaning or their differences when read as numbers."""
 
+import re
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,3 +38,14 @@ def are_codes(texts: Sequence[str], counts: np.ndarray, values: np.ndarray, are_
     # One 1.50 among 1.5s is a slip of the pen.
     usual = {text for text, count in zip(texts, counts, strict=True) if count >= 5}
     return any(words.is_code(text) and text.endswith("0") and text.rstrip("0") in usual for text in usual)
+
+
+def have_suffixes(numbers: Sequence[str], others: Sequence[str]) -> bool:
+    """Whether the numbers have one width, and some stand with an extension, as the postcode 98117-5258
+    does.
+    """
+    widths = [len(text) for text in numbers if text.isdecimal()]
+    if not others or len(widths) < len(numbers) or (width := statistics.mode(widths)) < 4:
+        return False
+    extended = any(re.fullmatch(rf"\d{{{width}}}-\d+", text) for text in others)
+    return extended and widths.count(width) >= 0.9 * len(widths)

@@ -8,17 +8,21 @@ import numpy as np
 from marginlab._words import count_of
 from marginlab.readers.request import Request, quote
 
-_SAMPLE_VALUES = 1_000
+_SAMPLE_VALUES, _FEWEST_VALUES = 1_000, 10
 # How many times the range of the other values a value must lie away from them to be suspect.
 _FAR_FOR_NINES = 3
 # -99, 9999, -999.25 as in well logs, the limits of integer types, and the fill values of netCDF and the like.
-_SENTINEL = re.compile(r"-?(9{2,}[87]?(\.9+|\.25)?|8{3,}|7{3,}|3276[78]|65535|214748364[78]|[\d.]+e\+[23]\d)")
+_SENTINEL = re.compile(
+    r"-?(9{2,}[87]?(\.9+|\.25)?|8{3,}|7{3,}|3276[78]|65535|214748364[78]|(1|9\.9\d*|3\.40\d*|1\.70\d*)e\+[23]\d)"
+)
 
 
 def without_sentinels(
     name: str, values: np.ndarray, request: Request, known: Sequence[float] = ()
 ) -> np.ndarray:
     """With NaN in their place. `known` are ordinary values from elsewhere."""
+    if not known and len(values) < _FEWEST_VALUES:
+        return values
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     suspects = sorted(end for end in set(ends) - set(known) if _SENTINEL.fullmatch(f"{end:.15g}"))
 

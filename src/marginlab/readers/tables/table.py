@@ -91,7 +91,7 @@ def matrix_source(X: np.ndarray, request: Request) -> Source:
 def _refuse_units_row(used: Sequence[Cells], place: Place, request: Request) -> None:
     """Its words would pass for gaps."""
     numeric = [cells for cells in used if cells.kind == "number"]
-    worded = [cells for cells in numeric if cells.starts_with_a_lone_word()]
+    worded = [cells for cells in numeric if cells.starts_with_a_lone_word() and cells.as_truth() is None]
     if worded and len(worded) >= min(2, len(numeric)):
         word, name = quote(worded[0].spellings[worded[0].codes[0]]), quote(worded[0].name)
         advice = "Delete the row if it holds units, or empty the cell."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,17 @@ from marginlab import methods
 from marginlab.papers import paper_of
 from marginlab.papers.base import Paper, Terms
 from marginlab.report.analysis.labels import with_latex
-from marginlab.report.analysis.metrics import Unavailable
 from marginlab.report.analysis.statistics import BySeed, Spread, spread
+from marginlab.report.analysis.test_rows import Scored, scored
 from marginlab.splits.subsets import rows_for_percent
+from marginlab.study.metrics import Unavailable
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Run, SplitTask
-from marginlab.study.settings.output import Metric
+from marginlab.study.settings.output import Metric, ReportSettings
 from marginlab.study.store.records import Record
+from marginlab.study.store.scores import read_scores
+
+# A data set, and the split whose other rows test a run.
+TestSet = tuple[str, str | None]
 
 
 def metric_names(experiment: Experiment) -> tuple[str, ...]:
@@ -29,6 +34,7 @@ class Result:
 
     `measured` holds the metrics that come from stored scores, by run id and metric. With `may_be_partial`,
     the runs that have no record have merely not been trained yet, and the report shows a mean without them.
+    `failure` is why one of them failed, and `title` the data set's.
     """
 
     experiment: Experiment
@@ -39,6 +45,14 @@ class Result:
     split: SplitTask | None
     measured: Mapping[tuple[str, str], float | Unavailable]
     may_be_partial: bool = False
+    failure: str | None = None
+    title: str | None = None
+    _scored: dict[tuple[str, bool], dict[int, Scored]] = field(default_factory=dict)
+
+    @property
+    def dataset(self) -> str:
+        """As the report prints it."""
+        return self.title or self.cell.dataset
 
     @cached_property
     def method(self) -> methods.Method | None:
@@ -108,7 +122,10 @@ class Result:
         if self.resized:
             return int(self.resized["test_rows"])
         training, test = self.data.shape.rows if self.data else (self.rows, 0)
-        return test or training - self.rows
+        folds = self.experiment.folds
+        return test or (
+            training // (folds + bool(self.data and self.data.in_order)) if folds else training - self.rows
+        )
 
     def value(self, record: Record, metric: str) -> float | None:
         """`seconds` and `tuning_seconds` count as metrics."""
@@ -127,6 +144,39 @@ class Result:
         values = {r["seed"]: value for r in self.records if (value := self.value(r, metric)) is not None}
         return {} if self.gap or len(values) < len(self.records) else values
 
+    def scored(self, metric: Metric, over_largest_class: bool = False) -> dict[int, Scored]:
+        """By seed. Empty unless every run has stored what it takes."""
+        if (key := (metric.name, over_largest_class)) not in self._scored:
+            found, has_groups = {}, bool(self.data and self.data.parameters.get("group"))
+            for record in () if self.gap else self.records:
+                # Release 0.2.0 stored no groups.
+                stored = read_scores(record)
+                if stored is None or (has_groups and stored.groups is None and not self._has_own_test_file):
+                    break
+                if each := scored(metric, stored, over_largest_class=over_largest_class):
+                    found[record["seed"]] = each
+            self._scored[key] = found if len(found) == len(self.records) else {}
+        return self._scored[key]
+
+    @property
+    def _has_own_test_file(self) -> bool:
+        return bool(self.data and len(self.data.files) > 1)
+
+    def test_set(self, seed: int) -> TestSet:
+        run = self.runs[seed]
+        return run.data, None if self.data and self.data.shape.rows[1] else run.split
+
+    @property
+    def draws_its_test_rows(self) -> bool:
+        """Whether each run has data of its own."""
+        return len({run.data for run in self.runs}) > 1
+
+    @property
+    def stands_for_all_seeds(self) -> bool:
+        """One run of a method that draws no random numbers does."""
+        fixed = bool(self.method and self.method.deterministic)
+        return len(self.runs) == 1 and fixed and not self.experiment.resampled
+
     def spread(self, metric: str | None = None) -> Spread | None:
         values = self.by_seed(metric or metric_names(self.experiment)[0])
         return spread(list(values.values())) if values else None
@@ -134,8 +184,8 @@ class Result:
 
 def weighted_sum(terms: Terms, measure: Callable[[Result], BySeed]) -> BySeed:
     """One value for each seed that all the cells have. Cells that share a seed are not independent, so they
-    must not count as more runs. One run of a method that draws no random numbers stands for all its seeds."""
-    series = [(weight, measure(cell), _stands_for_all(cell)) for weight, cell in terms]
+    must not count as more runs."""
+    series = [(weight, measure(cell), cell.stands_for_all_seeds) for weight, cell in terms]
     varying = [values for _, values, fixed in series if not (fixed and values)] or [v for _, v, _ in series]
     seeds = [seed for seed in varying[0] if all(seed in values for values in varying)] if varying else []
     return {
@@ -144,16 +194,7 @@ def weighted_sum(terms: Terms, measure: Callable[[Result], BySeed]) -> BySeed:
     }
 
 
-def paired(first: Result, second: Result, metric: str) -> BySeed:
-    """`first` minus `second`."""
-    return weighted_sum([(1, first), (-1, second)], lambda result: result.by_seed(metric))
-
-
-def lead(first: Result, second: Result, metric: Metric) -> BySeed:
-    """By how much `first` is better."""
-    return paired(*((first, second) if metric.higher_is_better else (second, first)), metric.name)
-
-
-def _stands_for_all(result: Result) -> bool:
-    fixed = bool(result.method and result.method.deterministic)
-    return len(result.runs) == 1 and fixed and not result.experiment.resampled
+def tuning_metric(result: Result, output: ReportSettings) -> Metric:
+    settings = result.runs[0].settings
+    own = "balanced_accuracy" if settings.get("balanced") else "accuracy"
+    return output.metric(settings.get("tuning_metric", {"name": own})["name"])

@@ -6,9 +6,10 @@ import statistics
 from marginlab.papers import PAPERS
 from marginlab.papers.base import Terms, Test
 from marginlab.report.analysis.cells import Result, weighted_sum
+from marginlab.report.analysis.estimates import estimate, gain
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import LEVEL, BySeed, Interval, holm, seed_interval
-from marginlab.study.settings.output import Metric
+from marginlab.study.settings.output import METRICS, Metric
 
 CLAIMS = {claim: words for paper in PAPERS for claim, words in paper.claims.items()}
 
@@ -25,9 +26,15 @@ def values_of(test: Test) -> BySeed:
     return weighted_sum(test.terms, lambda result: _on_scale(result.by_seed(test.metric), test.scale))
 
 
+def _interval(test: Test) -> Interval | None:
+    if test.scale == "value" and test.metric in METRICS:
+        return estimate(test.terms, METRICS[test.metric], test.limit)
+    return seed_interval(values_of(test), test.limit)
+
+
 def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
     """Each test with its interval, its p-value after Holm's correction over all of them, and its verdict."""
-    measured = [(test, found) for test in tests if (found := seed_interval(values_of(test), test.limit))]
+    measured = [(test, found) for test in tests if (found := _interval(test))]
     judged = []
     for (test, found), p in zip(measured, holm([found.p for _, found in measured]), strict=True):
         as_claimed = (found.mean > test.limit) == test.above
@@ -35,20 +42,13 @@ def judge(tests: list[Test]) -> list[tuple[Test, Interval, float, str]]:
     return judged
 
 
-def gains(results: list[Result], metric: Metric) -> dict[str, BySeed]:
+def gains(results: list[Result], metric: Metric) -> dict[str, Interval]:
     """What each paper's ideas add, among results on the same training rows."""
     complete = [result for result in results if result.spread(metric.name) and not result.is_head]
     found: dict[str, Terms] = {}
     for paper in PAPERS:
         found |= paper.gains([result for result in complete if result.paper is paper])
-    sign = 1 if metric.higher_is_better else -1
-    sums = {
-        name: weighted_sum(
-            [(sign * weight, cell) for weight, cell in terms], lambda cell: cell.by_seed(metric.name)
-        )
-        for name, terms in found.items()
-    }
-    return {name: values for name, values in sums.items() if len(values) > 1}
+    return {name: interval for name, terms in found.items() if (interval := gain(terms, metric))}
 
 
 def _bears_on_claims(result: Result) -> bool:

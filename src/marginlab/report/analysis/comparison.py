@@ -1,6 +1,5 @@
 """Our results against the published ones."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,9 @@ from marginlab.report.analysis.statistics import LEVEL, Interval, Spread, holm, 
 from marginlab.study.settings.output import METRICS
 
 WIDE_SPREAD = 3
+VERDICTS = ("agrees", "better", "worse", "open")
+# Chosen after seeing the first 103 cells, and fixed since.
+_MARGIN_SHARE, _LEAST_MARGIN = 0.1, 0.25
 
 _SAMPLE_OF = {"mnist-5k": "mnist", "cifar10-sample": "cifar10"}
 
@@ -39,7 +41,7 @@ class Comparison:
 
     @property
     def judged(self) -> bool:
-        return self.verdict in ("agrees", "better", "worse")
+        return self.verdict in VERDICTS
 
 
 def compare_all(results: Iterable[Result]) -> dict[Result, Comparison]:
@@ -86,10 +88,25 @@ def compare(result: Result) -> Comparison | None:
     return Comparison(ours, published, outcome, differences, wide)
 
 
+def margin_of(published: Spread, metric: str) -> float:
+    """How near is near enough: a tenth of the published error, and at least a quarter of a point."""
+    return max(_LEAST_MARGIN, _MARGIN_SHARE * (published.mean if metric == "error" else 100 - published.mean))
+
+
+def closeness(ours: Spread, published: Spread) -> Interval | None:
+    """Welch's 90% interval, which makes two one-sided tests at 5%. A figure without a spread is taken as
+    exact.
+    """
+    return welch(ours, replace(published, std=published.std or 0), 2 * LEVEL)
+
+
 def verdict(ours: Spread, published: Spread, metric: str) -> str:
-    if abs(ours.mean - published.mean) <= 2 * math.hypot(ours.std or 0, published.std or 0):
+    found, margin = closeness(ours, published), margin_of(published, metric)
+    if found and -margin < found.low and found.high < margin:
         return "agrees"
-    return _direction(ours.mean - published.mean, metric)
+    return (
+        _direction(found.mean, metric) if found and (found.low > margin or found.high < -margin) else "open"
+    )
 
 
 def _direction(difference: float, metric: str) -> str:

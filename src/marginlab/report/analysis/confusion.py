@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginlab.report.analysis.grids import SIZES, Grid, Place
-from marginlab.report.analysis.metrics import class_names, confusion_counts
+from marginlab.study.metrics import class_names, confusion_counts
 from marginlab.study.store.scores import read_scores
 
 _MOST_CLASSES = 100

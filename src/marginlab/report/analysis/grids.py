@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from marginlab.report.analysis.cells import Result, metric_names
+from marginlab.report.analysis.contests import Contest
 from marginlab.report.analysis.labels import short_key, value_label
 from marginlab.study.planning.entries import spell
 from marginlab.study.planning.plan import Experiment
@@ -129,7 +130,7 @@ class Grid:
         return self.method_label(row) + (f" ({', '.join(values)})" if values else "")
 
     def column_label(self, column: str) -> str:
-        return value_label(self.axis, column)
+        return value_label(self.axis, column) if self.axis else self.cells[self.rows[0], column].dataset
 
     def rankings(self, metric: Metric | None = None) -> list[Ranking]:
         """One for each column, or several where the rows differ in their data too."""
@@ -142,6 +143,20 @@ class Grid:
             for places in fields.values()
             if (ranked := self.ranked(places, metric))
         ]
+
+    def contest(self, places: Iterable[Place], metric: Metric | None = None) -> Contest:
+        """Among the places of a ranking."""
+        metric, wanted = metric or self.metric, frozenset(places)
+        if (key := (wanted, metric.name)) not in self._contests:
+            self._contests[key] = Contest([r for place, r in self.cells.items() if place in wanted], metric)
+        return self._contests[key]
+
+    def contests(self, metric: Metric | None = None) -> list[Contest]:
+        return [self.contest(places, metric) for places, _ in self.rankings(metric)]
+
+    @cached_property
+    def _contests(self) -> dict[tuple[frozenset[Place], str], Contest]:
+        return {}
 
     def ranked(self, places: Iterable[Place], metric: Metric | None = None) -> list[Place]:
         """Those that have the metric, best first."""
@@ -188,7 +203,9 @@ def grids_of(experiment: Experiment, results: list[Result], output: ReportSettin
         return
     for number, dataset in enumerate(datasets, 1):
         own = [result for result in results if result.cell.dataset == dataset]
-        yield Grid(f"{experiment.name}+{number}", f"{experiment.title}, {dataset}", experiment, own, output)
+        yield Grid(
+            f"{experiment.name}+{number}", f"{experiment.title}, {own[0].dataset}", experiment, own, output
+        )
 
 
 def _order(names: Iterable[str]) -> dict[str, int]:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.cells import Result, metric_names
 from marginlab.report.analysis.comparison import Comparison, compare_all
 from marginlab.report.analysis.grids import Grid, grids_of
-from marginlab.report.analysis.metrics import Unavailable, measure
+from marginlab.report.analysis.ranks import Ranks, ranks_of
+from marginlab.study.metrics import Unavailable, is_higher_better, measure
 from marginlab.study.planning.plan import Experiment, Plan
-from marginlab.study.settings.output import Metric, ReportSettings
+from marginlab.study.settings.output import METRICS, Metric, MetricSettings, ReportSettings
 from marginlab.study.store.failures import failures
 from marginlab.study.store.records import Record
 from marginlab.study.store.scores import read_scores
@@ -32,6 +33,15 @@ class Results:
         return compare_all(self.cells)
 
     @cached_property
+    def ranks(self) -> list[Ranks]:
+        return [
+            ranks
+            for each in self.plan.experiments
+            for name in metric_names(each)
+            for ranks in ranks_of([r for r in self.cells if r.experiment is each], self.output.metric(name))
+        ]
+
+    @cached_property
     def method_names(self) -> list[str]:
         return list(dict.fromkeys(result.cell.method for result in self.cells))
 
@@ -51,6 +61,7 @@ def load_results(plan: Plan) -> Results:
     """From the plan, never from a listing: the folder also holds the runs of other studies and settings."""
     states, output = run_states(plan), ReportSettings.model_validate(plan.report)
     records, cells = states.with_results, []
+    output = _with_directions(output, plan, records)
     measured: dict[tuple[str, str], float | Unavailable] = {}
     for experiment in plan.experiments:
         from_scores = [
@@ -65,9 +76,28 @@ def load_results(plan: Plan) -> Results:
                 )
             data = plan.data[runs[0].data] if runs else None
             split = plan.splits[runs[0].split] if runs and runs[0].split else None
-            may_be_partial = output.partial and not failures(set(cell.runs) - records.keys())
-            cells.append(Result(experiment, cell, runs, finished, data, split, measured, may_be_partial))
+            failure = next(iter(failures(run for run in cell.runs if run not in records).values()), None)
+            title = plan.settings["datasets"][cell.dataset].get("title")
+            may_be_partial = output.partial and failure is None
+            cells.append(
+                Result(
+                    experiment, cell, runs, finished, data, split, measured, may_be_partial, failure, title
+                )
+            )
     return Results(plan, records, cells, output, states.imported)
+
+
+def _with_directions(output: ReportSettings, plan: Plan, records: dict[str, Record]) -> ReportSettings:
+    """Which way each own metric is better, where the user has not said so."""
+    metrics = dict(output.metrics)
+    for experiment in plan.experiments:
+        for name in (name for name in experiment.metrics if name not in METRICS):
+            given = metrics.get(name, MetricSettings())
+            runs = (records[run] for cell in experiment.cells for run in cell.runs if run in records)
+            if not given.better and (stored := next(filter(None, map(read_scores, runs)), None)):
+                is_higher = is_higher_better(name, stored.scores.shape[1], len(stored.y_true))
+                metrics[name] = given.model_copy(update={"better": "higher" if is_higher else "lower"})
+    return output.model_copy(update={"metrics": metrics})
 
 
 def _measure(record: Record, metrics: list[Metric]) -> dict[tuple[str, str], float | Unavailable]:

@@ -1,11 +1,14 @@
 """The results as flat rows, which the CSV files and the data frames share."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from marginlab.report.analysis.cells import Result
-from marginlab.report.analysis.comparison import Comparison
+from marginlab.report.analysis.comparison import Comparison, margin_of
 from marginlab.report.analysis.results import Results
 
 _PLACE = ("experiment", "dataset", "method", "setting")
@@ -13,8 +16,21 @@ _PLACE = ("experiment", "dataset", "method", "setting")
 _SUMMARY = (*_PLACE, "metric", "mean", "std", "n", "published_mean", "published_std", "verdict")
 _WELCH = ("difference", "difference_low", "difference_high", "p_value", "p_holm", "welch")
 _RUN = (*_PLACE, "seed", "status", "seconds", "tuning_seconds", "chosen", "device", "hardware", "run")
+_TESTS = (
+    "metric",
+    "against",
+    "difference",
+    "low",
+    "high",
+    "p_value",
+    "p_holm",
+    "test",
+    "n",
+    "against_setting",
+)
+_RANKS = ("mean_rank", "friedman_p", "datasets", "wins", "ties", "losses")
 _HISTORY = ("imported_from", "adopted_from")
-_RESERVED = {*_HISTORY, *_SUMMARY, *_WELCH, *_RUN, "id", "epoch", "loss"}
+_RESERVED = {*_HISTORY, *_SUMMARY, *_WELCH, *_RUN, "margin", "id", "epoch", "loss"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ def summary_rows(results: Results) -> Rows:
         for result in results.cells
         for row in _cell_rows(result, results.comparisons.get(result))
     ]
-    return Rows([*_SUMMARY, *_WELCH, *swept_columns(results)], rows)
+    return Rows([*_SUMMARY, *_WELCH, *swept_columns(results), "margin"], rows)
 
 
 def run_rows(results: Results) -> Rows:
@@ -53,6 +69,65 @@ def run_rows(results: Results) -> Rows:
                 }
             rows.append(row)
     return Rows([*_RUN, *metrics, *swept_columns(results), *_HISTORY], rows)
+
+
+def comparison_rows(results: Results) -> Rows:
+    """Each pair of methods on the same data, and then across the data sets, where `dataset` is empty."""
+    rows = []
+    for grid in results.grids():
+        for contest in (contest for metric in grid.metrics for contest in grid.contests(metric)):
+            for duel in contest.duels:
+                found, rival = duel.difference, duel.against.cell
+                ends = [None if math.isnan(end) else end for end in (found.low, found.high)]
+                values: tuple[Any, ...] = (
+                    contest.metric.name,
+                    rival.method,
+                    found.mean,
+                    *ends,
+                    found.p,
+                    duel.adjusted_p,
+                    found.test,
+                    found.n,
+                    rival.setting,
+                )
+                rows.append(place(duel.method) | dict(zip(_TESTS, values, strict=True)))
+    for ranks in results.ranks:
+        for pair in ranks.pairs:
+            first, rival = ranks.methods[pair.first], ranks.methods[pair.second].cell
+            values = (
+                ranks.metric.name,
+                rival.method,
+                pair.difference,
+                None,
+                None,
+                pair.p,
+                pair.adjusted_p,
+                "Wilcoxon across data sets",
+                len(ranks.table),
+                rival.setting,
+            )
+            rows.append(place(first) | {"dataset": None} | dict(zip(_TESTS, values, strict=True)))
+    return Rows([*_PLACE[:2], "setting", "metric", "method", *_TESTS[1:]], rows)
+
+
+def rank_rows(results: Results) -> Rows:
+    """Wins, ties and losses are over every other method on every data set."""
+    rows = []
+    for ranks in results.ranks:
+        for column in ranks.order:
+            leads = np.sign(np.delete(ranks.ranks, column, 1) - ranks.ranks[:, [column]]).ravel().tolist()
+            values = (
+                ranks.mean_ranks[column],
+                ranks.friedman_p,
+                len(ranks.table),
+                *map(leads.count, (1, 0, -1)),
+            )
+            rows.append(
+                place(ranks.methods[column])
+                | {"metric": ranks.metric.name}
+                | dict(zip(_RANKS, values, strict=True))
+            )
+    return Rows(["experiment", "setting", "metric", "method", *_RANKS], rows)
 
 
 def place(result: Result) -> dict[str, Any]:
@@ -81,9 +156,9 @@ def _cell_rows(result: Result, comparison: Comparison | None) -> Iterator[dict[s
         if ours:
             row |= {"mean": ours.mean, "std": ours.std}
         if comparison and metric == main:
-            row |= _against_published(comparison)
+            row |= _against_published(comparison) | {"margin": margin_of(comparison.published, main)}
         if result.gap:
-            row["verdict"] = result.gap
+            row["verdict"] = "failed" if result.failure is not None else result.gap
         elif result.unavailable(metric):
             having = sum(result.value(record, metric) is not None for record in result.records)
             row |= {"verdict": "unavailable", "n": having}

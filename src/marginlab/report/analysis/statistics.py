@@ -4,10 +4,13 @@ import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 LEVEL = 0.05
+# Less than this is rounding.
+NO_VARIANCE = 1e-18
 
 BySeed = Mapping[int, float]
 
@@ -23,13 +26,24 @@ class Spread:
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean, its 95% confidence interval, and the two-sided p-value against a stated value."""
+    """A mean, its confidence interval, and the two-sided p-value against a stated value.
+
+    Where nothing varied, the ends are NaN and p is 1: no spread is no proof. `test` names what it counted.
+    """
 
     mean: float
     low: float
     high: float
     p: float
     n: int
+    test: str = ""
+
+
+class Variance(NamedTuple):
+    """One source's share in the variance of a mean, and the degrees of freedom of that estimate."""
+
+    value: float
+    freedom: float
 
 
 def spread(values: Sequence[float]) -> Spread:
@@ -43,29 +57,43 @@ def differences(first: BySeed, second: BySeed) -> dict[int, float]:
     return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
+def variance_of_mean(values: Sequence[float], overlap: float = 0.0) -> Variance:
+    """`overlap` is test rows over training rows: Nadeau and Bengio's correction for runs that share rows."""
+    return Variance(statistics.variance(values) * (1 / len(values) + overlap), len(values) - 1)
+
+
+def variance_of_sum(parts: np.ndarray) -> Variance:
+    """Of a sum of independent parts, each given as its departure from the expected."""
+    return Variance(float(parts @ parts) * len(parts) / (len(parts) - 1), len(parts) - 1)
+
+
+def interval(
+    mean: float, sources: Sequence[Variance], n: int, against: float = 0.0, level: float = LEVEL
+) -> Interval:
+    """Student's, with Satterthwaite's degrees of freedom for the sum of the sources."""
+    from scipy.special import stdtr, stdtrit
+
+    if (variance := sum(each.value for each in sources)) < NO_VARIANCE:
+        return Interval(mean, math.nan, math.nan, 1.0, n)
+    freedom = variance**2 / sum(each.value**2 / each.freedom for each in sources)
+    half = float(stdtrit(freedom, 1 - level / 2)) * math.sqrt(variance)
+    p = 2 * float(stdtr(freedom, -abs(mean - against) / math.sqrt(variance)))
+    return Interval(mean, mean - half, mean + half, p, n)
+
+
 def t_interval(values: Sequence[float], against: float = 0.0) -> Interval | None:
     """Student's t. None for fewer than two values."""
-    n = len(values)
-    if n < 2:
+    if len(values) < 2:
         return None
-    return _interval(statistics.fmean(values), statistics.stdev(values) / math.sqrt(n), n - 1, n, against)
+    return interval(statistics.fmean(values), [variance_of_mean(values)], len(values), against)
 
 
-def welch(first: Spread, second: Spread) -> Interval | None:
+def welch(first: Spread, second: Spread, level: float = LEVEL) -> Interval | None:
     """`first` minus `second`, for independent runs whose spreads may differ. None without both spreads."""
     if first.std is None or second.std is None or not (first.std or second.std):
         return None
-    a, b = first.std**2 / first.n, second.std**2 / second.n
-    freedom = (a + b) ** 2 / (a**2 / (first.n - 1) + b**2 / (second.n - 1))
-    return _interval(first.mean - second.mean, math.sqrt(a + b), freedom, first.n + second.n)
-
-
-def _interval(mean: float, error: float, freedom: float, n: int, against: float = 0.0) -> Interval:
-    from scipy.special import stdtr, stdtrit
-
-    half = float(stdtrit(freedom, 1 - LEVEL / 2)) * error
-    p = 2 * float(stdtr(freedom, -abs(mean - against) / error)) if error else float(mean == against)
-    return Interval(mean, mean - half, mean + half, p, n)
+    sources = [Variance((each.std or 0) ** 2 / each.n, each.n - 1) for each in (first, second)]
+    return interval(first.mean - second.mean, sources, first.n + second.n, level=level)
 
 
 def seed_interval(values: BySeed, against: float = 0.0) -> Interval | None:
@@ -109,3 +137,21 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(1.0, highest)
     return adjusted
+
+
+def friedman(ranks: np.ndarray) -> float:
+    """The p-value for ranks of data sets × methods, corrected for ties. scipy's needs three methods."""
+    from scipy.special import chdtrc
+
+    centred = ranks - (ranks.shape[1] + 1) / 2
+    if not centred.any():
+        return 1.0
+    freedom = ranks.shape[1] - 1
+    return float(chdtrc(freedom, freedom * np.square(centred.sum(axis=0)).sum() / np.square(centred).sum()))
+
+
+def wilcoxon(differences: np.ndarray) -> float:
+    """The signed-rank test's p-value. Ties count for neither side."""
+    from scipy import stats
+
+    return float(stats.wilcoxon(differences[differences != 0]).pvalue) if differences.any() else 1.0

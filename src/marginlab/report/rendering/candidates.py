@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from marginlab.report.analysis.cells import tuning_metric
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.statistics import spread
 from marginlab.report.rendering.document import Table
-from marginlab.report.rendering.phrases import percent_decimals, plus_minus
+from marginlab.report.rendering.phrases import plus_minus
 
 
 def candidate_tables(grid: Grid) -> Iterator[Table]:
@@ -15,25 +16,32 @@ def candidate_tables(grid: Grid) -> Iterator[Table]:
         if result.gap:
             continue
         place = [grid.column_label(column)] * (len(grid.columns) > 1)
+        metric = tuning_metric(result, grid.output)
+        sign = 1 if metric.higher_is_better else -1
         for index, candidate in sorted(enumerate(result.candidates), key=lambda pair: _order(pair[1])):
-            accuracies = [record["details"]["validation"][index] for record in result.records]
+            scores = (record["details"]["validation"][index] for record in result.records)
+            accuracies = [score and sign * score for score in scores]
             rows.append(
                 [
                     ", ".join([grid.label(row), *place]),
                     _described(candidate),
-                    "diverged"
-                    if None in accuracies
-                    else plus_minus(spread(accuracies), percent_decimals(grid)),
+                    metric.label,
+                    "diverged" if None in accuracies else plus_minus(spread(accuracies), metric.decimals),
                     str(sum(record["chosen"] == candidate for record in result.records)),
                 ]
             )
     if rows:
         caption = (
-            f"{grid.title}: each candidate's cross-validated accuracy on the training examples, in percent, "
+            f"{grid.title}: each candidate's cross-validated score on the training examples, "
             "as mean ± standard deviation over the runs, and how many runs chose it."
         )
         yield Table(
-            f"{grid.name}.tuning", caption, "llrr", ["Method", "Candidate", "Accuracy", "Chosen"], rows
+            f"{grid.name}.tuning",
+            caption,
+            "lllrr",
+            ["Method", "Candidate", "Measure", "Score", "Chosen"],
+            rows,
+            grouped=True,
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from marginlab.report.analysis.cells import Result
-from marginlab.report.analysis.comparison import NO_DIFFERENCE, NO_SPREAD
+from marginlab.report.analysis.comparison import NO_SPREAD
 from marginlab.report.analysis.grids import SIZES, Grid, Place
 from marginlab.report.analysis.labels import key_title
 from marginlab.report.analysis.results import Results
@@ -52,8 +52,7 @@ def agreement_chart(results: Results, page: Page) -> Iterator[Picture]:
     for result, found in results.comparisons.items():
         if found.ours and found.judged:
             means = (found.published.mean, found.ours.mean)
-            differs = bool(found.test and found.test.outcome != NO_DIFFERENCE)
-            points[differs].append(
+            points[found.verdict if found.verdict in ("agrees", "open") else "differs"].append(
                 [mean if result.experiment.metric == "error" else 100 - mean for mean in means]
             )
     if sum(map(len, points.values())) < _FEWEST_POINTS:
@@ -61,13 +60,14 @@ def agreement_chart(results: Results, page: Page) -> Iterator[Picture]:
     width = min(page.column, 3.6)
     figure, (axes,) = new_figure(width, 0.9 * width)
     styles = {
-        False: ("No difference found", {"color": COLOURS[0], "marker": "o", "mfc": "none"}),
-        True: ("Different", {"color": COLOURS[1], "marker": "s"}),
+        "agrees": ("Agrees", {"color": COLOURS[0], "marker": "o"}),
+        "open": ("Open", {"color": COLOURS[-1], "marker": "o", "mfc": "none"}),
+        "differs": ("Differs", {"color": COLOURS[1], "marker": "s"}),
     }
     handles = {
-        label: axes.plot(*zip(*points[differs], strict=True), ls="", **style)[0]
-        for differs, (label, style) in styles.items()
-        if differs in points
+        label: axes.plot(*zip(*points[verdict], strict=True), ls="", **style)[0]
+        for verdict, (label, style) in styles.items()
+        if verdict in points
     }
     errors = [error for each in points.values() for point in each for error in point if error > 0]
     ends = (0.8 * min(errors), 1.25 * max(errors))
@@ -77,7 +77,7 @@ def agreement_chart(results: Results, page: Page) -> Iterator[Picture]:
         log_scale(axes, side, most_ticks=8)
     make_taller(figure, add_legend(figure, handles, page, width))
     caption = (
-        "Each comparable result against the published one, marked by Welch's test. "
+        "Each comparable result against the published one, marked by its verdict. "
         "Below the line, ours is better."
     )
     yield Picture("_agreement", caption, figure)
@@ -181,7 +181,7 @@ def _dots(grid: Grid, results: Results, page: Page) -> Picture:
         axes.set(xlabel=literal(axis_title(grid.metric), page, 1.7), ylim=(len(labels) - 0.4, -0.6))
         axes.locator_params(axis="x", nbins=4)
         if not grid.axis:
-            axes.set_title(literal(column, page, 1.5))
+            axes.set_title(literal(grid.column_label(column), page, 1.5))
     if len(handles) > 1:
         make_taller(figure, add_legend(figure, handles, page, figure.get_figwidth()))
     return Picture(grid.name, f"{grid.title}: test {grid.metric.label}. {repeats_note(grid)}", figure)

@@ -11,11 +11,32 @@ from marginlab.report.analysis.claims import CLAIMS, judge, tests_of
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Interval
 from marginlab.report.rendering.document import Bold, Section, Table
-from marginlab.report.rendering.phrases import fixed, listed, p_value, significant
+from marginlab.report.rendering.phrases import coverage_notes, fixed, listed, p_value, significant
+
+
+def failed_claims(results: Results) -> Iterator[str]:
+    judged = _judged(results)
+    totals, failed = (
+        Counter(test.claim for test, *_ in judged),
+        Counter(test.claim for test, *_, verdict in judged if verdict == "fails"),
+    )
+    if failed:
+        names = (
+            f"“{CLAIMS[claim]}” in {count} of {count_of(totals[claim], 'test')}"
+            for claim, count in failed.items()
+        )
+        yield f"Of the papers' claims, these fail: {listed(names)}."
+
+
+def _judged(results: Results) -> list[tuple[Test, Interval, float, str]]:
+    return judge(tests_of(results)) if results.output.claims else []
 
 
 def claims_section(results: Results) -> Iterator[Section]:
-    judged = judge(tests_of(results)) if results.output.claims else []
+    judged, remarks = (
+        _judged(results),
+        {claim: text for paper in PAPERS for claim, text in paper.remarks.items()},
+    )
     decimals = results.output.metric("accuracy").decimals
     if not judged:
         return
@@ -25,8 +46,9 @@ def claims_section(results: Results) -> Iterator[Section]:
         tally = [f"{word} in {verdicts[word]}" for word in ("holds", "fails", "undecided") if verdicts[word]]
         outcome = listed(tally) if tally else ""
         total = count_of(verdicts.total(), "test")
+        remark = f" {remarks[claim]}" if verdicts["fails"] and claim in remarks else ""
         points.append(
-            f"{words}: {outcome} of {total}." if verdicts else f"{words}: not tested by this study."
+            f"{words}: {outcome} of {total}.{remark}" if verdicts else f"{words}: not tested by this study."
         )
     for paper in PAPERS:
         rows: list[list[str]] = []
@@ -42,13 +64,14 @@ def claims_section(results: Results) -> Iterator[Section]:
             f"The claims about {paper.subject}. Each quantity is paired by seed and averaged over the whole "
             f"cells "
             "that bear on it, which gives n values. Differences are in percentage points; × marks a "
-            "geometric mean. Intervals are Student's, at 95%. p is two-sided, after Holm's correction over "
-            f"all {len(judged)} tests."
+            "geometric mean. Intervals are at 95%. p is two-sided, after Holm's correction over "
+            f"all {len(judged)} "
+            f"tests.{coverage_notes(found for test, found, *_ in judged if test.claim in paper.claims)}"
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
         if rows:
             tables.append(Table(f"_claims.{paper.name}", caption, "prrrrrl", header, rows))
-    limits = "The papers put no number on “near”, “little” or “about”, so the limits in the tables are ours."
+    limits = "The papers put no number on “near”, “little”, “about” or “approaches”, so the limits in the tables are ours."
     yield Section("The papers' claims", [limits], points, tables)
 
 
@@ -59,5 +82,5 @@ def _claim_row(test: Test, found: Interval, p: float, verdict: str, decimals: in
     times = "×" * test.is_ratio
     value = math.exp(test.limit) if test.is_ratio else test.limit
     limit = f"{'>' if test.above else '<'}\u00a0{value:.4g}{times}"
-    interval = f"{shown(found.low)} to {shown(found.high)}"
+    interval = "no spread" if math.isnan(found.low) else f"{shown(found.low)} to {shown(found.high)}"
     return [test.quantity, limit, shown(found.mean) + times, interval, str(found.n), p_value(p), verdict]

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from marginlab.report.analysis.cells import Result, lead
+from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.estimates import gain
 from marginlab.report.analysis.grids import Grid, Place, Row
 from marginlab.report.analysis.results import Results
-from marginlab.report.analysis.statistics import differences, holm, seed_interval, spread
+from marginlab.report.analysis.statistics import Interval, differences, seed_interval
 from marginlab.report.rendering.document import Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
+    coverage_notes,
     improvement,
     p_value,
     percent_decimals,
@@ -19,7 +21,7 @@ from marginlab.report.rendering.phrases import (
 )
 from marginlab.report.rendering.tables import cell_table, column_heading
 
-_PAIRED = "with Student's 95% interval over runs paired by seed"
+_PAIRED = "with Student's 95% interval over runs paired by seed, which holds for these test inputs only"
 _OUTLIERS = {
     "outlier_auroc_score": "AUROC, score",
     "outlier_auroc_softmax": "AUROC, softmax",
@@ -33,7 +35,7 @@ _OUTLIERS = {
 def contrast_tables(grid: Grid, results: Results) -> Iterator[Table]:
     complete = {key: result for key, result in grid.cells.items() if not result.gap}
     if grid.experiment.against and complete:
-        yield _against(replace(grid, tied=grid.experiment.against))
+        yield _against(grid)
     if heads := {key: result for key, result in complete.items() if result.is_head}:
         yield _heads(grid, heads, results)
     if shown := {key: result for key, result in complete.items() if result.by_seed("outlier_auroc_score")}:
@@ -42,59 +44,57 @@ def contrast_tables(grid: Grid, results: Results) -> Iterator[Table]:
 
 
 def _against(grid: Grid) -> Table:
-    rivals = grid.experiment.against
-    by_name = {
-        (result.cell.method, result.cell.dataset, result.cell.setting): result for result in grid.results
-    }
-    pairs = {
-        place: [(ours, by_name[rival, ours.cell.dataset, ours.cell.setting]) for rival in rivals]
-        for place, ours in grid.cells.items()
+    rivals, tied = grid.experiment.against, replace(grid, tied=grid.experiment.against)
+    by_name = {(r.cell.method, r.cell.dataset, r.cell.setting): r for r in grid.results}
+    contests = grid.contests()
+
+    def lead(ours: Result, rival: str) -> tuple[Interval, float] | None:
+        theirs = by_name[rival, ours.cell.dataset, ours.cell.setting]
+        found = (contest.lead(ours, theirs) for contest in contests if ours.runs and theirs.runs)
+        return next(filter(None, found), None)
+
+    leads = {
+        place: [lead(ours, rival) for rival in rivals]
+        for place, ours in tied.cells.items()
         if (ours.cell.method,) != rivals
     }
-    gains = {
-        pair: gain
-        for row in pairs.values()
-        for pair in row
-        if pair[0] is not pair[1] and (gain := seed_interval(lead(*pair, grid.metric)))
+    rows = {
+        place: [
+            text
+            for each in row
+            for text in (
+                [with_interval(each[0], grid.metric.decimals), p_value(each[1])] if each else [NOTHING] * 2
+            )
+        ]
+        for place, row in leads.items()
     }
-
-    def test_of(pair: tuple[Result, Result]) -> frozenset[tuple[str, ...]]:
-        """The same runs may meet in several cells, and that is one test."""
-        return frozenset(tuple(result.cell.runs) for result in pair)
-
-    tests = {test_of(pair): gain.p for pair, gain in gains.items()}
-    adjusted = dict(zip(tests, holm(list(tests.values())), strict=True))
-
-    def gain_and_p(pair: tuple[Result, Result]) -> list[str]:
-        if pair not in gains:
-            return [NOTHING] * 2
-        return [with_interval(gains[pair], grid.metric.decimals), p_value(adjusted[test_of(pair)])]
-
-    rows = {place: [text for pair in row for text in gain_and_p(pair)] for place, row in pairs.items()}
     caption = (
-        f"{grid.title}: {improvement(grid.metric)}, {_PAIRED}. "
-        f"p is two-sided, after Holm's correction over this table's {len(tests)} tests."
+        f"{grid.title}: {improvement(grid.metric)}, with 95% intervals. p is two-sided, after Holm's "
+        f"correction over "
+        f"all pairs of methods on the same "
+        f"data.{coverage_notes(each[0] for row in leads.values() for each in row if each)}"
     )
     labels = {result.cell.method: result.label for result in grid.results}
     header = [name for rival in rivals for name in (f"Over {labels[rival]}", "p")]
-    return cell_table(grid, "against", caption, header, rows)
+    return cell_table(tied, "against", caption, header, rows)
 
 
 def _heads(grid: Grid, heads: dict[Place, Result], results: Results) -> Table:
-    rows, decimals = {}, percent_decimals(grid)
-    for key, result in heads.items():
-        nets = {run.seed: results.records.get(str(run.net)) for run in result.runs}
-        own = {seed: net["metrics"]["accuracy"] for seed, net in nets.items() if net}
-        rows[key] = [
-            plus_minus(spread(list(own.values())) if own else None, decimals),
-            plus_minus(result.spread("accuracy"), decimals),
-            with_interval(seed_interval(differences(result.by_seed("accuracy"), own)), decimals),
-        ]
+    rows, gains, metric = {}, [], grid.metric
+    for key, head in heads.items():
+        net = next(each for each in results.cells if head.runs[0].net in each.cell.runs)
+        shown = (
+            metric if net.spread(metric.name) and head.spread(metric.name) else grid.output.metric("accuracy")
+        )
+        gains.append(gain([(1, head), (-1, net)], shown))
+        spreads = (plus_minus(each.spread(shown.name), shown.decimals) for each in (net, head))
+        rows[key] = [shown.label, *spreads, with_interval(gains[-1], shown.decimals)]
     caption = (
-        f"{grid.title}: test accuracy in percent of each net's own last layer, and of the head that takes "
-        f"its place, trained on the features of the net's training examples. The gain is {_PAIRED}."
+        f"{grid.title}: each net's own last layer, and the head that takes its place, trained on the "
+        f"features of "
+        f"the net's training examples. The gain has a 95% interval.{coverage_notes(gains)}"
     )
-    return cell_table(grid, "heads", caption, ["The net", "The head", "Gain"], rows)
+    return cell_table(grid, "heads", caption, ["Test", "The net", "The head", "Gain"], rows)
 
 
 def _outliers(grid: Grid, nets: dict[Place, Result]) -> Table:
@@ -126,7 +126,7 @@ def _scores_against_softmax(grid: Grid, nets: dict[Place, Result]) -> Iterator[T
                     f"{grid.label(row)} over {grid.label(rival)}",
                 ]
                 rows.append(
-                    names + [with_interval(seed_interval(gain), percent_decimals(grid)) for gain in gains]
+                    names + [with_interval(seed_interval(each), percent_decimals(grid)) for each in gains]
                 )
     if rows:
         caption = f"{grid.title}: what mh's best score gains over ce's softmax, in points, {_PAIRED}."

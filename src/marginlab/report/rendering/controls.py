@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from marginlab._words import count_of
-from marginlab.report.analysis.cells import Result, paired
+from marginlab.report.analysis.cells import Result
 from marginlab.report.analysis.comparison import NO_DIFFERENCE, published_key, welch_tests
+from marginlab.report.analysis.estimates import difference
 from marginlab.report.analysis.grids import Grid, Place
 from marginlab.report.analysis.results import Results
-from marginlab.report.analysis.statistics import Spread, seed_interval, share_interval
+from marginlab.report.analysis.statistics import Spread, share_interval
 from marginlab.report.rendering.document import Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
     PUBLISHED_DECIMALS,
     cell_text,
+    coverage_notes,
     fixed,
     measured,
     plus_minus,
@@ -38,11 +40,12 @@ def control_tables(grid: Grid, results: Results) -> Iterator[Table]:
         return
     metric = grid.output.metric(grid.experiment.metric)
     has_main = any(each.main for each in controls.values())
-    rows = {}
+    rows, changes = {}, []
     for place, (result, ours, published, main) in controls.items():
         rows[place] = [plus_minus(published, PUBLISHED_DECIMALS), cell_text(result, metric)]
         if has_main:
-            change = seed_interval(paired(result, main, metric.name)) if main else None
+            change = difference(result, main, metric) if main else None
+            changes.append(change)
             rows[place] += [
                 cell_text(main, metric) if main else NOTHING,
                 with_interval(change, metric.decimals),
@@ -53,7 +56,8 @@ def control_tables(grid: Grid, results: Results) -> Iterator[Table]:
     caption = f"{grid.title}: {measured(metric)}, beside the published figure. {repeats_note(grid)} "
     if has_main:
         caption += (
-            "The change is the control minus the main table's cell, paired by seed, with a 95% interval."
+            "The change is the control minus the main table's cell, with a 95% interval."
+            + coverage_notes(changes)
         )
     else:
         test_rows = next(iter(controls.values())).result.test_rows

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.grids import SIZES
 from marginlab.report.analysis.labels import value_label
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import jackknife, rank_correlation
@@ -35,9 +36,12 @@ def bounds_section(results: Results) -> Iterator[Section]:
         if result.gap or is_aside or len(result.records) < _FEWEST_SEEDS:
             continue
         cell, axes = result.cell, set(result.experiment.axes)
-        place = ", ".join(dict.fromkeys([result.experiment.name, cell.dataset]))
+        place = ", ".join(dict.fromkeys([result.experiment.name, result.dataset]))
         if "pattern" in axes:
             place += f" {value_label('pattern', cell.values['pattern'])}"
+        # More rows lower both the bounds and the error, which would pass for a prediction.
+        if axes & set(SIZES):
+            place += f", {result.rows:,} examples"
         if result.has("radius2"):
             nets[place].append(result)
         elif "bounds" in result.records[0]["details"] and not axes & {"noise", "features", "weights"}:
@@ -74,13 +78,14 @@ def _table(
             rows.append([place, label, f"{len(points)} in {count}", *_correlations(np.array(points))])
     if rows:
         caption = (
-            f"The {family}' bounds against their test error: Spearman's ρ over all runs on one data set, "
+            f"The {family}' bounds against their test error: Spearman's ρ over all runs on one data set of "
+            f"one size, "
             "and with ranks taken within each cell. Runs that share a seed are not independent, so the 95% "
             "intervals come from a jackknife over the seeds. They hold for these few cells alone: other "
             "methods could rank quite differently. A dash marks a bound that is undefined or does not vary."
         )
         header = ["Experiment", "Bound", "Runs in cells", "Across methods", "Within a method"]
-        yield Table(f"_bounds.{family}", caption, "llrrr", header, rows)
+        yield Table(f"_bounds.{family}", caption, "llrrr", header, rows, grouped=True)
 
 
 def _correlations(points: np.ndarray) -> list[str]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from marginlab.report.analysis.cells import Result
 from marginlab.report.analysis.claims import gains
 from marginlab.report.analysis.grids import SIZES, Grid
-from marginlab.report.analysis.statistics import seed_interval
 from marginlab.report.rendering.document import Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
     cell_text,
+    coverage_notes,
     heading,
     improvement,
     listed,
@@ -52,14 +52,15 @@ def _gains(grid: Grid) -> Iterator[Table]:
     by_size = {column: found for column in grid.columns if (found := gains(results[column], grid.metric))}
     names = list(dict.fromkeys(name for found in by_size.values() for name in found))
     rows = []
-    counts = {column: min(map(len, found.values())) for column, found in by_size.items()}
+    counts = {column: min(each.n for each in found.values()) for column, found in by_size.items()}
     varies = len(set(counts.values())) > 1
     for column, found in by_size.items():
-        texts = [with_interval(seed_interval(found.get(name, {})), grid.metric.decimals) for name in names]
+        texts = [with_interval(found.get(name), grid.metric.decimals) for name in names]
         rows.append([grid.column_label(column), *texts, *[str(counts[column])] * varies])
     if names:
         caption = f"{grid.title}: {improvement(grid.metric)}, at each size, with 95% intervals from "
         caption += "n pairs of runs." if varies else f"n = {min(counts.values())} pairs of runs."
+        caption += coverage_notes(each for found in by_size.values() for each in found.values())
         names += ["n"] * varies
         if partial := [grid.column_label(c) for c in by_size if any(r.gap and r.runs for r in results[c])]:
             caption += f" At {listed(partial)}, the mean covers only the methods that are finished there."

@@ -5,52 +5,61 @@ from collections.abc import Iterator
 
 from marginlab._words import count_of
 from marginlab.features.leaks import telling_sentence
-from marginlab.report.analysis.cells import lead
+from marginlab.report.analysis.estimates import SEEDS, gain
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Ranking
 from marginlab.report.analysis.labels import short_key
 from marginlab.report.analysis.results import Results
-from marginlab.report.analysis.statistics import LEVEL, holm, seed_interval
+from marginlab.report.analysis.statistics import LEVEL
 from marginlab.report.rendering.agreement import agreement_sentences
+from marginlab.report.rendering.claims import failed_claims
 from marginlab.report.rendering.document import Section
-from marginlab.report.rendering.phrases import fixed, listed, size_label, unavailable_notes
-from marginlab.study.settings.output import METRICS
+from marginlab.report.rendering.phrases import (
+    coverage_notes,
+    fixed,
+    interval_ends,
+    listed,
+    size_label,
+    unavailable_notes,
+    with_interval,
+)
+from marginlab.report.rendering.ranks import headline_ranks, rank_sentence
 
-# Fewer cannot pass a sign test at 5%, however steady the runs are.
-_LEAST_TEST_ROWS_AHEAD = 6
+_MOST_NAMED = 7
 
 
 def opening(results: Results) -> Section:
-    datasets = {result.cell.dataset: result.data for result in results.cells if result.data}
+    datasets = {result.dataset: result.data for result in results.cells if result.data}
     paragraphs = [
         f"{name}: {telling_sentence(data.telling)}" for name, data in datasets.items() if data.telling
     ]
     if missing := len(results.plan.runs) - len(results.records):
         paragraphs.append(
             f"This report is incomplete: {missing:,} of {count_of(len(results.plan.runs), 'run')} have not "
-            "been trained, or failed. Their cells say “not run”, or how many runs are missing."
+            "been trained, or failed. Their cells say “not run”, “failed”, or how many runs are missing."
             + " A mean of fewer runs than planned is marked with its n."
             * results.output.partial
         )
     if diverged := sum(record["status"] == "diverged" for record in results.records.values()):
         paragraphs.append(f"{count_of(diverged, 'run')} diverged. A cell with such a run has no mean.")
-    paragraphs += filter(None, [" ".join(agreement_sentences(results)), *_metric_warnings(results)])
+    if results.plan.borrowed:
+        paragraphs.append(
+            f"This folder lacks {listed(results.plan.borrowed)}, so the results on it are those of another "
+            f"copy."
+        )
+    names = dict.fromkeys(name for experiment in results.plan.experiments for name in experiment.metrics)
+    paragraphs += [*agreement_sentences(results), *failed_claims(results)]
+    paragraphs += unavailable_notes(results.cells, list(map(results.output.metric, names)))
     grids = list(results.grids())
-    points = [
+    points = [rank_sentence(ranks) for ranks in headline_ranks(results)] + [
         sentence
         for grid in grids
         for sentence in (*answers(grid, titled=_shares_data(grid, results)), *enough_labels(grid))
     ]
-    if any("paired" in point for point in points):
-        counts_rows = any(map(_counts_rows, grids))
+    if duels := [duel for grid in grids for contest in grid.contests() for duel in contest.duels]:
         paragraphs.append(
-            f"Below, a lead is clear if it holds against every other method at the {LEVEL:.0%} level, "
-            "in tests paired by seed with Holm's correction. They cover chance in training, not in the "
-            "choice of test examples"
-            + (
-                f", so a lead of under {_LEAST_TEST_ROWS_AHEAD} of those never counts."
-                if counts_rows
-                else "."
-            )
+            f"Below, a method is best only if it beats every other at the {LEVEL:.0%} level, after Holm's "
+            f"correction "
+            f"over all pairs.{coverage_notes(duel.difference for duel in duels)}"
         )
     if any(_sweeps_methods(grid) and grid.rankings() for grid in grids):
         paragraphs.append(
@@ -61,7 +70,7 @@ def opening(results: Results) -> Section:
 
 
 def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
-    """The best method at each size, by how much, and how sure."""
+    """At each size, the best method or those that cannot be told apart."""
     rankings = grid.rankings()
     if not rankings:
         return
@@ -70,10 +79,12 @@ def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
         return
     where = grid.title + _among(grid, whole=all(result.spread() for result in grid.results))
     if len({row.method for row in grid.rows}) > 1:
-        wins = Counter(grid.method_label(places[0][0]) for places, _ in rankings).most_common()
-        (leader, most), rest = wins[0], [f"{method} at {count}" for method, count in wins[1:]]
-        first = f"{leader} has the best mean at {most} of {count_of(len(rankings), 'setting')}"
-        yield f"{where}: {listed([first, *rest])}."
+        winners = (grid.method_label(places[0][0]) for places, _ in rankings if _is_won(grid, places))
+        wins = Counter(winners)
+        counts = [f"{method} is best at {count}" for method, count in wins.most_common()]
+        if rest := len(rankings) - wins.total():
+            counts.append(f"no one method is shown to be best at {rest}")
+        yield f"{where}: of {count_of(len(rankings), 'setting')}, {listed(counts)}."
     if grid.axis and not grid.data_keys:
         row, column = best = grid.ranked(grid.cells)[0]
         varies = len({tuple(grid.cells[row, each].cell.runs) for each in grid.columns}) > 1
@@ -82,42 +93,24 @@ def answers(grid: Grid, *, titled: bool = False) -> Iterator[str]:
 
 
 def enough_labels(grid: Grid) -> Iterator[str]:
-    """How many examples bring the best method within a point of where all of them bring it."""
-    metric = grid.metric
-    if grid.axis not in SIZES or len(grid.data_keys) > 1 or not metric.in_percent:
+    """Whether the method with the best mean on most rows still gained from the last of them."""
+    metric, rankings = grid.metric, [ranking for ranking in grid.rankings() if ranking.whole]
+    if grid.axis not in SIZES or len(grid.data_keys) > 1 or len(rankings) < 3:
         return
-    # A size that only some methods finished is no fair yardstick for the others.
-    rankings = grid.rankings()
-    fullest = max((len(places) for places, _ in rankings), default=0)
-    leaders = sorted(
-        (grid.cells[places[0]] for places, _ in rankings if len(places) == fullest), key=lambda r: r.rows
-    )
-    if len(leaders) < 3:
+    *smaller, largest = sorted(rankings, key=lambda ranking: grid.cells[ranking.places[0]].rows)
+    row, best = largest.places[0][0], grid.cells[largest.places[0]]
+    before = grid.cells[row, smaller[-1].places[0][1]]
+    if grid.contest(largest.places).beats_guessing is False or not (
+        step := gain([(1, best), (-1, before)], metric)
+    ):
         return
-    sign = 1 if metric.higher_is_better else -1
-    means = [sign * found.mean for leader in leaders if (found := leader.spread())]
-    enough = next(leader for leader, mean in zip(leaders, means, strict=True) if mean >= means[-1] - 1)
-    if enough is leaders[-1]:
-        yield (
-            f"{enough.cell.dataset}: more labels would probably help. The step from "
-            f"{leaders[-2].rows:,} to {size_label(enough)} still gained "
-            f"{fixed(means[-1] - means[-2], metric.decimals)} points."
-        )
+    change = f"From {before.rows:,} to {size_label(best)}, {grid.label(row)} gained {with_interval(step, metric.decimals)}"
+    if step.low > 0:
+        answer = "more labels would probably help"
     else:
-        most = leaders[-1].rows
-        yield f"{enough.cell.dataset}: {size_label(enough)} come within a point of the result with {most:,}."
-
-
-def _metric_warnings(results: Results) -> Iterator[str]:
-    names = dict.fromkeys(name for experiment in results.plan.experiments for name in experiment.metrics)
-    yield from unavailable_notes(results.cells, list(map(results.output.metric, names)))
-    for name in names:
-        given = results.output.metrics.get(name)
-        if name not in METRICS and not (given and given.better):
-            yield (
-                f"For {name}, lower is taken to be better. To say which way it is, give the study "
-                f"“report: {{metrics: {{{name}: {{better: lower}}}}}}”, or “higher”."
-            )
+        is_level = metric.in_percent and step.high < 1
+        answer = "more labels would add little" if is_level else "it is open whether more would help"
+    yield f"{best.dataset}: {answer}. {change}{' points' * metric.in_percent}."
 
 
 def _shares_data(grid: Grid, results: Results) -> bool:
@@ -128,10 +121,6 @@ def _shares_data(grid: Grid, results: Results) -> bool:
 
 def _sweeps_methods(grid: Grid) -> bool:
     return len(grid.data_keys) < len(grid.experiment.axes)
-
-
-def _counts_rows(grid: Grid) -> bool:
-    return grid.metric.reads in ("record", "predictions")
 
 
 def _among(grid: Grid, whole: bool) -> str:
@@ -152,28 +141,38 @@ def _score(grid: Grid, place: Place) -> str:
     return f"{value}% {metric.label}" if metric.in_percent else f"{metric.label} {value}"
 
 
-def _answer(grid: Grid, ranking: Ranking, titled: bool) -> str:
-    first, *rest = ranking.places
-    best, name, metric = grid.cells[first], grid.label(first[0]), grid.metric
-    # Each rival stands at its own best setting, and the leader's other settings are no rivals.
-    rivals = {row.method: (row, column) for row, column in reversed(rest) if row.method != first[0].method}
-    others = [place for place in rest if place in rivals.values()]
-    place = f"{best.cell.dataset}, {size_label(best)}"
-    place = (f"{grid.title} ({place})" if titled else place) + _among(grid, ranking.whole)
-    if not others:
-        return f"{place}: {name} {'is best, with' if rest else 'has'} {_score(grid, first)}."
-    margin = fixed(abs(_mean(grid, first) - _mean(grid, others[0])), metric.decimals)
-    sentence = (
-        f"{place}: {name} is best, with {_score(grid, first)}, "
-        f"{margin}{' points' * metric.in_percent} ahead of {grid.label(others[0][0])}"
+def _rivals(places: list[Place]) -> list[Place]:
+    """Each other method at its own best setting. The leader's other settings are no rivals."""
+    best = {row.method: (row, column) for row, column in reversed(places)}
+    return [
+        place for place in places[1:] if place in best.values() and place[0].method != places[0][0].method
+    ]
+
+
+def _is_won(grid: Grid, places: list[Place]) -> bool:
+    contest, best = grid.contest(places), grid.cells[places[0]]
+    return contest.beats_guessing is not False and all(
+        contest.beats(best, grid.cells[other]) for other in _rivals(places)
     )
-    leads = [seed_interval(lead(best, grid.cells[other], metric)) for other in others]
-    if leads[0] is None:
-        return f"{sentence}. One run cannot say how sure that is."
-    least = 100 * _LEAST_TEST_ROWS_AHEAD / best.test_rows if _counts_rows(grid) else 0
-    adjusted = holm([each.p if each and each.mean >= least else 1.0 for each in leads])
-    close = [grid.method_label(row) for (row, _), p in zip(others, adjusted, strict=True) if p >= LEVEL]
-    unsure = listed(close if len(close) <= 3 else [f"{len(close)} other methods"]) if close else ""
-    sure = f"The lead over {unsure} could be chance." if close else "The lead is clear."
-    interval = f"{fixed(leads[0].low, metric.decimals)} to {fixed(leads[0].high, metric.decimals)}"
-    return f"{sentence} (paired 95% interval {interval}). {sure}"
+
+
+def _answer(grid: Grid, ranking: Ranking, titled: bool) -> str:
+    first, others, contest = ranking.places[0], _rivals(ranking.places), grid.contest(ranking.places)
+    best, name, metric, score = grid.cells[first], grid.label(first[0]), grid.metric, _score(grid, first)
+    place = f"{best.dataset}, {size_label(best)}"
+    place = (f"{grid.title} ({place})" if titled else place) + _among(grid, ranking.whole)
+    if contest.beats_guessing is False:
+        return f"{place}: no method is shown to beat always answering the largest class."
+    if not others:
+        return f"{place}: {name} has {score}{' at its best setting' * (len(ranking.places) > 1)}."
+    if not (lead := contest.lead(best, grid.cells[others[0]])):
+        return f"{place}: the best mean is {score}, by {name}. One run cannot say whether that is chance."
+    only = ", on this test set only" * (lead[0].test == SEEDS)
+    if close := [grid.label(other[0]) for other in others if not contest.beats(best, grid.cells[other])]:
+        names = listed([name, *close] if len(close) <= _MOST_NAMED else [name, f"{len(close)} other methods"])
+        return f"{place}: {names} cannot be told apart. The best mean is {score}."
+    return (
+        f"{place}: {name} is best{only}, with {score}, "
+        f"{fixed(lead[0].mean, metric.decimals)}{' points' * metric.in_percent} "
+        f"ahead of {grid.label(others[0][0])} (95% interval {interval_ends(lead[0], metric.decimals)})."
+    )

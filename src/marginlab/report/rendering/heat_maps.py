@@ -54,7 +54,7 @@ def confusion_parts(grid: Grid, confusion: Confusion, name: str, page: Page) -> 
     axes = _heat_map(
         shares, texts, (classes, classes), titles, page, square=True, cmap="Blues", vmin=0, vmax=100
     )
-    where = f"on {result.cell.dataset}, trained on {result.rows:,} examples"
+    where = f"on {result.dataset}, trained on {result.rows:,} examples"
     if grid.axis and grid.axis not in ("percent", "count"):
         where += f" at {short_key(grid.axis, grid.experiment.axes)} = {grid.column_label(column)}"
     about = f"{grid.title}: the confusion matrix of {grid.label(row)} {where}."

@@ -3,9 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 
 from marginlab.report.analysis.labels import without_latex
-from marginlab.report.rendering.document import Bold, Picture, Table
+from marginlab.report.rendering.document import Bold, Picture, Section, Table
 from marginlab.report.rendering.markup import tex
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.table_layout import Block, Layout, Size, fit, lines_of
@@ -59,8 +60,14 @@ def report_table_tex(table: Table) -> str:
             *[rf"{_caption(table)}\\"] * (not number),
         ]
         lines += [*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
-        lines += [*(_row(table, row, block, layout.size) for row in table.rows), r"\end{longtable}"]
+        lines += [*_body(table, table.rows, block, layout.size), r"\end{longtable}"]
     return "\n".join([*lines, r"\endgroup"])
+
+
+def section_tex(section: Section, page: Page) -> str:
+    """Without its heading, for the user's appendix."""
+    texts = (tex(text) + "\n" for text in (*section.paragraphs, *section.points))
+    return "\n".join([*texts, *(table_tex(table, page) for table in section.tables)])
 
 
 def figure_tex(picture: Picture, page: Page) -> str:
@@ -116,8 +123,16 @@ def _tabulars(table: Table, layout: Layout, pieces: list[Piece]) -> Iterator[str
         yield from [r"\par\medskip\noindent"] * bool(number)
         yield rf"\begin{{tabular}}{{{_columns(table, block)}}}"
         yield from _head(table, block, layout)
-        yield from (_row(table, row, block, layout.size) for row in rows)
+        yield from _body(table, rows, block, layout.size)
         yield from (r"\bottomrule", r"\end{tabular}")
+
+
+def _body(table: Table, rows: list[list[str]], block: Block, size: Size) -> Iterator[str]:
+    """A part of a table names its first group again."""
+    part = replace(table, rows=rows)
+    for index, row in enumerate(part.printed_rows()):
+        yield from [r"\midrule"] * part.starts_a_group(index)
+        yield _row(table, row, block, size)
 
 
 def _columns(table: Table, block: Block) -> str:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
 
 from marginlab.report.analysis.cells import Result, metric_names
 from marginlab.report.analysis.results import Results
@@ -12,7 +14,7 @@ from marginlab.study.planning.entries import spell
 
 # A key is first taken as it was typed, and then with any macros in it expanded.
 _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resultmean{...} the mean alone.
-% Add /metric for a metric other than the experiment's first.
+% Add /metric to name the metric. Without it, a key keeps the metric that it first had, or is an error.
 \providecommand{\marginlabLookup}[1]{\ifcsname marginlab:\detokenize{#1}\endcsname
   \csname marginlab:\detokenize{#1}\endcsname
   \else\ifcsname marginlab:#1\endcsname\csname marginlab:#1\endcsname
@@ -24,41 +26,69 @@ _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resu
   \expandafter\def\csname marginlab:mean:\detokenize{#1}\endcsname{#3}}"""
 
 
-def macros(results: Results) -> str:
+MACROS = "_macros.tex"
+_MEANING = re.compile(r"^% (\S+) means (\S+)%$", re.MULTILINE)
+_DEFINITION = re.compile(r"^\\marginlabDefine\{(\S+?)\}(\{.*)$", re.MULTILINE)
+
+
+def macros(results: Results, earlier: Path) -> str:
+    """`earlier` is the file that these will replace, which knows what the short keys have meant."""
+    meanings = _meanings(results, earlier.read_text("utf-8", "replace") if earlier.is_file() else "")
     verdicts, tests = found = tally(results.comparisons.values())
     totals = {
         "Runs": len(results.records),
         "Agreeing": verdicts["agrees"],
         "Better": verdicts["better"],
         "Worse": verdicts["worse"],
+        "Open": verdicts["open"],
         "Tested": tests.total(),
         "Different": found.different,
         "DifferentBetter": tests["better"],
         "DifferentWorse": tests["worse"],
     }
     # Where two spellings meet in one key, the surer one comes later and wins.
-    values = {key: texts for _, key, texts in sorted(_entries(results), key=lambda entry: entry[0])}
+    values = {key: texts for _, key, texts in sorted(_entries(results, meanings), key=lambda entry: entry[0])}
     lines = [_LOOKUP, *(rf"\def\results{name}{{{value}}}" for name, value in totals.items())]
     lines += [rf"\marginlabDefine{{{key}}}{{{both}}}{{{mean}}}" for key, (both, mean) in values.items()]
+    lines += [f"% {key} means {metric}" for key, metric in meanings.items()]
     # Each line's end would otherwise be a space, where the file is input inside a paragraph.
     return "".join(f"{line}%\n" for line in "\n".join(lines).split("\n"))
 
 
-def _entries(results: Results) -> Iterator[tuple[tuple[bool, int], str, tuple[str, str]]]:
+def _meanings(results: Results, earlier: str) -> dict[str, str]:
+    """The metric of each short key. Earlier releases did not note it, but their values show it."""
+    meanings, defined = dict(_MEANING.findall(earlier)), dict(_DEFINITION.findall(earlier))
+    for result in (result for result in results.cells if result.spread()):
+        key, experiment = _spellings(_paths(result)[0])[-1], result.experiment
+        if key in defined and key not in meanings:
+            same = (
+                name for name, text in defined.items() if name.startswith(f"{key}/") and text == defined[key]
+            )
+            meanings[key] = next(same, f"/{experiment.metric}").rpartition("/")[2].replace("(3A)", ":")
+        meanings.setdefault(key, metric_names(experiment)[0])
+    return meanings
+
+
+def _entries(
+    results: Results, meanings: dict[str, str]
+) -> Iterator[tuple[tuple[bool, int], str, tuple[str, str]]]:
     for result in results.cells:
-        names = metric_names(result.experiment)
-        endings = {"": names[0]} | {f"/{name}": name for name in result.experiment.metrics}
-        for ending, name in endings.items():
+        first, texts = metric_names(result.experiment)[0], {}
+        for name in dict.fromkeys([*result.experiment.metrics, "error", "accuracy"]):
             if found := result.spread(name):
                 decimals = results.output.metric(name).decimals
-                texts = (
+                texts[f"/{name}"] = (
                     tex(plus_minus(found, decimals) + seeds_mark(result)),
                     tex(fixed(found.mean, decimals)),
                 )
-                for path in _paths(result):
-                    yield from (
-                        ((not ending, rank), key, texts) for rank, key in enumerate(_spellings(path + ending))
-                    )
+        key = _spellings(_paths(result)[0])[-1]
+        if (meant := meanings.get(key, first)) != first:
+            message = f"The result {key} was {meant}, and would now be {first}. Write {key}/{meant} or {key}/{first}"
+            texts[""] = (rf"\PackageError{{marginlab}}{{\detokenize{{{message}}}}}{{}}",) * 2
+        elif f"/{first}" in texts:
+            texts[""] = texts[f"/{first}"]
+        for path, (ending, text) in product(_paths(result), texts.items()):
+            yield from (((not ending, rank), key, text) for rank, key in enumerate(_spellings(path + ending)))
 
 
 def _paths(result: Result) -> list[str]:

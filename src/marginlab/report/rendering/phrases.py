@@ -1,12 +1,15 @@
 """How reports write numbers and describe what they measured."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 from marginlab.report.analysis.cells import Result
+from marginlab.report.analysis.estimates import DRAWS, FOLDS, ROWS, SEEDS
 from marginlab.report.analysis.grids import Grid
-from marginlab.report.analysis.metrics import CALIBRATION_BINS, HOW_TO_GET_SCORES, Unavailable
 from marginlab.report.analysis.statistics import Interval, Spread
+from marginlab.study.metrics import CALIBRATION_BINS, HOW_TO_GET_SCORES, Unavailable
 from marginlab.study.settings.output import METRICS, Metric
 
 NOTHING = "–"
@@ -16,6 +19,13 @@ _WHY_UNAVAILABLE = {
     Unavailable.NO_SCORES: "for runs without stored scores. " + HOW_TO_GET_SCORES,
     Unavailable.NO_PROBABILITIES: "for methods that give margins and no probabilities.",
     Unavailable.UNDEFINED: "where its value is not a finite number.",
+}
+_FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
+_COVERED = {
+    FOLDS: "Tests over folds are corrected resampled t-tests, which allow for the rows that folds share.",
+    ROWS: "Tests on one test set count both the seeds and the test rows, or their groups.",
+    DRAWS: "Where each run draws its own data, the tests are paired t-tests over the draws.",
+    SEEDS: "Tests of runs without stored scores count only the seeds, and so hold for this test set only.",
 }
 _DEFINITIONS = {
     "roc_auc": "AUC is of each class against the rest, averaged.",
@@ -42,7 +52,21 @@ def plus_minus(found: Spread | None, decimals: int) -> str:
 def with_interval(found: Interval | None, decimals: int) -> str:
     if found is None:
         return NOTHING
-    return f"{fixed(found.mean, decimals)} ({fixed(found.low, decimals)} to {fixed(found.high, decimals)})"
+    return f"{fixed(found.mean, decimals)} ({interval_ends(found, decimals)})"
+
+
+def interval_ends(found: Interval, decimals: int) -> str:
+    return (
+        "no spread"
+        if math.isnan(found.low)
+        else f"{fixed(found.low, decimals)} to {fixed(found.high, decimals)}"
+    )
+
+
+def coverage_notes(intervals: Iterable[Interval | None]) -> str:
+    """Sentences for a caption, on what its intervals cover."""
+    used = {each.test for each in intervals if each}
+    return "".join(f" {words}" for test, words in _COVERED.items() if test in used)
 
 
 def p_value(p: float) -> str:
@@ -62,6 +86,8 @@ def listed(items: Iterable[str]) -> str:
 def gap_text(result: Result) -> str | None:
     if result.gap == "diverged":
         return f"diverged {result.diverged}/{len(result.runs)}"
+    if result.failure is not None:
+        return "failed"
     if result.gap and result.records:
         return f"missing {len(result.runs) - len(result.records)}/{len(result.runs)}"
     return result.gap and NOT_RUN
@@ -104,8 +130,6 @@ def measured(metric: Metric) -> str:
 
 def improvement(metric: Metric) -> str:
     """What a positive paired difference means."""
-    if metric.reads == "record":
-        return "accuracy gained, in points"
     return (
         f"{metric.label} {'gained' if metric.higher_is_better else 'saved'}"
         + ", in points" * metric.in_percent
@@ -132,7 +156,7 @@ def metric_notes(grid: Grid, metrics: list[Metric]) -> str:
 
 def run_counts(results: Iterable[Result]) -> str:
     counts = sorted({len(result.records) for result in results})
-    return f"n = {' or '.join(map(str, counts))} {'run' if counts == [1] else 'runs'}"
+    return f"n = {' or '.join(map(str, counts)) or 0} {'run' if counts == [1] else 'runs'}"
 
 
 def repeats_note(grid: Grid) -> str:
@@ -147,6 +171,13 @@ def repeats_note(grid: Grid) -> str:
     if usual == 1:
         return "n = 1 run, so there is no spread."
     exceptions = "; ".join(f"n = {n} for {listed(methods[n])}" for n in others)
+    if folds := grid.experiment.folds:
+        is_forward = any(result.data and result.data.in_order for result in grid.results)
+        counts = run_counts(result for result in grid.results if result.records)
+        return (
+            f"Mean ± standard deviation over {folds}-fold cross-validation, with {counts}."
+            + " Rows in the order of time get one series of forward folds." * is_forward
+        )
     whole = any(r.split and r.data and r.rows == r.data.shape.rows[0] for r in grid.results)
     whole = whole or (grid.axis == "percent" and "100" in grid.columns)
     drawn = "and the data drawn" + ", except where all of it is used" * whole
@@ -156,3 +187,8 @@ def repeats_note(grid: Grid) -> str:
     ) + " A cell with fewer runs so far gives its n." * any(
         not (result.gap or result.is_whole) for result in grid.results
     )
+
+
+def without_folders(text: str) -> str:
+    """A report travels, so it names files without the folders of the machine that made it."""
+    return _FOLDERS.sub("", text)

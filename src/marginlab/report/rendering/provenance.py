@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +13,7 @@ from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Section, Table
-from marginlab.report.rendering.phrases import listed
+from marginlab.report.rendering.phrases import listed, without_folders
 from marginlab.study.planning.plan import DataTask
 
 _STATUS = {
@@ -27,12 +26,11 @@ _STATUS = {
     "own": "your own",
 }
 _EVERY_RUNS = ("marginlab", "python", "numpy", "scipy", "scikit-learn", "numba", "torch")
-_FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
 
 
 def provenance(results: Results) -> Section:
     plan, files = results.plan, _files(results)
-    points = [*_history(results), *_environment(results), *_data(results, files)]
+    points = [*_history(results), *_data(results, files)]
     if results.comparisons or results.output.claims:
         points.append(
             "Published figures: Jimeno Yepes, Hyperplane bounds for neural feature mappings, "
@@ -66,7 +64,7 @@ def _which(runs: set[str], results: Results) -> str:
     return f"{count_of(len(runs), 'run')} ({listed(counts)}), which runs.csv marks"
 
 
-def _environment(results: Results) -> Iterator[str]:
+def environment(results: Results) -> Iterator[str]:
     contexts = [record["context"] for record in results.records.values()]
     commits = Counter(context["commit"] or "unknown" for context in contexts)
     versions = Counter(_versions(context, own=False) for context in contexts)
@@ -101,7 +99,7 @@ def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[
             "data folder's SHA256SUMS lists them."
         )
     yield from dict.fromkeys(
-        f"Data, {result.cell.dataset}: {_without_folders(notice, results.plan.data[record['data']])}"
+        f"Data, {result.dataset}: {_without_folders(notice, results.plan.data[record['data']])}"
         for result in used
         for record in result.records
         for notice in (*results.plan.data[record["data"]].notices, *record["notices"])
@@ -111,11 +109,10 @@ def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[
 
 
 def _without_folders(notice: str, data: DataTask) -> str:
-    """A report travels, so it names files without the folders of the machine that made it."""
     for folder in (Path(file.path).parent for file in data.files):
         if folder.is_absolute() and folder != folder.parent:
             notice = notice.replace(f"{folder}/", "")
-    return _FOLDERS.sub("", notice)
+    return without_folders(notice)
 
 
 def _portable(setting: Any) -> Any:

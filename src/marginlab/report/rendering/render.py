@@ -1,6 +1,7 @@
 """Write a report as files of tables and figures, LaTeX, PDF, HTML and a headline for the terminal."""
 
 import base64
+import json
 import shutil
 import warnings
 from dataclasses import replace
@@ -14,49 +15,76 @@ from marginlab.report.analysis.labels import without_latex
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering import latex, style
 from marginlab.report.rendering.document import Bold, Section, Table
-from marginlab.report.rendering.macros import macros
+from marginlab.report.rendering.folder import staged
+from marginlab.report.rendering.fonts import choose_fonts
+from marginlab.report.rendering.macros import MACROS, macros
 from marginlab.report.rendering.markup import tex
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.pdf import compile_pdf
 from marginlab.report.rendering.sections import sections_of
+from marginlab.report.rendering.setup import SETUP
 from marginlab.report.rendering.table_files import table_csv, table_markdown, table_text
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import bold_places, main_tables
 from marginlab.study import freshness, paths
+
+# More findings than these would fill a terminal.
+_MOST_POINTS = 12
 
 
 def write_report(results: Results, folder: Path | None = None) -> None:
     """A report in another `folder` than the study's own leaves nothing behind in the study."""
-    plan, page, own_folder = results.plan, Page.of(results.output), paths.REPORTS / results.plan.study
+    plan, own_folder = results.plan, paths.REPORTS / results.plan.study
     folder = folder or own_folder
+    with staged(folder, is_whole=True) as stage:
+        write_text(stage / "tables" / MACROS, macros(results, folder / "tables" / MACROS))
+        in_short = _write_documents(results, stage)
+        has_pdf = compile_pdf(stage, folder)
+    if folder == own_folder:
+        write_text(paths.headline(plan.study), _headline(results, in_short, folder, has_pdf))
+        freshness.stamp_report(plan, results.records)
+
+
+def _write_documents(results: Results, folder: Path) -> Section:
+    """Returns the first section."""
+    plan, page = results.plan, Page.of(results.output)
+    names = json.dumps(
+        [plan.settings, plan.report, [data.classes for data in plan.data.values()]], ensure_ascii=False
+    )
+    fonts = choose_fonts(results.output.font, names)
     # A user's own matplotlibrc must not change the report.
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    with (
-        matplotlib.rc_context(defaults | style.figure_settings(page, results.output.font)),
-        warnings.catch_warnings(),
-    ):
+    with matplotlib.rc_context(defaults | style.figure_settings(page, fonts)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        sections = sections_of(results, page)
-        for name in paths.REPORT_FOLDERS:
-            shutil.rmtree(folder / name, ignore_errors=True)
-            (folder / name).mkdir(parents=True)
-        images = {}
+        sections, images = sections_of(results, page), {}
         for picture in (picture for section in sections for picture in section.pictures):
             png = style.save_figure(picture.figure, folder / "figures" / picture.name)
             images[picture.name] = base64.b64encode(png).decode()
             write_text(folder / "figures" / f"{picture.name}.tex", latex.figure_tex(picture, page))
+    if fonts.missing and images:
+        sections[0].paragraphs.append(
+            f"No installed font has the characters {fonts.missing}, so the figures show boxes in their place."
+        )
     for table in (table for section in sections for table in section.tables):
         _write_table(table, page, folder / "tables")
-    write_text(folder / "tables" / "_macros.tex", macros(results))
+    setup = next(section for section in sections if section.title == SETUP)
+    write_text(folder / "tables" / "_setup.tex", latex.section_tex(setup, page))
     shown = [replace(each, tables=[table for table in each.tables if table.shown]) for each in sections]
     for name in ("report.tex", "index.html"):
         write_text(
             folder / name,
             without_latex(_template(name).render(title=plan.title, sections=shown, images=images)),
         )
-    has_pdf = compile_pdf(folder)
-    if folder == own_folder:
-        write_text(paths.headline(plan.study), _headline(results, sections[0], folder, has_pdf))
-        freshness.stamp_report(plan, results.records)
+    return sections[0]
+
+
+def link_gallery(study: str) -> None:
+    """For Snakemake's own report. Snakemake deletes a job's folders before it runs, so it cannot have the
+    real ones.
+    """
+    for name, pattern in (("tables", "*.csv"), ("figures", "*.png")):
+        (gallery := paths.GALLERY / study / name).mkdir(parents=True, exist_ok=True)
+        for file in (paths.REPORTS / study / name).glob(pattern):
+            shutil.copyfile(file, gallery / file.name)
 
 
 def _write_table(table: Table, page: Page, folder: Path) -> None:
@@ -89,8 +117,10 @@ def _headline(results: Results, in_short: Section, folder: Path, has_pdf: bool) 
         if not grid.started:
             parts.append(f"{grid.title}: not run.")
             continue
-        title = f"{grid.title}: test {grid.metric.label}{', %' * grid.metric.in_percent} (* best)"
+        title = f"{grid.title}: test {grid.metric.label}{', %' * grid.metric.in_percent}"
+        title += " (* not beaten by any other)" * bool(bold_places(grid, grid.metric))
         parts += [f"{title}\n{table_text(table)}" for table in main_tables(grid)]
     parts += [paragraph for paragraph in in_short.paragraphs if not paragraph.startswith("Below")]
+    parts += in_short.points if len(in_short.points) <= _MOST_POINTS else []
     parts.append(f"Report: {folder / 'index.html'}" + f" and {folder / 'report.pdf'}" * has_pdf)
     return "\n".join(parts)

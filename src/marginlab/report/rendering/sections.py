@@ -23,6 +23,8 @@ from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.phrases import listed
 from marginlab.report.rendering.planes import decision_regions, weights_data
 from marginlab.report.rendering.provenance import provenance
+from marginlab.report.rendering.ranks import rank_parts
+from marginlab.report.rendering.setup import setup_section
 from marginlab.report.rendering.tables import further_metric_tables, main_tables
 
 _APPENDIX = "Long tables"
@@ -43,6 +45,7 @@ def sections_of(results: Results, page: Page) -> list[Section]:
         *claims_section(results),
         *bounds_section(results),
         *[Section(_APPENDIX, tables=long)] * bool(long),
+        setup_section(results),
         provenance(results),
     ]
 
@@ -73,6 +76,8 @@ def _experiments(results: Results, page: Page) -> Iterator[Section]:
             ):
                 explained.add("weights")
                 section.pictures.append(weights_data(grid.name, page))
+        for part in rank_parts(experiment, results, page):
+            section.tables.append(part) if isinstance(part, Table) else section.pictures.append(part)
         if section.tables:
             yield section
 
@@ -106,7 +111,7 @@ def _not_run(results: Results) -> Iterator[Section]:
     grids = [grid for grid in results.grids() if not grid.started]
     points = []
     for grid in grids:
-        datasets = listed(dict.fromkeys(result.cell.dataset for result in grid.results))
+        datasets = listed(dict.fromkeys(result.dataset for result in grid.results))
         runs = len({run.id for result in grid.results for run in result.runs})
         reasons = dict.fromkeys(r.cell.not_run for r in grid.results if r.cell.not_run and not runs)
         points.append(

@@ -12,31 +12,21 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from marginlab._files import replacing
-from marginlab._words import say
 from marginlab.report.analysis.labels import without_latex
+from marginlab.report.rendering.fonts import Fonts
 from marginlab.report.rendering.page import Page
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers repeat what colours say.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C")
 MARKERS = "osD^vP*X<>h"
-# Both come with matplotlib, so the figures are the same on every machine.
-_SANS, _SERIF = "DejaVu Sans", "STIXGeneral"
-_FONTS = {"sans": _SANS, "sans-serif": _SANS, "serif": _SERIF, "times": _SERIF}
 _EMS_IN_A_LETTER = 0.58
 _MOST_INCHES_HIGH = 6.8
 
 
-def figure_settings(page: Page, font: str) -> Any:
+def figure_settings(page: Page, fonts: Fonts) -> Any:
     """All text has one size, so that none falls under the smallest."""
-    family = _FONTS.get(font.lower(), font)
-    try:
-        wanted = font_manager.FontProperties(family=[family])
-        file = str(font_manager.findfont(wanted, fallback_to_default=False))
-    except ValueError:
-        say(f"warning: report.font: '{font}' is not installed here, so the figures use 'sans'")
-        family, file = _SANS, ""
     return {
-        "font.family": list(dict.fromkeys([family, _SANS])),
+        "font.family": list(fonts.files),
         "font.size": page.figure_font_size,
         "axes.titlesize": "medium",
         "figure.labelsize": "medium",
@@ -53,7 +43,7 @@ def figure_settings(page: Page, font: str) -> Any:
         "legend.handlelength": 2.5,
         "legend.handletextpad": 0.5,
         # Publishers want TrueType, but matplotlib can embed OpenType only as Type 3.
-        "pdf.fonttype": 3 if file.lower().endswith(".otf") else 42,
+        "pdf.fonttype": 42 if all(file.lower().endswith(".ttf") for file in fonts.files.values()) else 3,
     }
 
 

@@ -1,4 +1,4 @@
-"""The machine-readable results: summary.csv, runs.csv, curves.csv and metrics.json."""
+"""The machine-readable results: the CSV files and metrics.json."""
 
 import json
 import statistics
@@ -6,14 +6,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from marginlab._errors import InputError
 from marginlab._files import write_json, write_text
 from marginlab._words import say
+from marginlab.report.analysis.cells import Result, tuning_metric
 from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.labels import key_phrase
 from marginlab.report.analysis.results import Results
-from marginlab.report.analysis.rows import Rows, run_rows, summary_rows, swept_columns
+from marginlab.report.analysis.rows import (
+    Rows,
+    comparison_rows,
+    rank_rows,
+    run_rows,
+    summary_rows,
+    swept_columns,
+)
+from marginlab.report.rendering.folder import require_room, staged
 from marginlab.report.rendering.markup import to_csv
 from marginlab.study import paths
 from marginlab.study.earlier_reports import keep_fuller_report
@@ -24,24 +32,18 @@ _MOST_EPOCHS = 100
 
 def write_summary(results: Results, folder: Path | None = None) -> None:
     """The first step of writing a report, and so the one that saves a fuller report from being replaced."""
-    if folder:
-        _require_own_folders(folder)
     folder = folder or paths.REPORTS / results.plan.study
+    require_room(folder, (*paths.REPORT_FILES, "report.pdf"))
     usable = {run_id for run_id, record in results.records.items() if record["status"] != "diverged"}
     if notice := keep_fuller_report(results.plan, usable, folder):
         say(notice)
-    write_text(folder / "summary.csv", _csv(summary_rows(results), results))
-    write_text(folder / "runs.csv", _csv(run_rows(results), results))
+    tables = {"summary": summary_rows, "runs": run_rows, "comparisons": comparison_rows, "ranks": rank_rows}
     lines = (line for grid in results.grids() for line in (*_sweep_lines(grid), *_learning_lines(grid)))
-    write_text(folder / "curves.csv", to_csv([("plot", "series", "x", "y"), *lines]))
-    write_json(folder / "metrics.json", _metrics(results))
-
-
-def _require_own_folders(folder: Path) -> None:
-    """A report replaces its folders of tables and figures whole, and another folder may have such too."""
-    for taken in (folder / name for name in paths.REPORT_FOLDERS):
-        if taken.is_dir() and any(taken.iterdir()) and not (folder / "summary.csv").is_file():
-            raise InputError(f"{taken} is not a report's, and would be replaced. Choose another folder.")
+    with staged(folder, is_whole=False) as stage:
+        for name, rows_of in tables.items():
+            write_text(stage / f"{name}.csv", _csv(rows_of(results), results))
+        write_text(stage / "curves.csv", to_csv([("plot", "series", "x", "y"), *lines]))
+        write_json(stage / "metrics.json", _metrics(results))
 
 
 def _csv(table: Rows, results: Results) -> str:
@@ -90,13 +92,28 @@ def _learning_lines(grid: Grid) -> Iterator[tuple[str, ...]]:
 
 
 def _metrics(results: Results) -> dict[str, Any]:
-    """Each cell's means, nested as dataset, method, setting and metric for `dvc metrics diff`."""
+    """Each cell's means, nested as dataset, method, setting and metric for `dvc metrics diff`.
+
+    Validation scores come first, since they are the ones to choose settings by.
+    """
     tree: dict[str, Any] = {}
     for result in results.cells:
-        for metric in (result.experiment.metric, *result.experiment.metrics):
-            if ours := result.spread(metric):
-                node = tree
-                for key in filter(None, (result.cell.dataset, result.cell.method, result.cell.setting)):
-                    node = node.setdefault(key, {})
-                node[metric] = round(ours.mean, 4)
+        names = (result.experiment.metric, *result.experiment.metrics)
+        if means := {name: found.mean for name in names if (found := result.spread(name))}:
+            node = tree
+            for key in filter(None, (result.cell.dataset, result.cell.method, result.cell.setting)):
+                node = node.setdefault(key, {})
+            node |= {name: round(mean, 4) for name, mean in (_validation(result, results) | means).items()}
     return tree
+
+
+def _validation(result: Result, results: Results) -> dict[str, float]:
+    metric = tuning_metric(result, results.output)
+    by_curve = [record["curves"].get("validation_accuracy", [None])[-1] for record in result.records]
+    by_tuning = [record["details"].get("validation_score") for record in result.records]
+    found = {} if None in by_curve else {"validation_accuracy": statistics.fmean(by_curve)}
+    if None not in by_tuning:
+        found[f"validation_{metric.name}"] = statistics.fmean(by_tuning) * (
+            1 if metric.higher_is_better else -1
+        )
+    return found

@@ -23,7 +23,7 @@ def table_csv(table: Table) -> str:
 
 
 def table_text(table: Table) -> str:
-    """The best values carry a star, which survives a pipe where bold type does not."""
+    """Bold values carry a star, which survives a pipe where bold type does not."""
     from rich import box
     from rich.console import Console
     from rich.table import Table as Layout

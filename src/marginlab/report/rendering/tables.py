@@ -6,15 +6,17 @@ from dataclasses import replace
 
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Row
 from marginlab.report.analysis.labels import key_phrase, key_title, short_key, value_label
+from marginlab.report.analysis.statistics import LEVEL
 from marginlab.report.rendering.document import Bold, Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
     cell_text,
-    fixed,
+    coverage_notes,
     heading,
     measured,
     metric_notes,
     repeats_note,
+    without_folders,
 )
 from marginlab.study.settings.output import Metric
 
@@ -48,7 +50,14 @@ def cell_table(grid: Grid, kind: str, caption: str, header: list[str], rows: dic
         [*[grid.column_label(column)] * several, *_row_names(grid, row), *texts]
         for (row, column), texts in rows.items()
     ]
-    return Table(f"{grid.name}.{kind}", caption, "l" * len(corner) + "r" * len(header), corner + header, body)
+    return Table(
+        f"{grid.name}.{kind}",
+        caption,
+        "l" * len(corner) + "r" * len(header),
+        corner + header,
+        body,
+        grouped=len(corner) > 1,
+    )
 
 
 def column_heading(grid: Grid) -> str:
@@ -67,24 +76,30 @@ def _row_names(grid: Grid, row: Row) -> list[str]:
     ]
 
 
+def bold_places(grid: Grid, metric: Metric) -> set[Place]:
+    """The results that no other is shown to beat, where some are beaten."""
+    bold = set[Place]()
+    for places, _ in grid.rankings(metric):
+        if len(unbeaten := grid.contest(places, metric).unbeaten) < len(places):
+            bold |= {place for place in places if grid.cells[place] in unbeaten}
+    return bold
+
+
 def _texts(grid: Grid, metric: Metric) -> dict[Place, str]:
-    """Means that print the same as the best are all bold."""
-    texts = {place: cell_text(result, metric) for place, result in grid.cells.items()}
-    for places, _ in grid.rankings(metric) if len(grid.rows) > 1 else ():
-        spreads = (grid.cells[place].spread(metric.name) for place in places)
-        means = [found and fixed(found.mean, metric.decimals) for found in spreads]
-        texts |= {
-            place: Bold(texts[place]) for place, mean in zip(places, means, strict=True) if mean == means[0]
-        }
-    return texts
+    bold = bold_places(grid, metric)
+    return {place: (Bold if place in bold else str)(cell_text(r, metric)) for place, r in grid.cells.items()}
 
 
 def _notes(grid: Grid, metrics: list[Metric]) -> str:
     notes = ""
-    if len(grid.rows) > 1 and any(grid.rankings(metric) for metric in metrics):
+    duels = [duel for metric in metrics for contest in grid.contests(metric) for duel in contest.duels]
+    if duels:
         notes += (
-            f" The best mean{' on the same data' * bool(set(grid.row_keys) & set(grid.data_keys))} is bold."
+            f" Where the tests find a difference on the same data, the results that no other beats are bold "
+            f"({LEVEL:.0%} level, Holm's correction).{coverage_notes(duel.difference for duel in duels)}"
         )
+    causes = {r.label: without_folders(r.failure.splitlines()[0])[:200] for r in grid.results if r.failure}
+    notes += "".join(f" {label} failed: {cause.rstrip('.')}." for label, cause in causes.items())
     if any(None in row.values for row in grid.rows):
         notes += " A dash marks a setting that does not affect the method."
     reasons = dict.fromkeys(result.cell.not_run for result in grid.results if result.cell.not_run)
@@ -101,7 +116,8 @@ def _metric_tables(grid: Grid, metric: Metric, name: str) -> Iterator[Table]:
     columns = list(map(grid.column_label, grid.columns))
     body = [[texts[row, column] for column in grid.columns] for row in grid.rows]
     corner, down, across = _row_header(grid), [_row_names(grid, row) for row in grid.rows], columns
-    if len(columns) > max(len(grid.rows), 3) and not grid.row_keys:
+    is_wide = len(columns) > max(len(grid.rows), 3) and not grid.row_keys
+    if is_wide if grid.experiment.transposed is None else grid.experiment.transposed:
         corner, down, across = (
             [key_title(grid.axis)],
             [[c] for c in columns],
@@ -113,5 +129,12 @@ def _metric_tables(grid: Grid, metric: Metric, name: str) -> Iterator[Table]:
     for start in range(0, len(across), _MOST_COLUMNS):
         part = slice(start, start + _MOST_COLUMNS)
         rows = [[*names, *row[part]] for names, row in zip(down, body, strict=True)]
-        table = Table(name, caption, "l" * len(corner) + "r" * len(across[part]), corner + across[part], rows)
+        table = Table(
+            name,
+            caption,
+            "l" * len(corner) + "r" * len(across[part]),
+            corner + across[part],
+            rows,
+            grouped=len(corner) > 1,
+        )
         yield replace(table, name=f"{name}.{start // _MOST_COLUMNS + 1}") if start else table

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.study.planning.plan import DataTask, SplitTask
+from marginlab.study.planning.plan import DataTask, Fold, SplitTask
 
 # Raise it if the same settings come to choose other rows.
 SPLITS_VERSION = 1
@@ -36,10 +37,14 @@ def size_word(percent: float | None, count: int | None) -> str:
     return str(count) if count else f"{percent:g}pc"
 
 
-def split_task(data: DataTask, kind: str, percent: float | None, count: int | None, seed: int) -> SplitTask:
+def split_task(
+    data: DataTask, kind: str, percent: float | None, count: int | None, seed: int, fold: Fold | None = None
+) -> SplitTask:
     content = (data.id, kind, percent, count, seed)
-    name = hashed_name([data.source, kind, size_word(percent, count)], [*content, SPLITS_VERSION])
-    return SplitTask(name, *content)
+    words = [data.source, f"fold{fold.index + 1}" if fold else kind, size_word(percent, count)]
+    return SplitTask(
+        hashed_name(words, [*content, SPLITS_VERSION, *([asdict(fold)] if fold else [])]), *content, fold
+    )
 
 
 def run_words(method: str, seed: int, data: DataTask, split: SplitTask | None) -> list[str]:

@@ -35,6 +35,10 @@ def code_hash(module: str) -> str:
     return json_digest(trees)[:16] if files else ""
 
 
+def is_at_hand(module: str) -> bool:
+    return bool(_find(module, [str(Path.cwd()), *_roots_of(module.partition(".")[0])]))
+
+
 def own_files(module: str) -> tuple[Path, ...]:
     """The module, and what it imports from its own or the study's folder, however indirectly."""
     roots = [str(Path.cwd())]

@@ -37,13 +37,25 @@ class DataTask:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """Number `index` of `count`, in the partition that `seed` draws."""
+
+    seed: list[int]
+    index: int
+    count: int
+
+
+@dataclass(frozen=True)
 class SplitTask:
+    """With a `fold`, any size is drawn from that fold's training rows."""
+
     id: str
     data: str
     kind: str
     percent: float | None
     count: int | None
     seed: int
+    fold: Fold | None = None
 
 
 @dataclass(frozen=True)
@@ -155,6 +167,8 @@ class Experiment:
     latex: dict[str, str] = field(default_factory=dict)
     note: str | None = None
     control: bool = False
+    folds: int | None = None
+    transposed: bool | None = None
 
     @property
     def axis(self) -> str | None:
@@ -179,7 +193,7 @@ class Plan:
     """`runs`, `data` and `splits` are the whole study's. `jobs` holds the part of it that was chosen.
 
     `metric_code` has a hash of each of the user's own metrics. `only_for_heads` names the nets that were
-    not chosen, but that chosen heads need.
+    not chosen, but that chosen heads need. `borrowed` names the data and code that this folder lacks.
     """
 
     study: str
@@ -194,6 +208,7 @@ class Plan:
     metric_code: dict[str, str] = field(default_factory=dict)
     pins: Pins = field(default_factory=Pins)
     only_for_heads: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()
 
     @property
     def chosen(self) -> dict[str, Run]:

@@ -9,27 +9,33 @@ from marginlab.datasets.catalogue import SOURCES
 from marginlab.methods import abilities
 from marginlab.methods.abilities import LearnsFeatures
 from marginlab.methods.schema import unknown
-from marginlab.study.planning.data import DataPlanner, plan_split
+from marginlab.study.planning.data import DataPlanner, plan_fold, plan_split
 from marginlab.study.planning.entries import Entry, Point, points_of
 from marginlab.study.planning.identity import run_id
 from marginlab.study.planning.jobs import PlannedRun, group_into_jobs
-from marginlab.study.planning.own_code import code_hash, modules_of
+from marginlab.study.planning.own_code import code_hash, is_at_hand, modules_of
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Pins, Plan, Run, SplitTask
 from marginlab.study.planning.selection import chosen_runs
+from marginlab.study.settings.output import MetricSettings
 from marginlab.study.settings.schema import ExperimentSettings, Settings
 
 MOST_RUNS = 1_000_000
 
 
-def make_plan(settings: Settings, *, on_gpus: bool = False, pins: Pins | None = None) -> Plan:
-    """`on_gpus` changes only how runs are grouped into jobs. `pins` come from an export."""
-    return _Planner(settings, pins or Pins()).plan(on_gpus)
+def make_plan(
+    settings: Settings, *, on_gpus: bool = False, pins: Pins | None = None, own_first: bool = False
+) -> Plan:
+    """`on_gpus` changes only how runs are grouped into jobs. `pins` come from an export. With `own_first`,
+    they stand in only for what this folder lacks.
+    """
+    return _Planner(settings, pins or Pins(), own_first).plan(on_gpus)
 
 
 class _Planner:
-    def __init__(self, settings: Settings, pins: Pins) -> None:
-        self.settings, self.pins = settings, pins
-        self.datasets = DataPlanner(settings, pins.data)
+    def __init__(self, settings: Settings, pins: Pins, own_first: bool) -> None:
+        self.settings, self.pins, self.own_first = settings, pins, own_first
+        self.borrowed_code: list[str] = []
+        self.datasets = DataPlanner(settings, pins.data, own_first)
         self.own_code: dict[str, str] = {}
         self.data: dict[str, DataTask] = {}
         self.splits: dict[str, SplitTask] = {}
@@ -86,12 +92,16 @@ class _Planner:
             metric_code,
             pins,
             tuple(sorted(only_for_heads)),
+            (*self.datasets.borrowed, *self.borrowed_code),
         )
 
     def code_hash(self, module: str) -> str:
         if module not in self.own_code:
-            pinned = self.pins.own_code
-            self.own_code[module] = pinned[module] if module in pinned else code_hash(module)
+            if module in self.pins.own_code and not (self.own_first and is_at_hand(module)):
+                self.own_code[module] = self.pins.own_code[module]
+                self.borrowed_code.append(module)
+            else:
+                self.own_code[module] = code_hash(module)
         return self.own_code[module]
 
     def _experiment(self, name: str, experiment: ExperimentSettings) -> Experiment:
@@ -125,6 +135,8 @@ class _Planner:
             {entry.name: typed.latex for typed, entry in rows if typed.latex},
             experiment.note,
             experiment.control,
+            experiment.folds,
+            experiment.transposed,
         )
 
     def _cell(
@@ -134,10 +146,7 @@ class _Planner:
         self._claim_row(owner, dataset, entry.name, setting)
         place = " / ".join(filter(None, (owner, dataset, entry.name, setting)))
         runs = []
-        for seed in range(entry.repeats):
-            if seed == 0 or experiment.resample:
-                data = self.datasets.task(dataset, swept, seed)
-                split, rows = plan_split(data, experiment.split, swept, seed)
+        for seed, (data, split, rows) in enumerate(self._draws(experiment, dataset, swept, entry.repeats)):
             if (most := entry.resolved.max_rows) and rows > most:
                 reason = f"{rows:,} training rows are more than the baselines' limit of {most:,}"
                 return Cell(dataset, entry.name, setting, rows, [], reason, swept)
@@ -145,8 +154,9 @@ class _Planner:
                 settings = entry.method.for_inputs(settings, images=data.shape.images)
                 stratified = swept.get("split.kind", experiment.split.kind) == "stratified"
                 drawn = SOURCES[data.source].synthetic or (stratified and (split or "percent" in swept))
-                if experiment.resample and not drawn:
+                if experiment.resample and not (drawn or experiment.folds):
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
+                settings = settings | self._tuning_metric(experiment, entry, settings)
                 if isinstance(entry.method, LearnsFeatures):
                     settings = settings | self._duties(entry, dataset, data, experiment.outliers)
             self.data[data.id] = data
@@ -168,6 +178,41 @@ class _Planner:
                 self.planned.append(PlannedRun(run, entry, column, data, rows, experiment.threads))
         return Cell(dataset, entry.name, setting, rows, runs, values=swept)
 
+    def _draws(
+        self, experiment: ExperimentSettings, dataset: str, swept: dict[str, Any], repeats: int
+    ) -> list[tuple[DataTask, SplitTask | None, int]]:
+        """The data, the split and the number of training rows for each run of a cell."""
+        if folds := experiment.folds:
+            data = self.datasets.task(dataset, swept, 0, whole=True)
+            # Time has only one order, so there is no second partition.
+            count = folds * (1 if data.in_order else repeats)
+            return [(data, *plan_fold(data, experiment.split, swept, run, folds)) for run in range(count)]
+        tasks = [
+            self.datasets.task(dataset, swept, seed) for seed in range(repeats if experiment.resample else 1)
+        ]
+        draws = [(data, *plan_split(data, experiment.split, swept, seed)) for seed, data in enumerate(tasks)]
+        return draws if experiment.resample else draws * repeats
+
+    def _tuning_metric(
+        self, experiment: ExperimentSettings, entry: Entry, settings: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Nothing where the method's own measure, the accuracy or with `balanced` its mean over the classes,
+        serves."""
+        report = self.settings.studies[self.settings.study].report
+        metric = report.metric((experiment.metrics or ["accuracy"])[0])
+        is_its_own = metric.reads == "record" or (experiment.balanced and metric.name == "balanced_accuracy")
+        is_beyond_it = metric.reads == "probabilities" and not entry.method.may_give_probabilities(settings)
+        if is_its_own or is_beyond_it or not entry.method.search_space(settings):
+            return {}
+        given = report.metrics.get(metric.name, MetricSettings())
+        return {
+            "tuning_metric": {
+                "name": metric.name,
+                "better": given.better,
+                "probabilities": given.probabilities,
+            }
+        }
+
     def _run(
         self,
         entry: Entry,
@@ -178,10 +223,10 @@ class _Planner:
         place: str,
     ) -> Run:
         method, name = entry.method, entry.resolved.method
-        version = self.pins.versions.get(name, method.version)
-        hashes = {
-            module: self.code_hash(module) for module in modules_of(abilities.own_code(method, settings))
-        }
+        version = method.version if self.own_first else self.pins.versions.get(name, method.version)
+        metric = filter(is_import_path, [settings.get("tuning_metric", {}).get("name")])
+        called = [*abilities.own_code(method, settings), *metric]
+        hashes = {module: self.code_hash(module) for module in modules_of(called)}
         own_code = {module: found for module, found in hashes.items() if found}
         identity = run_id(name, version, method.presets.distinctive(settings), seed, data, split, own_code)
         return Run(
@@ -252,4 +297,4 @@ def _require_effect(key: str, cells: list[Cell]) -> None:
 def _run_count(experiment: ExperimentSettings) -> int:
     settings = math.prod(map(len, (experiment.sweep or {}).values()))
     repeats = sum(entry.repeats or experiment.repeats for entry in experiment.methods)
-    return len(experiment.datasets) * settings * repeats
+    return len(experiment.datasets) * settings * repeats * (experiment.folds or 1)

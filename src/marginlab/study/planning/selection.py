@@ -22,7 +22,11 @@ def chosen_runs(settings: Settings, experiments: list[Experiment], typed: dict[s
         for each, cell in cells
         if all(_has(cell, key, wanted) for key in cell.values if (each.name, key) in named)
     ]
-    return {run for _, cell in cells for run in cell.runs[: settings.repeats]}
+    return {
+        run
+        for each, cell in cells
+        for run in cell.runs[: settings.repeats and settings.repeats * (each.folds or 1)]
+    }
 
 
 def _narrowed(

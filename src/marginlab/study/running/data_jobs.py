@@ -18,6 +18,7 @@ from marginlab.datasets.dataset import (
     save_split,
 )
 from marginlab.datasets.local_files import Located, content_digest, digest_file_of
+from marginlab.splits.folds import cross_validation_fold
 from marginlab.splits.subsets import rows_for_percent, training_rows
 from marginlab.study import paths
 from marginlab.study.planning.backbone import folder_in_study
@@ -132,18 +133,24 @@ def _forget_digests(task: DataTask) -> None:
 
 def make_split(task: SplitTask) -> None:
     y, classes = load_training_labels(paths.prepared(task.data))
-    count = task.count or rows_for_percent(task.percent or 100, len(y))
+    groups, in_order = load_training_groups(paths.prepared(task.data))
+    pool, tested = np.arange(len(y)), None
+    if fold := task.fold:
+        pool, tested = cross_validation_fold(y, groups, in_order, fold.seed, fold.index, fold.count)
+    count = task.count or rows_for_percent(task.percent or 100, len(pool))
     if count > len(y):
         raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
-    groups, in_order = load_training_groups(paths.prepared(task.data))
     # Any rows of the earlier runs are earlier than the test rows, so these long runs need not stay whole.
-    rows = training_rows(y, kind=task.kind, count=count, seed=task.seed, groups=None if in_order else groups)
+    whole = None if in_order or groups is None else groups[pool]
+    rows = pool[
+        training_rows(y[pool], kind=task.kind, count=min(count, len(pool)), seed=task.seed, groups=whole)
+    ]
     advice = "Use more rows" + (", or kind: stratified." if task.kind == "first" else ".")
     if len(np.unique(y[rows])) < 2:
         raise InputError(f"the split {task.id} holds only one class. {advice}")
     for notice in missing_classes(y, rows, classes):
         say(f"warning: {notice} {advice}")
-    save_split(paths.split(task.id), rows, len(y))
+    save_split(paths.split(task.id), rows, np.setdiff1d(pool, rows) if tested is None else tested)
 
 
 def missing_classes(y: np.ndarray, rows: np.ndarray | None, classes: list[str]) -> list[str]:

@@ -5,7 +5,6 @@ agree with them. If the report is out of date it also writes the plan, which is 
 """
 
 import gc
-import os
 import sys
 from contextlib import nullcontext
 from functools import cached_property
@@ -21,7 +20,7 @@ from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.study import freshness, locks, paths
 from marginlab.study.earlier_reports import keep_fuller_report
-from marginlab.study.planning.plan import DataTask, Plan
+from marginlab.study.planning.plan import DataTask
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.edits import Watch
 from marginlab.study.running.graph import SplitJob, TrainJob, make_graph
@@ -32,7 +31,6 @@ from marginlab.study.running.requests import Requests
 from marginlab.study.running.start import hand_out
 from marginlab.study.running.task_files import read_task, write_plan
 from marginlab.study.settings.params_file import load_settings
-from marginlab.study.store import backups
 from marginlab.study.store.records import survey
 from marginlab.study.store.states import run_states
 
@@ -74,7 +72,6 @@ class Driver:
         # Beside a running study this one may look, as a dry run does, but may change and start nothing.
         self._folder_was_free = lock is not None
         with lock or nullcontext():
-            _recover(plan)
             self._found = run_states(plan)
             self._pending = plan.pending_jobs(self._found.finished)
             self._report_is_current = not self._pending and freshness.report_is_current(
@@ -117,7 +114,7 @@ class Driver:
         folder = paths.REPORTS / self._plan.study
         if self._report_is_current:
             _tell(f"The study '{self._plan.study}' is up to date: {folder / 'index.html'}")
-        return [str(folder / name) for name in (*paths.REPORT_FILES, *paths.REPORT_FOLDERS)]
+        return [str(folder / name) for name in paths.REPORT_FILES]
 
     def data_files(self, _: Any) -> list[str]:
         return _inputs(self._data_files(), current=self._data_is_current())
@@ -188,7 +185,7 @@ class Driver:
             paths.LOGS.mkdir(exist_ok=True)
             hand_out(plan, self._graph, self._pending, tasks, self._launch)
             coming = {*finished, *(run.id for task in tasks for run in task.runs)}
-            # Now, since Snakemake deletes a report before the job that replaces it starts.
+            # Now, so that the notice reaches the terminal and not a job's log.
             if self._wants_report and (kept := keep_fuller_report(plan, coming)):
                 _tell(kept)
         chosen = plan.chosen
@@ -227,20 +224,6 @@ def _inputs(files: list[Path] | list[str], *, current: bool) -> list[str]:
     """For a job whose outputs are judged by their content, since modification times cannot tell."""
     names = [*map(str, files), *([str(paths.PLAN)] if paths.PLAN.exists() else [])]
     return list(map(ancient, names)) if current else names
-
-
-def _recover(plan: Plan) -> None:
-    """Undo what `dvc exp run` deleted. Anywhere else a missing run may have been deleted on purpose."""
-    lost = backups.lost_runs()
-    if lost and "DVC_EXP_BASELINE_REV" in os.environ:
-        for run_id in lost:
-            backups.restore(run_id)
-        _tell(f"Restored {count_of(len(lost), 'run')} that DVC had not recorded.")
-    elif needed := [run_id for run_id in lost if run_id in plan.runs]:
-        _tell(
-            f"To be trained again: {count_of(len(needed), 'deleted run')}. To get them back instead, stop "
-            f"and run: cp -Rn {paths.BACKUPS}/. {paths.RUNS}"
-        )
 
 
 def _tell(message: str) -> None:

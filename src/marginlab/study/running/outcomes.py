@@ -13,16 +13,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from marginlab import methods
-from marginlab._errors import InputError
 from marginlab._files import json_digest, write_json
 from marginlab._user_code import allow_own_code
 from marginlab.methods.work import Fit, Predictor, Trained, Tuning, Work, dense, percent
+from marginlab.study.metrics import judge_by, stored_form
 from marginlab.study.planning.identity import require_unchanged
 from marginlab.study.planning.own_code import code_hash
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running.job_data import JobData
 from marginlab.study.store.records import SCORES, WEIGHTS
-from marginlab.study.store.scores import Scores, write_scores
+from marginlab.study.store.scores import write_scores
 
 _REGION_PIXELS = 240
 _WORTH_KEEPING_SECONDS = 1.0
@@ -52,6 +52,8 @@ def outcomes(task: TrainTask, wanted: list[Run], job_data: JobData) -> Iterator[
         method = methods.get(group[0].method)
         fits, work = job_data.work_for(group)
         method.import_libraries()
+        if metric := group[0].settings.get("tuning_metric"):
+            work = replace(work, judge=judge_by(metric, job_data.n_classes, len(job_data.test_part.y)))
         with threadpool_limits(job_data.threads):
             tunings = _tunings(group, fits, work)
             for run, fit, tuning, trained in zip(
@@ -129,23 +131,21 @@ def _outcome(
     files: dict[str, Callable[[Path], None]] = {}
     if classifier:
         assert work.test
-        test = work.test.take(fit.test_rows)
-        scores, predicted = classifier.decide(test.X)
-        metrics = {"accuracy": percent(predicted == test.y), "error": percent(predicted != test.y)}
-        trained = method.measure(trained, fit, work, scores)
+        found = stored_form(classifier, work.test.take(fit.test_rows), n_classes)
+        hits = found.predicted == found.y_true
+        metrics = {"accuracy": percent(hits), "error": percent(~hits)}
+        trained = method.measure(trained, fit, work, found.scores[:, classifier.classes])
         if task.store_scores:
-            found = Scores(
-                _for_all_classes(scores, classifier, n_classes),
-                test.y,
-                predicted.astype(np.int64),
-                classifier.kind,
-            )
             files[SCORES] = partial(write_scores, found)
         if run.settings.get("save_weights"):
             files[WEIGHTS] = classifier.save
         if run.seed == 0 and not task.stacked and work.train.X.shape[1:] == (2,):
             files["regions.npz"] = _decision_regions(classifier, work.train.X)
-    details = trained.details | tuning.details
+    details = (
+        trained.details
+        | tuning.details
+        | ({} if tuning.score is None else {"validation_score": tuning.score})
+    )
     return Outcome(
         metrics | trained.metrics,
         trained.seconds,
@@ -157,18 +157,6 @@ def _outcome(
         trained.libraries,
         files,
     )
-
-
-def _for_all_classes(scores: np.ndarray, classifier: Predictor, n_classes: int) -> np.ndarray:
-    """A class that the training rows lack gets the lowest score."""
-    if scores.shape[1:] != (len(classifier.classes),):
-        raise InputError(
-            f"a classifier of {len(classifier.classes)} classes gave scores of shape {scores.shape}."
-        )
-    lowest = 0 if classifier.kind == "probabilities" else np.finfo(np.float32).min
-    widened = np.full((len(scores), n_classes), lowest, np.float32)
-    widened[:, classifier.classes] = scores
-    return widened
 
 
 def _decision_regions(classifier: Predictor, X: Any) -> Callable[[Path], None]:

@@ -114,4 +114,8 @@ def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callab
 
 
 def _same(outcome: Outcome, record: Record) -> bool:
-    return all(getattr(outcome, key) == record[key] for key in ("metrics", "chosen", "curves", "details"))
+    # A later release may note further details.
+    details = {key: outcome.details.get(key) for key in record["details"]}
+    return details == record["details"] and all(
+        getattr(outcome, key) == record[key] for key in ("metrics", "chosen", "curves")
+    )

@@ -65,7 +65,9 @@ _Decimals = Annotated[Natural, Field(le=8)]
 
 class MetricSettings(Section):
     better: Literal["higher", "lower"] | None = None
-    """Your own function: which way is better. Without it, lower, and the report says that it assumed so."""
+    """Your own function: which way is better. Without it, that is found by trying it on right and wrong
+    scores.
+    """
     probabilities: bool = False
     """Your own function: pass it probabilities in place of the raw scores."""
     label: Annotated[str, Field(min_length=1)] | None = None
@@ -84,7 +86,7 @@ class ReportSettings(Section):
     font_size: Annotated[Real, Field(ge=8, le=14)] = 10
     """Your paper's text size in points. The figures' text is 2 points smaller, and never under 7."""
     decimals: _Decimals | None = None
-    """Decimals of the results. Without it, 2 for percentages and 3 for other metrics."""
+    """Decimals of percentages (2). Other metrics have as many, but at least 3."""
     metrics: dict[MetricName, MetricSettings] = {}
     """More about the metrics that the experiments list, by name."""
     confusion: Literal["best", "all", "none"] = "best"
@@ -120,5 +122,6 @@ class ReportSettings(Section):
             in_percent=False,
             decimals=3,
         )
-        decimals = next(n for n in (given.decimals, self.decimals, known.decimals) if n is not None)
+        usual = self.decimals if known.in_percent else max(self.decimals or 0, known.decimals)
+        decimals = next(n for n in (given.decimals, usual, known.decimals) if n is not None)
         return replace(known, label=given.label or known.label, decimals=decimals)

@@ -62,6 +62,7 @@ def _merge(base: Any, changes: Any) -> Any:
 def _describe(problem: ErrorDetails, path: Path, document: Any, overrides: Mapping[str, Any]) -> str:
     context = problem.get("ctx", {})
     key = [part for part in (*problem["loc"], *context.get("key", ())) if part != "[key]"]
+    key = _as_written(document, key)
     where = "command line" if _holds(overrides, key) else f"{path}{_line(document, key)}"
     dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).lstrip(".")
     match problem["type"]:
@@ -78,6 +79,22 @@ def _describe(problem: ErrorDetails, path: Path, document: Any, overrides: Mappi
         case _:
             cause = f"{problem['msg'].replace('Input should', 'must')}, not {problem['input']!r}."
     return f"{where}: {dotted}: {cause}"
+
+
+def _as_written(node: Any, key: Sequence[str | int]) -> list[str | int]:
+    """Pydantic numbers the methods, even where the file names them."""
+    written: list[str | int] = []
+    for part in key:
+        if (
+            written[-1:] == ["methods"]
+            and isinstance(node, Mapping)
+            and isinstance(part, int)
+            and "method" not in node
+        ):
+            part = list(node)[min(part, len(node) - 1)]
+        written.append(part)
+        node = node.get(part) if isinstance(node, Mapping) else None
+    return written
 
 
 def _holds(node: Any, key: Sequence[str | int]) -> bool:

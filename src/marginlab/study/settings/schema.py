@@ -40,6 +40,8 @@ FileSafe = Annotated[str, AfterValidator(_file_safe)]
 class DatasetSettings(Section):
     source: str = OWN
     """A source from the table of data sets. Leave it out for your own data."""
+    title: Annotated[str, Field(min_length=1)] | None = None
+    """What tables, figures and sentences call it. Keys and CSV files keep its name."""
     path: Annotated[str, Field(min_length=1)] | None = None
     """Your own data: a file or an image folder, from the study's folder."""
     test_path: Annotated[str, Field(min_length=1)] | None = None
@@ -97,14 +99,16 @@ class DatasetSettings(Section):
         for key in (
             self.parameters()
             if self.source == OWN
-            else self.model_dump(exclude={"source", "backbone"}, exclude_none=True)
+            else self.model_dump(exclude={"source", "title", "backbone"}, exclude_none=True)
         ):
             if key not in SOURCES[self.source].parameters:
                 raise refuse(f"the source '{self.source}' has no such setting.", key)
         return self
 
     def parameters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"source", "path", "test_path", "backbone"}, exclude_none=True)
+        return self.model_dump(
+            exclude={"source", "title", "path", "test_path", "backbone"}, exclude_none=True
+        )
 
 
 class SplitSettings(Section):
@@ -170,15 +174,28 @@ def _method_entry(entry: Any) -> Any:
     return {"method": entry} if isinstance(entry, str) else entry
 
 
+def _method_entries(given: Any) -> Any:
+    """A mapping's keys are the entries' names, and their methods too unless those are given."""
+    if not isinstance(given, dict) or isinstance(given.get("method"), str):
+        return as_list(given)
+    entries = []
+    for key, entry in given.items():
+        entry = _method_entry(entry or {})
+        if isinstance(entry, dict):
+            entry = {"method": key} | ({"name": str(key)} if entry.get("method", key) != key else {}) | entry
+        entries.append(entry)
+    return entries
+
+
 class ExperimentSettings(Section):
     datasets: Annotated[list[str], *SEVERAL]
     """Names from `datasets`."""
     methods: Annotated[
         list[Annotated[MethodSettings, BeforeValidator(_method_entry)]],
         Field(min_length=1),
-        BeforeValidator(as_list),
+        BeforeValidator(_method_entries),
     ]
-    """The methods to compare."""
+    """The methods to compare: a list, or a mapping from each one's name to its entry."""
     title: str | None = None
     """Heading in the report."""
     note: str | None = None
@@ -186,7 +203,11 @@ class ExperimentSettings(Section):
     control: bool = False
     """Its results stand beside the published ones, but count toward no verdict and no claim."""
     repeats: Repeats = 5
-    """Runs in each cell, with seeds 0, 1, …"""
+    """Runs in each cell, with seeds 0, 1, … With `folds`, the number of partitions."""
+    folds: Annotated[int, Field(ge=2, le=1_000), NUMBER] | None = None
+    """Cross-validate: each repeat partitions all the labelled rows into so many folds, and each fold is a
+    run.
+    """
     resample: bool = False
     """Give each repeat its own stratified subset or synthetic draw, so that the ± covers the data too."""
     split: SplitSettings = SplitSettings()
@@ -194,7 +215,9 @@ class ExperimentSettings(Section):
     sweep: dict[str, list[Any]] | None = None
     """The settings that vary, each with its values. Several are crossed."""
     metrics: Annotated[list[MetricName], *SEVERAL] | None = None
-    """Measures to compute from the stored scores. The first heads the tables and the tests."""
+    """Measures to compute from the stored scores. The first heads the tables and the tests, and tuning serves
+    it.
+    """
     balanced: bool = False
     """Weigh the training rows so that each class counts the same."""
     regions: Pattern | None = None
@@ -203,6 +226,8 @@ class ExperimentSettings(Section):
     """Methods, by their names in the table, that a further table compares all the others with."""
     outliers: str | None = None
     """A data set whose test inputs belong to none of the classes. The nets are scored on rejecting them."""
+    transposed: bool | None = None
+    """Whether its table has the methods across. Without it, the longer side runs down the page."""
     threads: Count = 1
     """Cores for each job. A net's last bits can depend on it."""
     nets: NetSettings = NetSettings()

@@ -32,7 +32,15 @@ Pattern = Annotated[str, BeforeValidator(_pattern)]
 ARGUMENTS = "args"
 # The keys that have a short form, and those that no run's result depends on.
 _SHORT = {"split.percent": "percent", "split.count": "count"}
-_NOT_SWEPT = ("dataset.source", "dataset.path", "dataset.test_path", "nets.stack", "nets.tune", "svm.device")
+_NOT_SWEPT = (
+    "dataset.source",
+    "dataset.title",
+    "dataset.path",
+    "dataset.test_path",
+    "nets.stack",
+    "nets.tune",
+    "svm.device",
+)
 
 
 class Sweep(Section):

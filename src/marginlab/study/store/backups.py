@@ -5,32 +5,45 @@
 
 import os
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from marginlab._files import replacing
+from marginlab._words import count_of
 from marginlab.study import paths
 
 
 def keep_backup(run_id: str) -> None:
     drop_backup(run_id)
-    _link_all(paths.RUNS / run_id, paths.BACKUPS / run_id)
+    _link_all(paths.RUNS / run_id, paths.backups() / run_id)
 
 
 def drop_backup(run_id: str) -> None:
-    shutil.rmtree(paths.BACKUPS / run_id, ignore_errors=True)
+    shutil.rmtree(paths.backups() / run_id, ignore_errors=True)
 
 
-def lost_runs() -> list[str]:
-    kept = (record.parent.name for record in paths.BACKUPS.glob("*/record.json"))
+def recover(planned: Container[str]) -> list[str]:
+    """Undo what DVC deleted, and give the notices. Without DVC, a run may have been deleted on purpose."""
+    lost = _lost_runs()
+    if lost and ("DVC_ROOT" in os.environ or Path("dvc.lock").exists()):
+        for run_id in lost:
+            _link_all(paths.backups() / run_id, paths.RUNS / run_id)
+        return [f"Restored {count_of(len(lost), 'run')} that DVC had not recorded."]
+    if needed := [run_id for run_id in lost if run_id in planned]:
+        return [
+            f"To be trained again: {count_of(len(needed), 'deleted run')}. To get them back instead, stop "
+            f"and run: cp -Rn {paths.backups()}/. {paths.RUNS}"
+        ]
+    return []
+
+
+def _lost_runs() -> list[str]:
+    kept = (record.parent.name for record in paths.backups().glob("*/record.json"))
     return sorted(run_id for run_id in kept if not paths.record(run_id).exists())
 
 
 def was_deleted(run_id: str) -> bool:
-    return (paths.BACKUPS / run_id / "record.json").exists() and not paths.record(run_id).exists()
-
-
-def restore(run_id: str) -> None:
-    _link_all(paths.BACKUPS / run_id, paths.RUNS / run_id)
+    return (paths.backups() / run_id / "record.json").exists() and not paths.record(run_id).exists()
 
 
 def _link_all(source: Path, target: Path) -> None:

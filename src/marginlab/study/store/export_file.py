@@ -38,6 +38,8 @@ class Export:
     records: list[Record]
     failed: list[str]
     archive: zipfile.ZipFile
+    cells: list[dict[str, Any]]
+    shown: dict[str, Any] | None
 
     def open(self, record: Record, name: str) -> Any:
         """One of the record's files, opened, or None if it was left out."""
@@ -47,15 +49,17 @@ class Export:
             return None
 
 
-def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: bool, weights: bool) -> None:
-    """The same runs give the same bytes."""
+def write_export(
+    plan: Plan, records: dict[str, Record], path: Path, *, scores: bool, weights: bool, shown: Any = None
+) -> None:
+    """The same runs give the same bytes. `shown` is what the report says of them, for `marginlab diff`."""
     require_replaceable(path, _DESCRIPTION, "an export")
     description = {
         "format": FORMAT,
         "version": VERSION,
         "written_by": __version__,
         "study": plan.study,
-        "pins": asdict(_pins(plan)),
+        "pins": asdict(portable_pins(plan)),
         # Not their causes, which may name private folders.
         "failed": list(failures(name for name in plan.runs if name not in records)),
         "cells": [
@@ -69,6 +73,7 @@ def write_export(plan: Plan, records: dict[str, Record], path: Path, *, scores: 
             for each in plan.experiments
             for cell in each.cells
         ],
+        "shown": shown,
     }
     ordered = [records[name] for name in plan.runs if name in records]
     lines = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in ordered)
@@ -105,7 +110,8 @@ def opened_export(path: Path) -> Iterator[Export]:
             lines = enumerate(_text(archive, _RECORDS).splitlines(), 1)
             records = [parse_record(line, f"record {number} of {path}") for number, line in lines]
             failed = TypeAdapter(list[str]).validate_python(description.get("failed", []))
-            export = Export(description["study"], pins_from(description["pins"]), records, failed, archive)
+            pins, shown = pins_from(description["pins"]), description.get("shown")
+            export = Export(description["study"], pins, records, failed, archive, description["cells"], shown)
         # A full disk while importing is no damage to the export.
         with naming_damage(path, _ADVICE, passing=OSError):
             yield export
@@ -115,7 +121,7 @@ def pins_from(fields: Any) -> Pins:
     return TypeAdapter(Pins).validate_python(fields)
 
 
-def _pins(plan: Plan) -> Pins:
+def portable_pins(plan: Plan) -> Pins:
     """Without the files' folders, which mean nothing elsewhere and may be private."""
     data = {
         request: replace(task, files=[replace(file, path=file.name) for file in task.files])

@@ -90,30 +90,34 @@ def import_runs(path: Path) -> Merged:
 
 
 def plan_for_report(settings: Settings, tell: Callable[[str], object]) -> Plan:
-    """The plan with the most finished runs: this folder's own, or one on an export's data and code."""
-    plans, own, refusal = [], None, None
-    for pins in (None, *_imported_pins()):
+    """On this folder's data and code. Only for what it lacks, the copy with the most finished runs stands
+    in.
+    """
+    plans, refusal = [], None
+    for pins in (None, *_known_pins()):
         try:
-            plans.append(make_plan(settings, pins=pins))
-            own = own if pins else plans[0]
+            plans.append(make_plan(settings, pins=pins, own_first=True))
         except InputError as error:
             refusal = refusal or error
     if refusal and not plans:
         raise refusal
+    plans = [
+        plans[0],
+        *(plan for plan in plans[1:] if plan.borrowed and plan.runs.keys() != plans[0].runs.keys()),
+    ]
     best = plans[0] if len(plans) == 1 else max(plans, key=lambda plan: len(run_states(plan).with_results))
-    if own and best is not own:
-        tell(
-            "These are the results of an imported export, whose data, code or method versions differ from "
-            "this folder's. This folder's own have fewer finished runs."
-        )
+    if best.borrowed:
+        tell(f"This folder lacks {', '.join(best.borrowed)}, so the results on it are those of another copy.")
     return best
 
 
-def _imported_pins() -> list[Pins]:
-    """Each export's, and all of them together, for a study whose parts came in several."""
+def _known_pins() -> list[Pins]:
+    """Those of the manifest that DVC pulls, each export's, and all of them together, for a study whose parts
+    came in several.
+    """
     each = []
-    for file in sorted(paths.IMPORTS.glob("*.json")):
-        with suppress(ValueError, KeyError):
+    for file in (paths.DATA_MANIFEST, *sorted(paths.IMPORTS.glob("*.json"))):
+        with suppress(OSError, ValueError, KeyError):
             each.append(pins_from(json.loads(file.read_bytes())["pins"]))
     joined = Pins()
     for pins in each:

@@ -33,6 +33,8 @@ def difference(run: Run, earlier: Record, data: DataTask) -> str:
     changed = [key for key in then | now if then.get(key) != now.get(key)]
     if "raw_columns" in changed:
         return OWN_ENCODING if "raw_columns" not in then else "the data, or how it is read, has changed"
+    if "tuning_metric" in changed:
+        return f"tuning now serves {now.get('tuning_metric', {'name': 'accuracy'})['name']}, the first metric"
     if keys := [key for key in changed if key != "head_on"]:
         return " and ".join(_change(key, earlier["settings"], run.settings) for key in keys[:_MOST_SETTINGS])
     if changed:

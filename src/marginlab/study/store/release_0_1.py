@@ -1,25 +1,20 @@
 """Take over the runs that release 0.1.0 stored, under the ids that they have now. The originals stay."""
 
-import json
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cached_property
-from typing import Any
 
 from marginlab import methods
 from marginlab._errors import InputError
-from marginlab._files import write_json
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import OWN
 from marginlab.datasets.dataset import load_dataset
-from marginlab.methods.abilities import own_code
 from marginlab.study import paths
 from marginlab.study.planning.identity import distinctive_parameters, hashed_name, run_words, size_word
 from marginlab.study.planning.own_data import arrays_digest
 from marginlab.study.planning.plan import DataTask, Plan, Run, SplitTask
 from marginlab.study.store import backups
+from marginlab.study.store.reasons import OWN_ENCODING
 from marginlab.study.store.records import FORMAT_VERSION, Record, write_record
 
 # Its ids held these digests of its source.
@@ -54,15 +49,15 @@ _SETTINGS = {
     "assignment reassign_every models head_on",
     "baselines": "folds tuning_rows scale head_on",
 }
-_ON_TRUST = "If that is not so, `marginlab forget` has them trained again."
 
 
 class Adoption:
     """`others` gives the stored records that the plan does not name. `finished` gains the adopted ones."""
 
     def __init__(self, plan: Plan, finished: dict[str, Record], others: dict[str, Record]) -> None:
-        self._plan, self._finished, self._others = plan, finished, others
+        self._plan, self._finished = plan, finished
         self._old = {name: record for name, record in others.items() if record["format"] == 1}
+        self._codes = {record["code"] for record in self._old.values()}
         self._same_arrays: dict[str, bool | None] = {}
         self.obstacles: dict[str, str] = {}
         """Why a run that 0.1.0 stored must be trained again, by its new id."""
@@ -70,7 +65,6 @@ class Adoption:
 
     def adopt(self, missing: list[Run]) -> None:
         originals: dict[str, Record] = {}
-        doubts: Counter[str] = Counter()
         # Nets come first, since a head's old id holds its net's.
         for run in sorted(missing, key=lambda run: bool(run.net)) if self._old else ():
             net = run.net and (
@@ -83,50 +77,40 @@ class Adoption:
                 or not (original := self._original(run, net))
             ):
                 continue
-            if obstacle := self._obstacle(run, original):
+            if obstacle := self._obstacle(run):
                 self.obstacles[run.id] = obstacle
             else:
                 originals[run.id] = original
-                doubts.update(self._doubts(run))
         known = {
             record["adopted_from"]: name
             for name, record in self._finished.items()
             if "adopted_from" in record
         }
         renamed = known | {original["id"]: name for name, original in originals.items()}
-        self._remember_code(originals)
         for name, original in originals.items():
             self._finished[name] = _copy(self._plan.runs[name], original, lambda old: renamed.get(old, old))
         if originals:
             self.notices.append(
                 f"Adopted {count_of(len(originals), 'run')} from release 0.1.0, without training."
             )
-        self.notices += [f"For {count:,} of them, {doubt} {_ON_TRUST}" for doubt, count in doubts.items()]
 
     def _original(self, run: Run, net: str | None) -> Record | None:
-        code = self._latest_code.get(network_module(run.settings))
-        return self._old.get(old_run_id(self._plan, run, net, code) or "")
+        # The digest of an own network cannot be computed any more.
+        codes = self._codes if ":" in run.settings.get("network", "") else [None]
+        names = (old_run_id(self._plan, run, net, code) for code in codes)
+        return next((self._old[name] for name in names if name in self._old), None)
 
-    def _obstacle(self, run: Run, original: Record) -> str | None:
+    def _obstacle(self, run: Run) -> str | None:
         if run.version != 1:
             return f"{run.method} is now at version {run.version}, and was at 1"
-        if any(self._arrays_agree(data) is False for data in run.datasets):
-            return "this release reads other values from your data than 0.1.0 did"
-        if self._bound.get(original["code"], run.own_code) != run.own_code:
-            return f"your code in {', '.join(run.own_code)} has changed"
-        return None
-
-    def _doubts(self, run: Run) -> list[str]:
-        gone = [
-            self._plan.data[data].files[0].name for data in run.datasets if self._arrays_agree(data) is None
-        ]
-        doubts = [
-            f"the data prepared from {name} is gone, so it is taken to read as it did." for name in gone
-        ]
-        networks = own_code(methods.get(run.method), run.settings) if run.own_code else []
-        return doubts + [
-            f"{network} is taken to be as it was when it was last trained." for network in networks
-        ]
+        if run.encodes_itself:
+            return OWN_ENCODING
+        if ":" in run.settings.get("network", ""):
+            return "release 0.1.0 did not note which version of your network it trained"
+        agreements = [self._arrays_agree(data) for data in run.datasets]
+        if None in agreements:
+            return "the data that release 0.1.0 prepared is gone, so it cannot be compared with today's"
+        return None if all(agreements) else "this release reads other values from your data than 0.1.0 did"
 
     def _arrays_agree(self, data: str) -> bool | None:
         """For own data, whether 0.1.0 prepared the same arrays. None if its file is gone."""
@@ -140,41 +124,6 @@ class Adoption:
                 self._same_arrays[data] = arrays_digest(prepared) == task.arrays
         return self._same_arrays[data]
 
-    @cached_property
-    def _latest_code(self) -> dict[str, str]:
-        """For each module of own networks, the digest of its last run. It cannot be computed any more."""
-        by_time = sorted(self._old.values(), key=lambda record: record["context"]["finished"])
-        found = {
-            module: record["code"] for record in by_time if (module := network_module(record["settings"]))
-        }
-        return found | {module: each["code"] for module, each in self._remembered.items()}
-
-    @cached_property
-    def _remembered(self) -> dict[str, dict[str, Any]]:
-        """By module, the old digest and the code that its first adopted run had."""
-        with suppress(OSError, ValueError, KeyError):
-            return json.loads(paths.ADOPTED_CODE.read_bytes())["modules"]
-        return {}
-
-    def _remember_code(self, originals: dict[str, Record]) -> None:
-        """Once these originals are pruned or forgotten, an older network's runs would pass for the last."""
-        modules = {
-            module: {"code": original["code"], "own_code": self._plan.runs[name].own_code}
-            for name, original in originals.items()
-            if (module := network_module(original["settings"]))
-        }
-        if modules.keys() - self._remembered.keys():
-            write_json(paths.ADOPTED_CODE, {"version": 1, "modules": modules | self._remembered})
-
-    @cached_property
-    def _bound(self) -> dict[str, dict[str, str]]:
-        """The user's code that an old digest stood for, once a run with that digest has been adopted."""
-        return {
-            self._old[record["adopted_from"]]["code"]: record["own_code"]
-            for record in (*self._others.values(), *self._finished.values())
-            if record.get("adopted_from") in self._old and record["own_code"]
-        } | {each["code"]: each["own_code"] for each in self._remembered.values()}
-
 
 def _copy(run: Run, original: Record, rename: Callable[[str], str]) -> Record:
     stack = original["context"]["stack"]
@@ -187,11 +136,6 @@ def _copy(run: Run, original: Record, rename: Callable[[str], str]) -> Record:
     record = write_record(kept | asdict(run) | changes)
     backups.keep_backup(run.id)
     return record
-
-
-def network_module(settings: dict[str, Any]) -> str:
-    """Empty unless an import path names the network. That module's bytes were then part of the digest."""
-    return settings.get("network", "").rpartition(":")[0]
 
 
 def old_data_id(data: DataTask) -> str | None:
@@ -212,8 +156,10 @@ def old_run_id(plan: Plan, run: Run, net: str | None = None, code: str | None = 
     data, *outliers = (old_data_id(plan.data[name]) for name in run.datasets)
     if (
         not known
+        or (run.split and plan.splits[run.split].fold)
         or None in (data, *outliers)
-        or methods.get(run.method).presets.distinctive(run.settings).keys() - known
+        or methods.get(run.method).presets.distinctive(run.settings).keys()
+        - {*known, "raw_columns", "tuning_metric"}
     ):
         return None
     settings = {key: value for key, value in run.settings.items() if key in known}

@@ -19,12 +19,18 @@ _DROPPED_BITS = 13
 
 @dataclass(frozen=True)
 class Scores:
-    """`scores` has a row for each test row and a column for each class. The other two index the columns."""
+    """`scores` has a row for each test row and a column for each class. The next two index the columns.
+    `groups` says which rows belong together.
+    """
 
     scores: np.ndarray
     y_true: np.ndarray
     predicted: np.ndarray
     kind: ScoreKind
+    groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Scores":
+        return Scores(self.scores[rows], self.y_true[rows], self.predicted[rows], self.kind)
 
 
 def write_scores(found: Scores, path: Path) -> None:
@@ -36,6 +42,7 @@ def write_scores(found: Scores, path: Path) -> None:
     stored = np.ascontiguousarray(scores[:, 1:] if mirrored else scores)
     small = np.min_scalar_type(scores.shape[1])
     overruled = np.flatnonzero(found.predicted != scores.argmax(axis=1))
+    groups: dict[str, Any] = {} if found.groups is None else {"groups": found.groups.astype("<i4")}
     with path.open("wb") as file:
         np.savez_compressed(
             file,
@@ -45,6 +52,7 @@ def write_scores(found: Scores, path: Path) -> None:
             byte_planes=np.ascontiguousarray(stored[..., None].view(np.uint8).T),
             y_true=found.y_true.astype(small),
             overruled=np.stack([overruled, found.predicted[overruled]]),
+            **groups,
         )
 
 
@@ -60,7 +68,7 @@ def read_scores(record: Record) -> Scores | None:
         predicted, (rows, classes) = scores.argmax(axis=1), arrays["overruled"]
         predicted[rows] = classes
         kind: Any = arrays["kind"].item()
-        return Scores(scores, arrays["y_true"].astype(np.int64), predicted, kind)
+        return Scores(scores, arrays["y_true"].astype(np.int64), predicted, kind, arrays.get("groups"))
 
 
 def _rounded(scores: np.ndarray) -> np.ndarray:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 from marginlab._words import count_of
-from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
-from marginlab.study.store import reasons
+from marginlab.study.store import backups, reasons
 from marginlab.study.store.records import WEIGHTS, Record, imported_from, lacks, stored_records, survey
 from marginlab.study.store.release_0_1 import Adoption
 
@@ -34,12 +33,13 @@ class RunStates:
 
 def run_states(plan: Plan) -> RunStates:
     """Runs that release 0.1.0 stored are adopted on the way."""
+    recovered = backups.recover(plan.runs)
     found = survey(plan.runs)
     finished = found.finished
-    notices = [f"{message}. It will be trained again." for message in found.damaged.values()]
+    notices = recovered + [f"{message}. It will be trained again." for message in found.damaged.values()]
     missing = [run for name, run in plan.runs.items() if name not in finished and name not in found.damaged]
     if len(finished) == len(plan.runs):
-        return RunStates(finished)
+        return RunStates(finished, notices)
     others = stored_records(excluding=plan.runs) if missing else {}
     adoption = Adoption(plan, finished, others)
     adoption.adopt(missing)
@@ -68,5 +68,5 @@ def _on_other_data(plan: Plan, others: dict[str, Record]) -> list[str]:
         record.get("place") in places and record["data"] not in plan.data and bool(imported_from(name))
         for name, record in others.items()
     )
-    advice = f"They do not count toward this copy. `marginlab report` can show them, from {paths.IMPORTS}."
+    advice = "They do not count toward this copy. `marginlab report --from` shows an export's own."
     return [f"{count_of(count, 'imported run')} used another copy of the data. {advice}"] if count else []

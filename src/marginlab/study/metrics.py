@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from marginlab._errors import InputError
 from marginlab._user_code import allow_own_code, blaming, defined_at, import_callable
+from marginlab.datasets.dataset import Part
+from marginlab.methods.work import Judge, Predictor, percent
 from marginlab.study.planning.plan import DataTask, Plan
-from marginlab.study.settings.output import METRICS, Metric
+from marginlab.study.settings.output import METRICS, Metric, ReportSettings
 from marginlab.study.store.scores import Scores
 
 CALIBRATION_BINS = 15
@@ -75,6 +78,56 @@ def check_metrics(plan: Plan) -> None:
         rows = max(shape.rows[1] or shape.rows[0] - training_rows, 1)
         scores = np.random.default_rng(0).dirichlet(np.ones(shape.classes), rows).astype(np.float32)
         _call_own(name, np.arange(rows) % shape.classes, scores)
+        if not plan.report["metrics"].get(name, {}).get("better"):
+            is_higher_better(name, shape.classes, rows)
+
+
+def is_higher_better(path: str, classes: int, rows: int) -> bool:
+    """Found by giving an own metric scores that are right, and scores that are wrong."""
+    y = np.arange(max(rows, classes)) % classes
+    noise = np.random.default_rng(0).dirichlet(np.ones(classes), len(y))
+    right, wrong = (
+        _call_own(path, y, (0.8 * np.eye(classes)[said] + 0.2 * noise).astype(np.float32))
+        for said in (y, (y + 1) % classes)
+    )
+    if not (right > wrong or right < wrong):
+        raise InputError(
+            f"the metric {path} gives {right:g} for right scores and {wrong:g} for wrong ones, so which "
+            f"way is "
+            f"better? Give the study `report: {{metrics: {{{path}: {{better: lower}}}}}}`, or `higher`."
+        )
+    return right > wrong
+
+
+def stored_form(classifier: Predictor, test: Part, classes: int) -> Scores:
+    """A class that the training rows lack gets the lowest score."""
+    scores, predicted = classifier.decide(test.X)
+    if scores.shape[1:] != (len(classifier.classes),):
+        raise InputError(
+            f"a classifier of {len(classifier.classes)} classes gave scores of shape {scores.shape}."
+        )
+    lowest = 0 if classifier.kind == "probabilities" else np.finfo(np.float32).min
+    widened = np.full((len(scores), classes), lowest, np.float32)
+    widened[:, classifier.classes] = scores
+    return Scores(widened, test.y, predicted.astype(np.int64), classifier.kind, test.groups)
+
+
+def judge_by(wanted: dict[str, Any], classes: int, rows: int) -> Judge:
+    """From a run's `tuning_metric`. A classifier that cannot give the metric is judged by its accuracy."""
+    name, given = wanted["name"], {key: wanted[key] for key in ("better", "probabilities")}
+    if name not in METRICS and not given["better"]:
+        given["better"] = "higher" if is_higher_better(name, classes, rows) else "lower"
+    metric = ReportSettings.model_validate({"metrics": {name: given}}).metric(name)
+
+    def judge(classifier: Predictor, held: Part) -> float:
+        found = stored_form(classifier, held, classes)
+        value = measure(metric, found)
+        if value is Unavailable.NO_PROBABILITIES:
+            return percent(found.predicted == held.y)
+        # It is undefined on such rows for every candidate alike.
+        return 0.0 if isinstance(value, Unavailable) else value if metric.higher_is_better else -value
+
+    return judge
 
 
 def _call_own(path: str, y_true: np.ndarray, scores: np.ndarray) -> float:
@@ -90,16 +143,22 @@ def _call_own(path: str, y_true: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _balanced_accuracy(stored: Scores) -> float:
-    from sklearn.metrics import recall_score
-
-    # As balanced_accuracy_score, without its warning when a predicted class has no test row.
-    return recall_score(stored.y_true, stored.predicted, labels=np.unique(stored.y_true), average="macro")
+    """Counted here, since the tests ask for it many times, and scikit-learn's checks take longer than
+    this.
+    """
+    rows, found, _ = _class_counts(stored)
+    return float(np.mean(found[rows > 0] / rows[rows > 0]))
 
 
 def _f1_macro(stored: Scores) -> float:
-    from sklearn.metrics import f1_score
+    rows, found, said = _class_counts(stored)
+    return float(np.mean(2 * found[rows + said > 0] / (rows + said)[rows + said > 0]))
 
-    return f1_score(stored.y_true, stored.predicted, average="macro", zero_division=0)
+
+def _class_counts(stored: Scores) -> list[np.ndarray]:
+    """Each class's rows, those of them that were found, and the rows that were said to be of it."""
+    labels = stored.y_true, stored.y_true[stored.y_true == stored.predicted], stored.predicted
+    return [np.bincount(each, minlength=stored.scores.shape[1]) for each in labels]
 
 
 def _roc_auc(stored: Scores) -> float:
@@ -138,6 +197,8 @@ def _calibration_error(stored: Scores) -> float:
 
 
 _BUILT_IN: dict[str, Callable[[Scores], float]] = {
+    "accuracy": lambda stored: np.mean(stored.predicted == stored.y_true),
+    "error": lambda stored: np.mean(stored.predicted != stored.y_true),
     "balanced_accuracy": _balanced_accuracy,
     "f1_macro": _f1_macro,
     "roc_auc": _roc_auc,
