@@ -1,13 +1,17 @@
 """Import and call a user's own code, so that a fault in it is shown with its file and line."""
 
+import importlib.util
 import inspect
+import math
 import pkgutil
 import re
+import site
 import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +20,9 @@ from marginlab._errors import InputError
 _LIBRARIES = (
     Path(__file__).parent,
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+    *map(Path, (*site.getsitepackages(), site.getusersitepackages())),
 )
+_PAIRS, _NUMBER = "$pairs", "$number"
 
 
 def is_import_path(text: object) -> bool:
@@ -37,6 +43,41 @@ def import_callable(path: str, role: str) -> Callable[..., Any]:
     if not callable(found):
         raise InputError(f"the {role} {path!r} must be a function, not {type(found).__name__}")
     return found
+
+
+def fresh_callable(path: str, role: str) -> Callable[..., Any]:
+    """As `import_callable`, from a new copy of the user's module, so that no state passes between runs."""
+    found, (name, _, attribute) = import_callable(path, role), path.partition(":")
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if name == "__main__" or not (spec and spec.loader and spec.origin) or is_library(Path(spec.origin)):
+        return found
+    with blaming(f"cannot import the {role} {path!r}"):
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return attrgetter(attribute)(module)
+
+
+def is_library(file: Path) -> bool:
+    return any(map(file.is_relative_to, _LIBRARIES))
+
+
+def storable(value: Any) -> Any:
+    """Arguments as JSON can hold them, which has no infinity, and only text as keys."""
+    if isinstance(value, dict):
+        if all(isinstance(key, str) for key in value):
+            return {key: storable(inner) for key, inner in value.items()}
+        return {_PAIRS: [[key, storable(inner)] for key, inner in value.items()]}
+    if isinstance(value, list):
+        return list(map(storable, value))
+    return {_NUMBER: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_given(value: Any) -> Any:
+    """Undoes `storable`."""
+    if isinstance(value, dict):
+        if _NUMBER in value:
+            return float(value[_NUMBER])
+        return {key: as_given(inner) for key, inner in value.get(_PAIRS) or value.items()}
+    return list(map(as_given, value)) if isinstance(value, list) else value
 
 
 @contextmanager
@@ -67,6 +108,6 @@ def _last_own_line(error: BaseException) -> str:
     # The first two frames are those of `blaming` and of its caller.
     for frame in reversed(traceback.extract_tb(error.__traceback__)[2:]):
         file = Path(frame.filename)
-        if not frame.filename.startswith("<frozen") and not any(map(file.is_relative_to, _LIBRARIES)):
+        if not frame.filename.startswith("<frozen") and not is_library(file):
             return f" ({file}, line {frame.lineno})"
     return ""

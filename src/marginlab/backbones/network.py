@@ -47,6 +47,13 @@ class Network:
             reason = " ".join(str(error).split())[:150] or type(error).__name__
             at_size = f" at {size} pixels" if size else ""
             raise InputError(f"timm cannot run the backbone {name}{at_size} ({reason}).") from None
+        if lacking := _not_loaded(model, weights):
+            raise InputError(
+                f"the backbone {name} has no weights for {len(lacking):,} of its tensors, such as "
+                f"{lacking[0]}, which "
+                f"would stay random. Check that {weights.name} is whole, and has timm's names without a "
+                f"prefix."
+            )
         identity = file_digest(weights), json_digest(json.loads(config.read_bytes()))[:16]
         self.backbone = Backbone(name, *identity, height, features, weights.stat().st_size // 10**6)
         self.progress: Callable[[str, int, int], None] = lambda what, done, total: None
@@ -69,6 +76,25 @@ class Network:
     def _forward(self, images: list[torch.Tensor]) -> np.ndarray:
         batch = (torch.stack(images).to(self._device) - self._mean) / self._std
         return self._model(batch.contiguous(memory_format=torch.channels_last)).float().cpu().numpy()
+
+
+def _not_loaded(model: torch.nn.Module, weights: Path) -> list[str]:
+    """timm passes over what a file lacks. It also renames some tensors, which are known by their values."""
+    import timm
+
+    def mark(tensor: torch.Tensor) -> tuple[int, float]:
+        return tensor.numel(), float(f"{tensor.detach().cpu().double().abs().sum():.9g}")
+
+    stored = timm.models.load_state_dict(str(weights))
+    own = {
+        key: tensor
+        for key, tensor in model.state_dict().items()
+        if key not in stored and tensor.is_floating_point()
+    }
+    marks = (
+        {mark(tensor) for key, tensor in stored.items() if key not in model.state_dict()} if own else set()
+    )
+    return [key for key, tensor in own.items() if mark(tensor) not in marks]
 
 
 def _usable(device: str) -> torch.device:

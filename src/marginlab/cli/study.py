@@ -17,13 +17,15 @@ def plan(
 ) -> None:
     """Show the runs done and to do, the downloads, disk space, memory and time. Launches no job."""
     from marginlab.study.plan_summary import plan_summary
+    from marginlab.study.planning.idle import idle_settings
     from marginlab.study.planning.planner import make_plan
     from marginlab.study.running.gpus import visible_gpus
 
     with exit_on_user_error():
         settings = chosen_settings(study, experiment, method, setting, repeats)
         gpus = 0 if settings.device == "cpu" else len(visible_gpus())
-        for line in plan_summary(make_plan(settings, on_gpus=bool(gpus)), gpus):
+        planned = make_plan(settings, on_gpus=bool(gpus))
+        for line in (*plan_summary(planned, gpus), *idle_settings(planned)):
             typer.echo(line)
 
 

@@ -53,4 +53,9 @@ def takes_arguments(method: Method) -> bool:
 
 def needs_trying(method: Method, settings: Settings) -> bool:
     """The user's code and arguments can fail in ways that planning cannot see."""
-    return bool(own_code(method, settings) or settings.get("args") or settings.get("tune"))
+    return bool(
+        own_code(method, settings)
+        or settings.get("args")
+        or settings.get("tune")
+        or settings.get("depends_on")
+    )

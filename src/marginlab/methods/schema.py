@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -17,6 +18,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import PydanticCustomError
+
+from marginlab._user_code import storable
 
 _REALLY_CLOSE, _MOST_LISTED = 0.75, 100
 
@@ -82,6 +85,9 @@ ShareBelowOne = Annotated[float, Field(ge=0, lt=1), NUMBER]
 CountOrAuto = Annotated[Count | Literal["auto"], ONE_ERROR]
 FoldsOrAuto = Annotated[Annotated[int, Field(ge=2), NUMBER] | Literal["auto"], ONE_ERROR]
 SwitchOrAuto = Annotated[bool | Literal["auto"], ONE_ERROR]
+# Of a function or class that the user names.
+STORABLE = BeforeValidator(storable)
+Arguments = Annotated[dict[str, JsonValue], STORABLE]
 SEVERAL = (Field(min_length=1), BeforeValidator(as_list), AfterValidator(_distinct))
 
 

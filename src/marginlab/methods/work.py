@@ -40,7 +40,7 @@ class Fit:
 @dataclass(frozen=True)
 class Work:
     """The data and the means for some fits. With `threads` None they may use every core. Without a `judge`,
-    tuning goes by accuracy.
+    tuning goes by accuracy. `labels` has the user's own for each class.
     """
 
     train: Part
@@ -52,6 +52,7 @@ class Work:
     progress: Progress = lambda what, done, total: None
     keep: Keep = lambda name, step: step()
     judge: Judge | None = None
+    labels: np.ndarray | None = None
 
     @property
     def n_jobs(self) -> int:

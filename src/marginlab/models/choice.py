@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab._user_code import storable
 from marginlab._yaml import load_yaml
 from marginlab.methods.abilities import takes_arguments
 from marginlab.methods.base import Resolved
@@ -108,7 +109,7 @@ def _checked(method: methods.Method, given: Settings) -> Settings:
         if not all(grid.values()):
             raise InputError("--set tune: each argument needs at least one candidate.")
         arguments = _mapping(given, "args") | given
-        extras = {key: value for key, value in (("args", arguments), ("tune", grid)) if value}
+        extras = {key: storable(value) for key, value in (("args", arguments), ("tune", grid)) if value}
     else:
         in_section |= given
     section = METHOD_SECTIONS[method.section]

@@ -11,6 +11,7 @@ from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.backbones import Backbone
 from marginlab.methods.abilities import Calibrates
+from marginlab.methods.baselines.imported import Imported
 from marginlab.methods.work import Predictor
 from marginlab.models import calibration
 from marginlab.readers.labels import LabelType
@@ -25,7 +26,8 @@ class Model:
     """`features` are the columns of sparse data that the classifier sees; None for dense data.
 
     `own_code` has the settings that name code which the classifier needs. `label_type` is that of
-    labels which came from Python.
+    labels which came from Python. `threshold` is one of two classes, and the probability from which it is
+    predicted.
     """
 
     method: methods.Method
@@ -37,6 +39,7 @@ class Model:
     own_code: dict[str, str] = field(default_factory=dict)
     label_type: LabelType | None = None
     offsets: tuple[float, ...] = ()
+    threshold: tuple[int, float] | None = None
 
     def require_probabilities(self) -> None:
         if self.temperature is None and not isinstance(self.method, Calibrates):
@@ -47,12 +50,10 @@ class Model:
             )
 
     def scores(self, X: Any, request: Request) -> Iterator[np.ndarray]:
-        """A few rows at a time, with a column for each class. The largest in a row is the prediction."""
-        width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
-        step = 1 + _VALUES_AT_ONCE // max(width, len(self.schema.classes))
-        for first in range(0, X.shape[0], step):
+        """A few rows at a time, with a column for each class."""
+        for rows in self._batches(X):
             try:
-                scores = self.classifier.scores(select_features(X[first : first + step], self.features))
+                scores = self.classifier.scores(rows)
             except ValueError as error:
                 raise request.error(str(error)) from None
             if not np.isfinite(scores).all():
@@ -64,7 +65,21 @@ class Model:
             yield calibration.probabilities(scores, self.classifier.kind, self.temperature, self.offsets)
 
     def predict(self, X: Any, request: Request) -> np.ndarray:
+        """A user's classifier decides for itself, and may have a threshold of its own."""
+        if self.threshold:
+            positive, least = self.threshold
+            shares = np.concatenate([each[:, positive] for each in self.probabilities(X, request)])
+            return np.where(shares >= least, positive, 1 - positive)
+        if isinstance(self.method, Imported):
+            return np.concatenate([self.classifier.decide(rows)[1] for rows in self._batches(X)])
         return np.concatenate([scores.argmax(axis=1) for scores in self.scores(X, request)])
+
+    def _batches(self, X: Any) -> Iterator[Any]:
+        width = math.prod(X.shape[1:]) if isinstance(X, np.ndarray) else 1
+        step = 1 + _VALUES_AT_ONCE // max(width, len(self.schema.classes))
+        return (
+            select_features(X[first : first + step], self.features) for first in range(0, X.shape[0], step)
+        )
 
 
 def used_features(X: Any) -> np.ndarray | None:

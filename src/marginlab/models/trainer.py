@@ -24,6 +24,7 @@ from marginlab.models.choice import Choice
 from marginlab.models.listener import Listener
 from marginlab.models.model import Model, select_features, used_features
 from marginlab.models.scores import accuracy_interval, describe_accuracy, describe_classes, doubts
+from marginlab.readers.labels import class_array
 from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema, TableLayout
 from marginlab.splits.folds import further_folds
@@ -62,7 +63,7 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
     if train.X.ndim == 4 and train.X.shape[1] == 3:
         listener.say(SUGGESTION)
 
-    trainer = _Trainer.of(how, train, labelled.request, listener)
+    trainer = _Trainer.of(how, train, schema, labelled.request, listener)
     tuning = trainer.tune(train)
     temperature, offsets = trainer.calibrate(tuning, train, schema, dataset.in_order)
     model, accuracy = trainer.train(tuning, train, schema), None
@@ -161,9 +162,12 @@ class _Trainer:
     how: Procedure
     request: Request
     listener: Listener
+    labels: np.ndarray
 
     @classmethod
-    def of(cls, how: Procedure, part: Part, request: Request, listener: Listener) -> "_Trainer":
+    def of(
+        cls, how: Procedure, part: Part, schema: Schema, request: Request, listener: Listener
+    ) -> "_Trainer":
         pixels = part.X.ndim == 4
         method = how.choice.method(pixels=pixels)
         for sentence in how.choice.idle(method):
@@ -171,9 +175,8 @@ class _Trainer:
         device = how.device if how.choice.resolve(method).wants_gpu else "cpu"
         if device != how.device and not how.backbone:
             raise InputError(f"--device is for nets. One {method.name} model trains on the CPU.")
-        return cls(
-            method, Fit(how.choice.settings(method, pixels=pixels), how.seed), device, how, request, listener
-        )
+        fit = Fit(how.choice.settings(method, pixels=pixels), how.seed)
+        return cls(method, fit, device, how, request, listener, class_array(schema.classes))
 
     def tune(self, part: Part) -> Tuning:
         with self._work(part, "Choosing the settings") as work:
@@ -219,7 +222,7 @@ class _Trainer:
         selected = replace(part, X=select_features(part.X, used_features(part.X)))
         with self.listener.progress(task, announce=True) as advance:
             try:
-                yield Work(selected, device=self.device, progress=advance)
+                yield Work(selected, device=self.device, progress=advance, labels=self.labels)
             except InputError:
                 raise
             except ValueError as error:  # how estimators refuse values that overflow

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 import uuid
 import warnings
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from marginlab._errors import InputError
 
-from . import _archive
+from . import _archive, _own_state
 from ._settings import Member, Recipe
 
 _KIND, _VERSION = "marginlab checkpoint", 1
@@ -40,10 +41,12 @@ class Checkpoint:
         members: Sequence[Member],
         arrays: Sequence[Any],
         own_code: Sequence[str],
+        own_objects: list[Any],
+        parameters: Sequence[Tensor],
     ) -> None:
         self._path, self._seconds, self._state = path, seconds, state
         self._recipe, self._members, self._arrays = recipe, members, arrays
-        self._own_code = own_code
+        self._own_code, self._own_objects, self._parameters = own_code, own_objects, parameters
         self._due = time.monotonic() + seconds
         # Left by a process that was killed while it wrote.
         _archive.remove_leftovers(path)
@@ -54,7 +57,9 @@ class Checkpoint:
             return None
         try:
             header, arrays = _archive.read(self._path, _KIND, _VERSION)
-            if header.get("fingerprint") != self._fingerprint or arrays.keys() != self._state.keys():
+            names = {name for name in arrays if not name.startswith("own.")}
+            is_ours = names == self._state.keys() and ("own" in header) == bool(self._own_objects)
+            if header.get("fingerprint") != self._fingerprint or not is_ours:
                 raise InputError(
                     f"{self._path} comes from other settings, code, data, hardware or torch version"
                 )
@@ -63,6 +68,8 @@ class Checkpoint:
             kept = self._path.replace(self._path.with_name(f"{self._path.name}.{uuid.uuid4().hex[:8]}.old"))
             warnings.warn(f"training from the start: {error}; it is kept as {kept.name}", stacklevel=2)
             return None
+        if self._own_objects:
+            _own_state.restore(self._own_objects, header["own"], arrays, self._parameters)
         for name, tensor in self._state.items():
             tensor.copy_(torch.from_numpy(arrays[name]))
         return header["curves"]
@@ -72,9 +79,15 @@ class Checkpoint:
         if start < self._due:
             return
         arrays = {name: tensor.cpu().numpy() for name, tensor in self._state.items()}
-        _archive.write(
-            self._path, _KIND, _VERSION, {"fingerprint": self._fingerprint, "curves": curves}, arrays
-        )
+        header = {"fingerprint": self._fingerprint, "curves": curves}
+        if self._own_objects:
+            try:
+                header["own"], own = _own_state.capture(self._own_objects, self._parameters)
+            except _own_state.CannotKeep:
+                self._due = math.inf
+                return
+            arrays |= own
+        _archive.write(self._path, _KIND, _VERSION, header, arrays)
         end = time.monotonic()
         self._due = end + (max(self._seconds, (end - start) / _MOST_OVERHEAD) if self._seconds else 0)
 

@@ -1,6 +1,6 @@
 """The margin-bound loss, for one net and for a stack."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from marginlab._errors import InputError
 
 from . import _penalties
-from ._own_terms import OwnTerm
+from ._own_terms import OwnCode, OwnTerm
 from ._penalties import Batch
 from ._settings import Member, check_choice, check_number
 from .catalogue import LOSSES, PENALTIES
@@ -77,7 +77,13 @@ class MarginBoundLoss(nn.Module):
 class StackLoss:
     """Each member's own loss, for tensors whose first axis is the stack."""
 
-    def __init__(self, members: Sequence[Member], device: torch.device, compiled: bool = False) -> None:
+    def __init__(
+        self,
+        members: Sequence[Member],
+        device: torch.device,
+        compiled: bool = False,
+        facts: Mapping[str, int] | None = None,
+    ) -> None:
         def factors(field: str) -> Tensor | None:
             values = [getattr(member, field) for member in members]
             return torch.tensor(values, dtype=torch.float32, device=device) if any(values) else None
@@ -99,7 +105,9 @@ class StackLoss:
             for index, member in enumerate(members)
             if member.penalty in PENALTIES
         }
-        self.own_terms = own_terms(members)
+        self.own_terms = own_terms(members, facts or {}, device)
+        self.is_soft = False
+        """Whether this batch's targets are rows of probabilities."""
         self._built_in: Callable[..., Tensor] = self._with_shared_penalties
         if compiled and device.type == "cpu":
             from ._compiled import CompiledLoss
@@ -117,7 +125,7 @@ class StackLoss:
             alone = Batch(*(tensor[index : index + 1] for tensor in batch))
             totals[index] = totals[index] + penalty.strength * penalty.measure(alone)[0]
         for term in self.own_terms:
-            totals[term.index] = totals[term.index] + term(batch)
+            totals[term.index] = totals[term.index] + term(batch, self.is_soft)
         return torch.stack(totals)
 
     def _with_shared_penalties(self, *tensors: Tensor) -> Tensor:
@@ -132,17 +140,24 @@ class StackLoss:
         if self._smoothing is not None:
             share = self._smoothing[:, None, None]
             one_hot = one_hot * (1 - share) + share / scores.shape[2]
-        if len(self._losses) == 1:
+        if self.is_soft and self._losses == {"mh"}:
+            # The expected loss, if each class is the true one with its probability.
+            as_true, as_false = (
+                _modified_huber(scores[..., None], torch.full_like(scores[..., None], side))
+                for side in (1, 0)
+            )
+            losses = (one_hot * as_true + (1 - one_hot) * as_false).sum(-1)
+        elif len(self._losses) == 1:
             losses = _PER_EXAMPLE[min(self._losses)](scores, one_hot)
         else:
             losses = _modified_huber(scores, one_hot).where(self._is_mh, _cross_entropy(scores, one_hot))
         return losses.mean(1) if self._is_built_in is None else losses.mean(1).where(self._is_built_in, 0)
 
 
-def own_terms(members: Sequence[Member]) -> list[OwnTerm]:
+def own_terms(members: Sequence[Member], facts: Mapping[str, int], device: torch.device) -> list[OwnTerm]:
     """The members' losses and penalties that are users' functions."""
     return [
-        OwnTerm(role, path, args, index, member.seed)
+        OwnTerm(OwnCode(role, path, args, member.seed, facts, device), role, index)
         for index, member in enumerate(members)
         for role, path, args in (
             ("loss", member.loss, member.loss_args),

@@ -137,8 +137,8 @@ class SGD(Optimizer):
 
 def make_optimizer(recipe: Recipe, parameters: Parameters) -> Optimizer:
     if recipe.optimizer == "sgd":
-        return SGD(parameters, recipe.weight_decay, recipe.momentum)
-    return AdamW(parameters, recipe.weight_decay)
+        return SGD(parameters, recipe.weight_decay or 0, recipe.momentum)
+    return AdamW(parameters, recipe.weight_decay or 0)
 
 
 def _storage_order(parameter: Tensor) -> list[int]:

@@ -1,69 +1,138 @@
-"""A user's own loss or penalty, called for one net of a stack."""
+"""A user's own loss, penalty or transform of the batch, called for one net of a stack."""
 
 import ast
 import inspect
+import random
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from marginlab._errors import InputError
-from marginlab._user_code import blaming, defined_at, import_callable
+from marginlab._user_code import blaming, defined_at, fresh_callable
 
 from ._penalties import Batch
-from ._random import Stream, generator
+from ._random import Stream, generator, torch_seed
 
-_PARAMETERS = {"loss": ("scores", "targets"), "penalty": ("scores", "targets", "features", "weight")}
+_PARAMETERS = {
+    "loss": ("scores", "targets"),
+    "penalty": ("scores", "targets", "features", "weight"),
+    "batch": ("inputs", "targets", "n_classes"),
+}
 
 
-class OwnTerm:
-    """Calls the function at `path` on the batches of net `index`. `role` is "loss" or "penalty"."""
+class OwnCode:
+    """One net's own copy of what `path` names. A class is built from `args`, and a function is given them.
 
-    def __init__(self, role: str, path: str, args: Mapping[str, Any], index: int, seed: int) -> None:
-        self.index, self._role, self._args, self._seed = index, role, args, seed
-        self._function = import_callable(path, role)
-        self._name = f"the {role} {path}"
-        self.description = self._name + defined_at(self._function)
-        self._failure = f"{self._name} failed"
-        if inspect.isfunction(self._function):
-            try:
-                inspect.signature(self._function).bind(*_PARAMETERS[role], **args)
-            except TypeError as error:
-                wanted = ", ".join(_PARAMETERS[role])
-                raise InputError(f"{self.description} must take ({wanted}, **{role}_args): {error}") from None
-        self._gradient_seen = False
+    A class also gets those of `facts` that it asks for by name.
+    """
+
+    def __init__(
+        self,
+        role: str,
+        path: str,
+        args: Mapping[str, Any],
+        seed: int,
+        facts: Mapping[str, int],
+        device: torch.device,
+    ) -> None:
+        self._role, self._args, self._seed, self._device = role, args, seed, device
+        self.name, self._failure = f"the {role} {path}", f"the {role} {path} failed"
         self.start_epoch(0)
+        torch.manual_seed(torch_seed(seed, Stream.OWN_WEIGHTS, list(_PARAMETERS).index(role)))
+        self.function = found = fresh_callable(path, role)
+        self.description = self.name + defined_at(found)
+        if inspect.isclass(found):
+            wanted = {
+                key: value for key, value in facts.items() if key in inspect.signature(found).parameters
+            }
+            with blaming(f"cannot make {self.name}", found.__init__):
+                self.function, self._args = found(**wanted | dict(args)), {}
+        elif inspect.isfunction(found):
+            try:
+                inspect.signature(found).bind(*_PARAMETERS[role], **args)
+            except TypeError as error:
+                raise InputError(
+                    f"{self.description} must take ({', '.join(_PARAMETERS[role])}, **{role}_args): {error}"
+                ) from None
+        if isinstance(self.function, nn.Module):
+            self.function.to(device)
+        self.parameters = self._find_parameters()
+        if any(map(nn.parameter.is_lazy, self.parameters)):
+            raise self._made_late()
+
+    def _find_parameters(self) -> list[Tensor]:
+        function: Any = self.function
+        if inspect.isfunction(function):
+            # Not a module's networks, which may be teachers.
+            names = function.__code__.co_names
+            parts = [each for each in map(function.__globals__.get, names) if isinstance(each, nn.Parameter)]
+        else:
+            parts = (
+                [function]
+                if isinstance(function, nn.Module)
+                else list(getattr(function, "__dict__", {}).values())
+            )
+        found = (part.parameters() if isinstance(part, nn.Module) else [part] for part in parts)
+        return [
+            each for group in found for each in group if isinstance(each, nn.Parameter) and each.requires_grad
+        ]
+
+    def _made_late(self) -> InputError:
+        return InputError(
+            f"{self.description} makes parameters while it trains, so no optimiser would know them. Make "
+            f"them in "
+            "__init__, which may ask for n_classes and n_features."
+        )
+
+    def require_same_parameters(self) -> None:
+        if len(self._find_parameters()) > len(self.parameters):
+            raise self._made_late()
+
+    def call(self, *arguments: Any) -> Any:
+        # Its random numbers then depend neither on the other nets nor on where training was resumed.
+        seed = int(self._stream.integers(2**62))
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        random.seed(seed)
+        with blaming(self._failure, self.function):
+            return self.function(*arguments, **self._args)
 
     def start_epoch(self, epoch: int) -> None:
         # A net's loss and penalty draw different numbers.
         streams = generator(self._seed, Stream.OWN_CODE, epoch).spawn(len(_PARAMETERS))
         self._stream = streams[list(_PARAMETERS).index(self._role)]
 
-    def __call__(self, batch: Batch) -> Tensor:
-        # Plain copies, so that the function may reshape or overwrite them without harm to the other terms.
-        scores, *others = (
-            tensor[self.index].clone(memory_format=torch.contiguous_format)
-            for tensor in (batch.scores, *(batch[2:] if self._role == "penalty" else ()))
-        )
-        # Its random numbers then depend neither on the other nets nor on where training was resumed.
-        seed = int(self._stream.integers(2**62))
-        torch.default_generator.manual_seed(seed)
-        if scores.is_cuda:
-            torch.cuda.manual_seed(seed)
-        with blaming(self._failure, self._function):
-            value = self._function(scores, batch.one_hot[self.index].argmax(1), *others, **self._args)
-        return self._checked(value, batch)
-
     def code(self) -> str:
         """Its module's syntax, to tell a checkpoint of an earlier edit. In a notebook, its own."""
-        for owner in (inspect.getmodule(self._function), self._function):
+        for owner in (inspect.getmodule(self.function), self.function):
             try:
                 return ast.dump(ast.parse(inspect.getsource(owner)))  # type: ignore[arg-type]
             except (OSError, TypeError, SyntaxError):
                 continue
         return ""
+
+
+class OwnTerm:
+    """A loss or a penalty, on the batches of net `index`."""
+
+    def __init__(self, own: OwnCode, role: str, index: int) -> None:
+        self.own, self._role, self.index, self.description = own, role, index, own.description
+        self._gradient_seen = False
+
+    def __call__(self, batch: Batch, is_soft: bool) -> Tensor:
+        # Plain copies, so that the function may reshape or overwrite them without harm to the other terms.
+        scores, targets, *others = (
+            tensor[self.index].clone(memory_format=torch.contiguous_format)
+            for tensor in batch[: len(_PARAMETERS[self._role])]
+        )
+        return self._checked(self.own.call(scores, targets if is_soft else targets.argmax(1), *others), batch)
 
     def _checked(self, value: Any, batch: Batch) -> Tensor:
         if isinstance(value, Tensor) and value.numel() != 1:
@@ -85,9 +154,32 @@ class OwnTerm:
 
     def _has_gradient(self, value: Tensor, batch: Batch) -> bool:
         if value.requires_grad and not self._gradient_seen:
+            self.own.require_same_parameters()
             # Once, alone, so that a fault in its backward pass is known to be its own.
-            inputs = [tensor for tensor in batch if tensor.requires_grad]
-            with blaming(f"the gradient of {self._name} failed", self._function):
+            inputs = [tensor for tensor in (*batch, *self.own.parameters) if tensor.requires_grad]
+            with blaming(f"the gradient of {self.own.name} failed", self.own.function):
                 gradients = torch.autograd.grad(value, inputs, retain_graph=True, allow_unused=True)
             self._gradient_seen = any(gradient is not None for gradient in gradients)
         return value.requires_grad and self._gradient_seen
+
+
+def transformed(own: OwnCode, x: Tensor, one_hot: Tensor) -> tuple[Tensor, Tensor, bool]:
+    """A stack of one after the user's transform, and whether its targets are now rows of probabilities."""
+    classes = one_hot.shape[2]
+    found = own.call(x[0].clone(memory_format=torch.contiguous_format), one_hot[0].argmax(1), classes)
+    if not (
+        isinstance(found, tuple | list)
+        and len(found) == 2
+        and all(isinstance(each, Tensor) for each in found)
+    ):
+        raise InputError(f"{own.description} must return two tensors: the inputs and the targets.")
+    inputs, targets = found
+    is_soft = targets.is_floating_point()
+    if inputs.shape != x.shape[1:] or targets.shape != one_hot.shape[1 : 2 + is_soft]:
+        raise InputError(
+            f"{own.description} must return inputs of the shape that it got, and a class or a row of "
+            f"{classes} "
+            f"probabilities for each, not {tuple(inputs.shape)} and {tuple(targets.shape)}."
+        )
+    rows = targets if is_soft else F.one_hot(targets.long(), classes)
+    return inputs.to(x)[None], rows.to(one_hot)[None], is_soft

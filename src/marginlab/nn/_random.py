@@ -4,6 +4,9 @@ No generator lives longer than an epoch, so a checkpoint needs no random state a
 cannot disturb one.
 """
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -16,6 +19,7 @@ class Stream(IntEnum):
     DROPOUT = 3
     OWN_CODE = 4
     VALIDATION = 5
+    OWN_WEIGHTS = 6
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0) -> np.random.Generator:
@@ -24,3 +28,14 @@ def generator(seed: int, stream: Stream, epoch: int = 0) -> np.random.Generator:
 
 def torch_seed(seed: int, stream: Stream, epoch: int = 0) -> int:
     return int(generator(seed, stream, epoch).integers(2**62))
+
+
+@contextmanager
+def keeping_global_generators() -> Iterator[None]:
+    """Python's and NumPy's, which are seeded for a user's code."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002

@@ -72,6 +72,11 @@ class Recipe:
             for photos, mirrors half the images and shifts each by up to an eighth of its side.
         image_size: The network sees each image scaled to this many pixels a side.
         validation_share: This share of each net's training rows is held out, and scored after every epoch.
+        optimizer_args, schedule_args: For an `optimizer` or a `schedule` named as "module:Class". Such an
+            optimiser gets `weight_decay` unless that is None.
+        batch: A transform of each batch, called as ``function(inputs, targets, n_classes, **batch_args)``.
+        average: The net that is scored is a moving average of the weights, which decays by this at each step.
+        patience: Stop after so many epochs without a better validation score, and keep the best weights.
     """
 
     network: str = "lenet"
@@ -79,7 +84,7 @@ class Recipe:
     epochs: int = 201
     batch_size: int = 32
     learning_rate: float = 1e-3
-    weight_decay: float = 0.1
+    weight_decay: float | None = 0.1
     decay_every: int = 50
     decay_factor: float = 0.1
     mean: float | Sequence[float] | None = None
@@ -93,6 +98,21 @@ class Recipe:
     augmentation: str = "affine"
     image_size: int | None = None
     validation_share: float = 0.0
+    optimizer_args: Mapping[str, Any] = field(default_factory=dict)
+    schedule_args: Mapping[str, Any] = field(default_factory=dict)
+    batch: str | None = None
+    batch_args: Mapping[str, Any] = field(default_factory=dict)
+    average: float = 0.0
+    patience: int | None = None
+
+    @property
+    def has_own_optimizer(self) -> bool:
+        return is_import_path(self.optimizer) or is_import_path(self.schedule)
+
+    @property
+    def trains_alone(self) -> bool:
+        """These ideas concern one net as a whole, so such nets take turns."""
+        return bool(self.has_own_optimizer or self.batch or self.average or self.patience)
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "decay_every"):
@@ -100,15 +120,21 @@ class Recipe:
         _check_integer("eval_every", self.eval_every, 0)
         check_number("learning_rate", self.learning_rate, positive=True)
         check_number("decay_factor", self.decay_factor, positive=True)
-        check_number("weight_decay", self.weight_decay)
+        check_number("weight_decay", self.weight_decay or 0)
+        _check_below_one("average", self.average)
+        _check_integer("patience", 1 if self.patience is None else self.patience, 1)
         check_number("elastic", self.elastic)
         check_choice("precision", self.precision, PRECISIONS)
-        check_choice("schedule", self.schedule, SCHEDULES)
-        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        _check_function("schedule", self.schedule, SCHEDULES)
+        _check_function("optimizer", self.optimizer, OPTIMIZERS)
         check_choice("augmentation", self.augmentation, AUGMENTATIONS)
         _check_below_one("momentum", self.momentum)
         _check_below_one("validation_share", self.validation_share)
-        _check_arguments("network_args", self.network_args)
+        for name in ("network_args", "optimizer_args", "schedule_args", "batch_args"):
+            _check_arguments(name, getattr(self, name))
+        for name in ("optimizer", "schedule", "batch"):
+            if getattr(self, f"{name}_args") and not is_import_path(getattr(self, name)):
+                raise InputError(f"{name}_args are for a {name} that you name as 'module:name'")
         if self.image_size is not None:
             _check_integer("image_size", self.image_size, 1)
         if self.elastic and self.augmentation != "affine":
@@ -139,6 +165,7 @@ class Member:
             called as ``function(scores, targets, features, weight, **penalty_args)``, and returns a scalar.
         balanced: Each epoch draws equally many rows from every class.
         validation_rows: Rows of X outside `rows` for its validation curve, in place of a `validation_share`.
+        sets_dropout: Even a `dropout` of 0 replaces the rates in a network of your own.
     """
 
     seed: int
@@ -156,6 +183,7 @@ class Member:
     penalty_args: Mapping[str, Any] = field(default_factory=dict)
     balanced: bool = False
     validation_rows: np.ndarray | None = None
+    sets_dropout: bool = False
 
     def __post_init__(self) -> None:
         _check_integer("seed", self.seed, 0)

@@ -38,7 +38,8 @@ class Stack:
         for member in members:
             torch.default_generator.manual_seed(torch_seed(member.seed, Stream.WEIGHTS))
             network = build(recipe.network, recipe.network_args, shape, classes)
-            network.set_dropout(member.dropout)
+            if member.dropout or member.sets_dropout:
+                network.set_dropout(member.dropout)
             self.networks.append(network.place(device))
 
         # Users' networks take turns, since they share torch's global generator.
@@ -46,7 +47,7 @@ class Stack:
         self._run_all = SideBySide(len(members)) if shares_gpu else _in_turn
 
         self._weights: dict[str, Tensor] = {}
-        if isinstance(self.networks[0], StackableNetwork):
+        if isinstance(self.networks[0], StackableNetwork) and not recipe.trains_alone:
             for name, _ in self.networks[0].named_parameters():
                 parameters = [network.get_parameter(name) for network in self.networks]
                 stacked = torch.stack([parameter.detach() for parameter in parameters])
@@ -80,7 +81,7 @@ class Stack:
         first = self.networks[0]
         outputs: tuple[Tensor, ...]
         with autocast(self._device, self._precision):
-            if isinstance(first, StackableNetwork):
+            if isinstance(first, StackableNetwork) and self._weights:
                 outputs = *first.forward_stack(self._weights, x, masks), self._weights["head.weight"]
             else:
                 each = self._run_all([partial(self._run_one, index, x, masks) for index in range(len(x))])

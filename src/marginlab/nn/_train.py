@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,14 @@ from ._device import arithmetic, memory_advice, resolve
 from ._evaluate import accuracy, evaluate, no_metrics
 from ._graph import CudaRecorder, Replayed
 from ._inputs import check_inputs, check_labels, check_rows, resize, seen_shape
+from ._kept_weights import KeptWeights
 from ._loss import StackLoss
 from ._model import TrainedNetwork
 from ._optimizer import Optimizer, make_optimizer
+from ._own_optimizer import OwnOptimizer
+from ._own_state import CannotKeep, state_of
+from ._own_terms import OwnCode, transformed
+from ._random import keeping_global_generators
 from ._settings import Member, Recipe, check_number
 from ._stack import Stack
 
@@ -92,17 +98,32 @@ def train_stack(
         raise InputError("members is empty: a stack needs at least one net")
     check_number("checkpoint_seconds", checkpoint_seconds)
     device = resolve(device)
+    if recipe.trains_alone and members[1:]:
+        options: dict[str, Any] = {
+            "device": device,
+            "checkpoint_seconds": checkpoint_seconds,
+            "on_epoch": on_epoch,
+        }
+        files = [checkpoint and f"{os.fspath(checkpoint)}.{at}" for at in range(len(members))]
+        return [
+            train_stack(recipe, [member], X, y, X_test, y_test, checkpoint=file, **options)[0]
+            for member, file in zip(members, files, strict=True)
+        ]
 
     with (
+        keeping_global_generators(),
         memory_advice(len(members), device),
         torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
         torch.enable_grad(),
         arithmetic(device, recipe.precision),
     ):
-        run = _Run(recipe, members, X, y, X_test, y_test, device)
-        saved = None if checkpoint is None else run.resume(Path(checkpoint), checkpoint_seconds)
+        run = Training(recipe, members, X, y, X_test, y_test, device)
+        try:
+            saved = None if checkpoint is None else run.resume(Path(checkpoint), checkpoint_seconds)
+        except CannotKeep:  # and the user's objects are half restored
+            run, saved = Training(recipe, members, X, y, X_test, y_test, device), None
         for epoch in range(len(run.curves[0]["epoch"]), recipe.epochs):
-            if all(run.diverged()):
+            if all(run.diverged()) or run.has_lost_patience():
                 break
             run.train_epoch(epoch)
             if saved is not None:
@@ -112,7 +133,7 @@ def train_stack(
         return run.results()
 
 
-class _Run:
+class Training:
     """The state of one call of `train_stack`."""
 
     def __init__(
@@ -135,10 +156,36 @@ class _Run:
         self.needs_two_rows = needs_two_rows(self.stack.networks[0], torch.zeros(2, *shape, device=device))
         if self.needs_two_rows and min(recipe.batch_size, self.data.rows.shape[1]) == 1:
             raise InputError(f"{recipe.network} has batch norm, which cannot train on batches of one row")
-        self.optimizer = make_optimizer(recipe, self.stack.parameters())
+        if recipe.patience and not self.validation:
+            raise InputError("patience needs a validation_share, on which to judge when to stop")
+        first = self.stack.networks[0]
+        facts = {"n_classes": classes, "n_features": first.head_weight().shape[1]}
+        # The compiled batches and loss know only hard targets.
+        self.compiled = first.compiled and not recipe.batch
+        self.loss = StackLoss(members, device, self.compiled, facts)
+        self.transform = (
+            OwnCode("batch", recipe.batch, recipe.batch_args, members[0].seed, facts, device)
+            if recipe.batch
+            else None
+        )
+        self.own_code = [*(term.own for term in self.loss.own_terms), *filter(None, [self.transform])]
+        parameters = [
+            *self.stack.parameters(),
+            *((each, 1) for own in self.own_code for each in own.parameters),
+        ]
+        steps = recipe.epochs * math.ceil(self.data.rows.shape[1] / recipe.batch_size)
+        self.optimizer = (
+            OwnOptimizer(recipe, parameters, steps)
+            if recipe.has_own_optimizer
+            else make_optimizer(recipe, parameters)
+        )
         self.loss_sums = torch.zeros(len(members), device=device)
-        self.loss = StackLoss(members, device, self.stack.networks[0].compiled)
-        self.step = _make_step(self.stack, self.loss, self.optimizer, self.loss_sums)
+        self.step = _make_step(
+            self.stack, self.loss, self.optimizer, self.loss_sums, may_replay=not recipe.trains_alone
+        )
+        self.average, self.best = (
+            KeptWeights(first) if wanted else None for wanted in (recipe.average, recipe.patience)
+        )
         names = ("epoch", "loss", "accuracy", *(_validation.CURVES if self.validation else ()))
         self.curves: Curves = [{name: [] for name in names} for _ in members]
         self.description = {
@@ -154,16 +201,30 @@ class _Run:
         self.optimizer.set_rate(_learning_rate(recipe, epoch))
         self.stack.start_epoch(epoch)
         self.loss_sums.zero_()
-        for term in self.loss.own_terms:
-            term.start_epoch(epoch)
+        for own in self.own_code:
+            own.start_epoch(epoch)
         network = self.stack.networks[0]
-        batches = self.data.batches(epoch, network.dropout_widths, network.compiled)
-        for x, *rest in join_lone_row(batches) if self.needs_two_rows else batches:
-            self.step(resize(x, recipe.image_size), *rest)
+        batches = self.data.batches(epoch, network.dropout_widths, self.compiled)
+        for x, one_hot, *masks in join_lone_row(batches) if self.needs_two_rows else batches:
+            x = resize(x, recipe.image_size)
+            if self.transform:
+                x, one_hot, self.loss.is_soft = transformed(self.transform, x, one_hot)
+            self.step(x, one_hot, *masks)
+            if self.average:
+                self.average.update(recipe.average)
 
-        done = epoch + 1
-        measure = recipe.eval_every and done % recipe.eval_every == 0 and done < recipe.epochs
         losses = (self.loss_sums / self.data.rows.shape[1]).tolist()
+        with self.average.in_place() if self.average else nullcontext():
+            self._extend_curves(epoch + 1, losses)
+            if self.best and not self._epochs_since_best():
+                self.best.update()
+        if isinstance(self.optimizer, OwnOptimizer):
+            held_out = self.curves[0].get("validation_log_loss", [None])[-1]
+            self.optimizer.end_epoch(losses[0] if held_out is None else held_out)
+
+    def _extend_curves(self, done: int, losses: list[float]) -> None:
+        recipe = self.recipe
+        measure = recipe.eval_every and done % recipe.eval_every == 0 and done < recipe.epochs
         for index, (curves, loss, rows) in enumerate(zip(self.curves, losses, self.test_rows, strict=True)):
             alive = math.isfinite(loss) and None not in curves["loss"][-1:]
             scores = self.model(index).scores(self.X_test[rows]) if alive and measure else None
@@ -176,6 +237,15 @@ class _Run:
                 for name, value in _validation.measure(scores, y).items():
                     curves[name].append(value)
 
+    def _epochs_since_best(self) -> int:
+        """By validation accuracy. Few rows often tie on that, and their log loss then decides."""
+        points = zip(*(self.curves[0][name] for name in _validation.CURVES), strict=True)
+        merits = [(-1, 0) if right is None else (right, -loss) for right, loss in points]
+        return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+
+    def has_lost_patience(self) -> bool:
+        return self.recipe.patience is not None and self._epochs_since_best() >= self.recipe.patience
+
     def diverged(self) -> list[bool]:
         return [None in curves["loss"][-1:] for curves in self.curves]
 
@@ -186,12 +256,21 @@ class _Run:
         state = self.stack.state() | self.optimizer.state()
         arrays = [self.data.X, self.data.y, self.data.rows, self.X_test, self.y_test, *self.test_rows]
         arrays += [array for pair in self.validation for array in pair]
-        code = [term.code() for term in self.loss.own_terms]
-        saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays, code)
+        own = [each for own in self.own_code for each in own.parameters]
+        state |= {f"term.{at}": parameter.detach() for at, parameter in enumerate(own)}
+        for name, kept in (("average", self.average), ("best", self.best)):
+            state |= kept.state(name) if kept else {}
+        objects: list[Any] = [state_of(own.function) for own in self.own_code]
+        if isinstance(self.optimizer, OwnOptimizer):
+            objects += [self.optimizer.optimizer, self.optimizer.schedule]
+        code, parameters = [own.code() for own in self.own_code], self.optimizer.parameters
+        saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays, code, objects, parameters)
         self.curves = saved.restore() or self.curves
         return saved
 
     def results(self) -> list[Result]:
+        if kept := self.best or self.average:
+            kept.put_in_place()
         results = []
         for index, (member, diverged) in enumerate(zip(self.members, self.diverged(), strict=True)):
             model, curves = self.model(index), self.curves[index]
@@ -232,15 +311,28 @@ def _learning_rate(recipe: Recipe, epoch: int) -> float:
     return recipe.learning_rate * recipe.decay_factor ** (epoch // recipe.decay_every)
 
 
-def _make_step(stack: Stack, loss: StackLoss, optimizer: Optimizer, loss_sums: Tensor) -> Callable[..., None]:
+def _make_step(
+    stack: Stack, loss: StackLoss, optimizer: Optimizer | OwnOptimizer, loss_sums: Tensor, *, may_replay: bool
+) -> Callable[..., None]:
     def step(x: Tensor, one_hot: Tensor, *masks: Tensor) -> None:
-        scores, features, weight = stack(x, masks)
-        losses = loss(scores, one_hot, features, weight)
-        # The nets share no parameter, so the gradient of the sum is each net's own.
-        optimizer.step(torch.autograd.grad(losses.sum(), optimizer.parameters, allow_unused=True))
+        def forward() -> Tensor:
+            scores, features, weight = stack(x, masks)
+            return loss(scores, one_hot, features, weight)
+
+        if isinstance(optimizer, OwnOptimizer):
+            losses = optimizer.minimise(forward)
+        else:
+            # The nets share no parameter, so the gradient of the sum is each net's own.
+            optimizer.step(
+                torch.autograd.grad((losses := forward()).sum(), optimizer.parameters, allow_unused=True)
+            )
         loss_sums.add_(losses.detach(), alpha=x.shape[1])
 
-    return Replayed(step, CudaRecorder()) if loss_sums.is_cuda and _replayable(stack, loss) else step
+    return (
+        Replayed(step, CudaRecorder())
+        if may_replay and loss_sums.is_cuda and _replayable(stack, loss)
+        else step
+    )
 
 
 def _replayable(stack: Stack, loss: StackLoss) -> bool:

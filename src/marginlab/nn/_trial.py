@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from marginlab._errors import InputError
+from marginlab._user_code import defined_at, import_callable, is_import_path
 
-from ._loss import own_terms
 from ._settings import Member, Recipe
 from ._train import train_stack
 
@@ -39,12 +39,20 @@ def check_stack(
         batch_size=min(recipe.batch_size, _MOST_ROWS),
         learning_rate=1e-20,
         validation_share=0.0,
+        patience=None,
     )
     for member in members:
         alone = replace(member, rows=None, test_rows=None, validation_rows=None)
         (result,) = train_stack(brief, [alone], X, y, X[:1], [n_classes - 1])
-        if result.diverged and (terms := own_terms([alone])):
+        own = ("loss", member.loss), ("penalty", member.penalty or ""), ("batch", recipe.batch or "")
+        if result.diverged and (
+            terms := [
+                f"the {role} {path}{defined_at(import_callable(path, role))}"
+                for role, path in own
+                if is_import_path(path)
+            ]
+        ):
             raise InputError(
-                f"{' or '.join(term.description for term in terms)} gives a value or a gradient that is not "
+                f"{' or '.join(terms)} gives a value or a gradient that is not "
                 "finite, even for an untrained net. Look for a division by 0, or the root or logarithm of 0."
             )

@@ -102,10 +102,6 @@ def is_higher_better(path: str, classes: int, rows: int) -> bool:
 def stored_form(classifier: Predictor, test: Part, classes: int) -> Scores:
     """A class that the training rows lack gets the lowest score."""
     scores, predicted = classifier.decide(test.X)
-    if scores.shape[1:] != (len(classifier.classes),):
-        raise InputError(
-            f"a classifier of {len(classifier.classes)} classes gave scores of shape {scores.shape}."
-        )
     lowest = 0 if classifier.kind == "probabilities" else np.finfo(np.float32).min
     widened = np.full((len(scores), classes), lowest, np.float32)
     widened[:, classifier.classes] = scores

@@ -20,6 +20,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from marginlab._errors import InputError
+from marginlab._user_code import as_given
 from marginlab.datasets.dataset import Part
 from marginlab.methods.baselines._fitted import FittedBaseline, Inputs
 from marginlab.methods.baselines.settings import AUTO_FOLDS
@@ -27,6 +28,7 @@ from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, 
 from marginlab.splits.folds import can_cross_validate, grouped_folds, usable_folds
 from marginlab.splits.subsets import training_rows
 
+_NAMING_CLASSES = ("class_weight", "pos_label", "constant")
 _TRIAL_ROWS, _SECOND_TRIAL_ROWS = 300, 5_000
 
 
@@ -35,6 +37,8 @@ class Recipe(Protocol):
 
     name: str
 
+    @property
+    def sees_labels(self) -> bool: ...
     @property
     def trusted(self) -> tuple[str, ...]: ...
     def build(self, arguments: Settings, X: Any, seed: int, threads: int | None) -> Any: ...
@@ -63,13 +67,16 @@ def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
     measure = balanced_accuracy_score if settings.get("balanced") else accuracy_score
 
     def held_out_score(candidate: Settings, kept: np.ndarray, held: np.ndarray) -> float:
-        estimator = method.build(settings.get("args", {}) | candidate, part.X, TUNING_SEED, 1)
         with method.faults(settings):
-            _fit(estimator, sample.take(kept), settings)
+            estimator, labels = _fitted(
+                method, settings, candidate, sample.take(kept), TUNING_SEED, replace(work, threads=1), part.X
+            )
+            fitted = FittedBaseline(
+                estimator, Inputs(None, stay_sparse=True), part.X.shape[1], (), labels=labels
+            )
             if work.judge:
-                fitted = FittedBaseline(estimator, Inputs(None, stay_sparse=True), part.X.shape[1], ())
                 return work.judge(fitted, sample.take(held))
-            return measure(sample.y[held], estimator.predict(sample.X[held]))
+            return measure(sample.y[held], fitted.predict(sample.X[held]))
 
     trials, scores = [(candidate, *fold) for candidate in candidates for fold in folds], []
     at_once = count * effective_n_jobs(work.n_jobs)
@@ -92,14 +99,15 @@ def train(method: Recipe, fits: Sequence[Fit], chosen: Settings, work: Work) -> 
     part, inputs = _prepared(method, settings, work.train)
     faults = partial(method.faults, settings)
     for fit in fits:
-        estimator = method.build(settings.get("args", {}) | chosen, part.X, fit.seed, work.threads)
+        # Built once outside the clock, which would otherwise count a library's import.
+        method.build(_arguments(settings, chosen), part.X, fit.seed, work.threads)
         start = work.clock()
         with _quietly(), faults():
-            _fit(estimator, part, settings)
+            estimator, labels = _fitted(method, settings, chosen, part, fit.seed, work, part.X)
         seconds = work.clock() - start
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{method.name} must set classes_ in fit, as scikit-learn's classifiers do.")
-        classifier = FittedBaseline(estimator, inputs, part.X.shape[1], method.trusted, faults)
+        classifier = FittedBaseline(estimator, inputs, part.X.shape[1], method.trusted, faults, labels)
         details, libraries = {"parameters": _plain_parameters(estimator)}, method.libraries(estimator)
         yield Trained(classifier, seconds, method.metrics(estimator), details=details, libraries=libraries)
 
@@ -131,7 +139,7 @@ def _try_on(rows: int, method: Recipe, settings: Settings, work: Work) -> Traine
     X = _prepared(method, settings, small.train)[0].X
     candidates = list(ParameterGrid(method.candidates(settings, X)))
     for candidate in candidates:
-        method.build(settings.get("args", {}) | candidate, X, 0, 1)
+        method.build(_arguments(settings, candidate), X, 0, 1)
     (trained,) = train(method, [Fit(settings, 0)], candidates[0], small)
     assert trained.classifier
     trained.classifier.decide(small.train.X)
@@ -145,7 +153,7 @@ def _prepared(method: Recipe, settings: Settings, part: Part) -> tuple[Part, Inp
         inputs = Inputs(StandardScaler().fit(dense(X)), stay_sparse=False)
     else:
         first = {key: values[0] for key, values in (settings.get("tune") or {}).items()}
-        estimator = method.build(settings.get("args", {}) | first, X, 0, 1)
+        estimator = method.build(_arguments(settings, first), X, 0, 1)
         inputs = Inputs(None, method.takes_sparse(estimator))
     return replace(part, X=inputs(X)), inputs
 
@@ -157,7 +165,42 @@ def _sample(part: Part, most: int) -> Part:
     )
 
 
-def _fit(estimator: Any, part: Part, settings: Settings) -> None:
+def _arguments(settings: Settings, chosen: Settings) -> Settings:
+    return as_given(settings.get("args", {}) | chosen)
+
+
+def _fitted(
+    method: Recipe, settings: Settings, chosen: Settings, part: Part, seed: int, work: Work, X: Any
+) -> tuple[Any, np.ndarray | None]:
+    """The estimator, which is built for the rows `X`, and the labels that it was given in place of
+    indices.
+    """
+    arguments = _arguments(settings, chosen)
+    names_classes = any(
+        key.endswith(_NAMING_CLASSES) and value != "balanced" for key, value in arguments.items()
+    )
+    if work.labels is not None and (method.sees_labels or names_classes):
+        estimator = method.build(
+            {key: _with_labels(value, work.labels) for key, value in arguments.items()}, X, seed, work.threads
+        )
+        try:
+            return _fit(estimator, replace(part, y=work.labels[part.y]), settings), work.labels
+        except (ValueError, TypeError, IndexError):
+            # Some libraries take only the classes 0, 1 and so on.
+            if names_classes:
+                raise
+    return _fit(method.build(arguments, X, seed, work.threads), part, settings), None
+
+
+def _with_labels(value: Any, labels: np.ndarray) -> Any:
+    """Keys that spell labels become those, since `--set class_weight.1=5` cannot give a number."""
+    spelt = {str(label): label for label in labels.tolist()}
+    if isinstance(value, dict) and set(map(str, value)) <= spelt.keys():
+        return {spelt[str(key)]: inner for key, inner in value.items()}
+    return value
+
+
+def _fit(estimator: Any, part: Part, settings: Settings) -> Any:
     weights = {}
     if settings.get("balanced"):
         name, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
@@ -165,6 +208,13 @@ def _fit(estimator: Any, part: Part, settings: Settings) -> None:
             raise InputError(f"{type(last).__name__} takes no weights, so its classes cannot be balanced.")
         weights = {f"{name}__" * bool(name) + "sample_weight": compute_sample_weight("balanced", part.y)}
     estimator.fit(part.X, part.y, **weights)
+    # A score for each pair of classes would pass for one for each class. Its predictions stay as they are.
+    last = (
+        estimator[-1] if isinstance(estimator, Pipeline) else getattr(estimator, "best_estimator_", estimator)
+    )
+    if getattr(last, "decision_function_shape", None) == "ovo":
+        last.decision_function_shape = "ovr"
+    return estimator
 
 
 @contextmanager

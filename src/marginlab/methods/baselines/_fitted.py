@@ -38,6 +38,12 @@ class FittedBaseline(FittedEstimator):
     width: int
     trusted: Sequence[str]
     faults: Callable[[], AbstractContextManager[None]] = nullcontext
+    labels: np.ndarray | None = None
+    """What the estimator was given in place of each class's index."""
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.sort(self._indices(self.estimator.classes_))
 
     @property
     def n_inputs(self) -> int:
@@ -51,19 +57,38 @@ class FittedBaseline(FittedEstimator):
         step = X.shape[0] if self.prepare.stay_sparse else 1 + _DENSE_VALUES_AT_ONCE // self.width
         with self.faults():
             of_piece = super().scores
-            return np.concatenate([of_piece(X[first : first + step]) for first in range(0, X.shape[0], step)])
+            scores = np.concatenate(
+                [of_piece(X[first : first + step]) for first in range(0, X.shape[0], step)]
+            )
+        order = self._indices(self.estimator.classes_).argsort()
+        if scores.shape[1:] != order.shape:
+            raise InputError(f"a classifier of {len(order)} classes gave scores of shape {scores.shape}.")
+        return scores[:, order]
 
     def decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.scores(X)
+        return self.scores(X), self.predict(X)
+
+    def predict(self, X: Any) -> np.ndarray:
         with self.faults():
-            return scores, np.asarray(self.estimator.predict(self.inputs(X))).ravel()
+            return self._indices(self.estimator.predict(self.inputs(X)))
+
+    def _indices(self, labels: Any) -> np.ndarray:
+        if self.labels is None:
+            return np.asarray(labels).ravel()
+        index = {label: at for at, label in enumerate(self.labels.tolist())}
+        return np.array([index[label] for label in np.asarray(labels).ravel().tolist()], np.int64)
 
     def save(self, path: Path) -> None:
         """A file for skops. Its comment has scikit-learn's version, which can thus be read first."""
         import sklearn
         import skops.io
 
-        parts = {"estimator": self.estimator, **vars(self.prepare), "width": self.width}
+        parts = {
+            "estimator": self.estimator,
+            **vars(self.prepare),
+            "width": self.width,
+            "labels": self.labels,
+        }
         with blaming(f"a model file cannot hold this {type(self.estimator).__name__}"):
             content = skops.io.dumps(parts, compression=zipfile.ZIP_DEFLATED)
         _require_trusted(content, self.trusted)
@@ -86,7 +111,7 @@ class FittedBaseline(FittedEstimator):
             Inputs(parts["scaler"], parts["stay_sparse"]),
             partial(blaming, "the classifier failed"),
         )
-        return cls(parts["estimator"], inputs, parts["width"], trusted, faults)
+        return cls(parts["estimator"], inputs, parts["width"], trusted, faults, parts.get("labels"))
 
 
 @contextmanager

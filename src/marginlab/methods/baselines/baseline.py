@@ -29,6 +29,9 @@ class Baseline(Method, RunsOwnCode):
     presets: ClassVar[type[Presets]] = WithArguments
     trusted: ClassVar[tuple[str, ...]] = ()
     """The types in its model file beyond those that skops trusts."""
+    sees_labels: ClassVar[bool] = False
+    """Whether it trains on the user's own labels, and not on their indices."""
+
     step: ClassVar[str] = ""
     """If its estimator is a pipeline, the prefix that `args` and `tune` may leave out."""
 

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from typing import Any
 
 from marginlab._errors import InputError
@@ -18,6 +19,7 @@ from marginlab.methods.work import Settings
 class Imported(Baseline):
     version = 1
     presets = ImportedSettings
+    sees_labels = True
     # Parts of scikit-learn's own classifiers. The trees are checked when a file is opened.
     trusted = (
         "sklearn.tree._tree.Tree",
@@ -53,7 +55,10 @@ class Imported(Baseline):
         factory = import_callable(self.name, "classifier")
         nested = {key: value for key, value in arguments.items() if "__" in key}
         with blaming(f"cannot make the classifier {self.name}", factory):
-            estimator = factory(**{key: value for key, value in arguments.items() if key not in nested})
+            # A copy, since a factory may hand out one object again and again.
+            estimator = deepcopy(
+                factory(**{key: value for key, value in arguments.items() if key not in nested})
+            )
             if nested:
                 estimator.set_params(**nested)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):

@@ -27,7 +27,8 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         groups = None if work.train.groups is None else work.train.groups[rows]
         for held in _held_out(name, fit, work.train.y[rows], groups):
             for number, candidate in enumerate(candidates):
-                settings = fit.settings | candidate | {"eval_every": 0, "validation_share": 0.0}
+                settings = fit.settings | candidate | {"eval_every": 0}
+                settings |= {} if settings.get("patience") else {"validation_share": 0.0}
                 nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
                 places.append((position, number))
     scores: list[list[list[float | None]]] = [[[] for _ in candidates] for _ in fits]

@@ -11,14 +11,16 @@ import torch
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
+from marginlab._user_code import as_given, storable
 from marginlab.datasets.dataset import Part
+from marginlab.methods.nets.settings import ARGUMENTS, OWN_CODE
 from marginlab.methods.work import Fit, Work, dense
 from marginlab.nn import Member, Recipe, Result, check_stack, train_stack
 from marginlab.nn.catalogue import default_decay_every, default_epochs
 from marginlab.splits.holdout import stratified_split
 
 # The keys that reach a user's code.
-_OWN_CODE = ("network", "network_args", "loss", "loss_args", "penalty", "penalty_args")
+_OWN_CODE = (*OWN_CODE, *ARGUMENTS)
 _MOST_DENSE_CELLS = 500_000_000
 
 
@@ -32,7 +34,11 @@ def train_nets(
     nets = [_with_grouped_validation(net, work.train) for net in nets]
     groups = defaultdict(list)
     for index, net in enumerate(nets):
-        groups[json_digest(_arguments_of(Recipe, net)), net.rows is None or len(net.rows)].append(index)
+        groups[json_digest(storable(_arguments_of(Recipe, net))), net.rows is None or len(net.rows)].append(
+            index
+        )
+    if any(Recipe(**_arguments_of(Recipe, nets[group[0]])).trains_alone for group in groups.values()):
+        width = 1
     stacks = [
         group[start : start + width] for group in groups.values() for start in range(0, len(group), width)
     ]
@@ -70,7 +76,9 @@ def check_nets(nets: Sequence[Fit], work: Work) -> None:
     for net in nets:
         for candidate in net.settings.get("candidates") or [{}]:
             settings = net.settings | candidate
-            trials[json_digest([settings[key] for key in _OWN_CODE])] = _with_schedule(Fit(settings, 0), 1)
+            trials[json_digest([settings.get(key) for key in _OWN_CODE])] = _with_schedule(
+                Fit(settings, 0), 1
+            )
     classes = 1 + max(int(part.y.max()) for part in (work.train, work.test or work.train))
     for trial in trials.values():
         recipe, member = Recipe(**_arguments_of(Recipe, trial)), Member(0, **_arguments_of(Member, trial))
@@ -98,7 +106,9 @@ def _with_grouped_validation(net: Fit, train: Part) -> Fit:
 
 
 def _arguments_of(kind: type, net: Fit) -> dict[str, Any]:
-    return {field.name: net.settings[field.name] for field in fields(kind) if field.name in net.settings}
+    return {
+        field.name: as_given(net.settings[field.name]) for field in fields(kind) if field.name in net.settings
+    }
 
 
 def _dense_rows(X: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ from marginlab.methods.abilities import LearnsFeatures, RunsOwnCode, Stacks
 from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.nets._cost import net_cost
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
-from marginlab.methods.nets.settings import ARGUMENTS, NetSettings, score_kind
+from marginlab.methods.nets.settings import ARGUMENTS, OWN_CODE, NetSettings, score_kind
 from marginlab.methods.registry import register
 from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Work
 from marginlab.nn.catalogue import LOSSES, default_network, network_facts
@@ -25,7 +25,7 @@ _MOST_CANDIDATES = 1_000
 # The settings that may differ between the nets of one stack.
 _PER_NET = (
     *("loss", "loss_args", "logits", "penalty", "penalty_args", "alpha", "beta"),
-    *("dropout", "augment", "label_smoothing", "logit_penalty", "save_weights"),
+    *("dropout", "augment", "label_smoothing", "logit_penalty", "save_weights", "sets_dropout"),
 )
 # Only seeds of one block share a stack, so that more repeats leave the full blocks alone.
 _SEEDS_IN_A_BLOCK = 5
@@ -61,6 +61,9 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         """A setting that is tuned is None, and `candidates` lists its values."""
         settings = NetSettings.of(given).values()
         stack, folds, tune = settings.pop("stack"), settings.pop("folds"), settings.pop("tune")
+        # Ours suits AdamW, and would ruin an optimiser that adds it to the gradient.
+        if is_import_path(settings["optimizer"]) and "weight_decay" not in given:
+            settings["weight_decay"] = None
         if swept_alpha:
             tune = tune.model_copy(update={"alpha": [swept_alpha]})
         if (count := tune.count()) > _MOST_CANDIDATES:
@@ -86,7 +89,7 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         return Resolved(spelt, title + " (tuned)" * bool(tuned), used, stack, wants_gpu=True)
 
     def own_code(self, settings: Settings) -> list[str]:
-        return [settings[key] for key in ("network", "loss", "penalty") if is_import_path(settings.get(key))]
+        return [settings[key] for key in OWN_CODE if is_import_path(settings.get(key))]
 
     def for_inputs(self, settings: Settings, *, images: bool) -> Settings:
         network = default_network(images=images) if settings["network"] == "auto" else settings["network"]
@@ -188,10 +191,15 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         return FittedNet(network, score_kind({"loss": self.parts.loss} | (settings or {})))
 
     def _title(self, used: Settings) -> str:
-        """A user's loss and any penalty appear under their functions' names, as in `hinge+do+spread`."""
+        """A user's loss, penalty, transform and optimiser appear under their functions' names, as in
+        `hinge+do+spread`.
+        """
         loss, penalty = (name and name.rpartition(":")[2] for name in (used["loss"], used["penalty"]))
         spelt = spell_net_name(replace(self.parts, loss=loss), used["alpha"], used["beta"])
-        return f"{spelt}+{penalty}" if penalty else spelt
+        others = (
+            used[key].rpartition(":")[2] for key in ("batch", "optimizer") if is_import_path(used.get(key))
+        )
+        return "+".join([spelt, *filter(None, [penalty]), *others])
 
     def _one_net(self, settings: Settings) -> Settings:
         parts, alpha, beta = self.parts, 0.0, 0.0
@@ -209,8 +217,15 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
             "logits": loss not in LOSSES,
             "penalty_args": settings["penalty"] is not None,
             "momentum": settings["optimizer"] == "sgd",
+            **{f"{key}_args": is_import_path(settings[key]) for key in ("batch", "optimizer", "schedule")},
         }
+        if used["patience"] and not used["validation_share"]:
+            raise InputError(
+                "nets.patience needs a validation_share, such as 0.1, on which to judge when to stop."
+            )
+        if parts.dropout and is_import_path(used["network"]):
+            used["sets_dropout"] = True
         used |= {key: NetSettings.NEUTRAL[key] for key, read in is_read.items() if not read}
-        if used["schedule"] == "cosine":
+        if used["schedule"] != "steps":
             del used["decay_every"], used["decay_factor"]
         return used

@@ -16,6 +16,8 @@ from marginlab._user_code import is_import_path
 from marginlab.methods.schema import (
     ONE_ERROR,
     SEVERAL,
+    STORABLE,
+    Arguments,
     Count,
     CountOrAuto,
     FoldsOrAuto,
@@ -30,9 +32,11 @@ from marginlab.methods.schema import (
     refuse,
     unknown,
 )
-from marginlab.nn.catalogue import LOSSES, NETWORKS, PENALTIES
+from marginlab.nn.catalogue import LOSSES, NETWORKS, OPTIMIZERS, PENALTIES, SCHEDULES
 
-ARGUMENTS = ("network_args", "loss_args", "penalty_args")
+# The keys that may name a user's code, and those of its arguments.
+OWN_CODE = ("network", "loss", "penalty", "batch", "optimizer", "schedule")
+ARGUMENTS = tuple(f"{key}_args" for key in OWN_CODE)
 # The paper's value for LeNet comes first, and wins a tie.
 _AUTO_ALPHAS = [1e-3, 1e-4, 1e-5]
 
@@ -44,6 +48,9 @@ def _built_in_or_own(what: str, names: Collection[str]) -> AfterValidator:
         return name
 
     return AfterValidator(check)
+
+
+_ArgumentCandidates = Annotated[dict[str, Annotated[list[JsonValue], *SEVERAL]], STORABLE]
 
 
 class NetCandidates(Section):
@@ -65,14 +72,24 @@ class NetCandidates(Section):
     """For any net."""
     epochs: Annotated[list[Count], *SEVERAL] | None = None
     """For any net."""
-    network_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    network_args: _ArgumentCandidates | None = None
     """For any net, such as `{hidden: [[32], [128, 64]]}`."""
     momentum: Annotated[list[ShareBelowOne], *SEVERAL] | None = None
     """For `optimizer: sgd`."""
-    loss_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    loss_args: _ArgumentCandidates | None = None
     """For your own loss, such as `{margin: [1, 2]}`."""
-    penalty_args: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    penalty_args: _ArgumentCandidates | None = None
     """For a net with a `penalty`, such as `{strength: [0.01, 0.1]}`."""
+    batch_args: _ArgumentCandidates | None = None
+    """For a net with a `batch` transform."""
+    optimizer_args: _ArgumentCandidates | None = None
+    """For your own `optimizer`."""
+    schedule_args: _ArgumentCandidates | None = None
+    """For your own `schedule`."""
+    average: Annotated[list[ShareBelowOne], *SEVERAL] | None = None
+    """For any net."""
+    patience: Annotated[list[Count], *SEVERAL] | None = None
+    """For a net with a `validation_share`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -137,23 +154,29 @@ class NetSettings(Presets):
         "image_size": None,
         "validation_share": 0.0,
         "balanced": False,
+        "batch": None,
+        "batch_args": {},
+        "optimizer_args": {},
+        "schedule_args": {},
+        "average": 0.0,
+        "patience": None,
     }
     AUTO = {"network": "auto", "epochs": "auto", "decay_every": "auto", "folds": "auto"}
 
     network: Annotated[str, _built_in_or_own("network", (*NETWORKS, "auto"))] = "lenet"
     """A built-in network, such as `lenet`, `vgg19` or `mlp`, or your own as `module:factory`.
     `auto` is `lenet` for images and `mlp` for rows."""
-    network_args: dict[str, JsonValue] = {}
+    network_args: Arguments = {}
     """Arguments of the network, such as `{hidden: [50]}` for `mlp`."""
     loss: Annotated[str, _built_in_or_own("loss", LOSSES)] = "ce"
     """The loss of the method `net`: `ce`, `mh`, or your own as `module:function`."""
-    loss_args: dict[str, JsonValue] = {}
+    loss_args: Arguments = {}
     """Arguments of your own loss, after the scores and the targets."""
     logits: bool = False
     """Your own loss trains the scores as logits, so that metrics may take their softmax as probabilities."""
     penalty: Annotated[str, _built_in_or_own("penalty", PENALTIES)] | None = None
     """A term added to any net's loss: a built-in penalty, or your own as `module:function`."""
-    penalty_args: dict[str, JsonValue] = {}
+    penalty_args: Arguments = {}
     """Arguments of the penalty, such as `{strength: 0.1}`."""
     alpha: NonNegative = 0.001
     """Weight α of ‖w‖² in `lm`."""
@@ -173,16 +196,26 @@ class NetSettings(Presets):
     """Passes over the training rows. `auto` is 100,000 ÷ rows, from 10 to 200."""
     batch_size: Count = 32
     """Rows in a step."""
-    optimizer: Literal["adamw", "sgd"] = "adamw"
-    """AdamW, or SGD with momentum."""
+    batch: Annotated[str, _built_in_or_own("batch transform", ())] | None = None
+    """Your own transform of each batch, such as mixup, as `module:function`."""
+    batch_args: Arguments = {}
+    """Its arguments, after the inputs, the targets and the number of classes."""
+    optimizer: Annotated[str, _built_in_or_own("optimizer", OPTIMIZERS)] = "adamw"
+    """`adamw`, `sgd` with momentum, or any with torch's interface as `module:Class`."""
+    optimizer_args: Arguments = {}
+    """Arguments of such a class, beside `learning_rate` and any `weight_decay` that you give."""
     momentum: ShareBelowOne = 0.9
     """Momentum of `sgd`."""
     learning_rate: Positive = 0.001
     """The optimiser's starting rate."""
     weight_decay: NonNegative = 0.1
     """The optimiser's weight decay. `sgd` wants a far smaller one, such as 0.0005."""
-    schedule: Literal["steps", "cosine"] = "steps"
-    """`steps` cuts the learning rate by the next two keys. `cosine` lowers it smoothly toward 0."""
+    schedule: Annotated[str, _built_in_or_own("schedule", SCHEDULES)] = "steps"
+    """`steps` cuts the learning rate by `decay_factor`, and `cosine` lowers it smoothly toward 0. Or any
+    scheduler as `module:Class`.
+    """
+    schedule_args: Arguments = {}
+    """Arguments of such a class, after the optimiser."""
     decay_every: CountOrAuto = 50
     """Epochs between cuts of the learning rate. `auto` cuts it once, after three quarters."""
     decay_factor: Positive = 0.1
@@ -195,6 +228,10 @@ class NetSettings(Presets):
     """The network sees each image scaled to this many pixels a side."""
     validation_share: ShareBelowOne = 0.0
     """Share of the training rows that each net holds out for a validation curve."""
+    average: ShareBelowOne = 0.0
+    """Score a moving average of the weights, which decays by this at each step, such as 0.999."""
+    patience: Count | None = None
+    """Stop after so many epochs without a better validation score, and keep the best weights."""
     eval_every: Natural = 0
     """Epochs between test scores in the learning curve; 0 scores the last epoch only."""
     tune: NetCandidates = NetCandidates()

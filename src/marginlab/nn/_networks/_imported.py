@@ -2,13 +2,15 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from marginlab._errors import InputError
-from marginlab._user_code import blaming, import_callable
+from marginlab._user_code import blaming, fresh_callable
 
 from .._head import FeatureTap
 from ._base import Masks, Network, Shape
@@ -21,7 +23,11 @@ class Imported(Network):
 
     def __init__(self, path: str, args: Mapping[str, Any], shape: Shape, classes: int) -> None:
         super().__init__()
-        factory = import_callable(path, "network")
+        # What the module makes as it is imported is then the same for every run, and the factory gets the
+        # run's seed.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            factory = fresh_callable(path, "network")
         try:
             inspect.signature(factory).bind(shape, classes, **args)
         except TypeError as error:
@@ -32,6 +38,15 @@ class Imported(Network):
             self.model = factory(shape, classes, **args)
         if not isinstance(self.model, nn.Module):
             raise InputError(f"{path} must return a torch.nn.Module, not {type(self.model).__name__}")
+        # It may hold layers that another module keeps. Some weights that are computed from others cannot be
+        # copied.
+        with suppress(RuntimeError, TypeError):
+            self.model = deepcopy(self.model)
+        self._in_eval = [
+            name
+            for name, part in self.model.named_modules()
+            if not part.training and (self.model.training or _is_frozen(part))
+        ]
         self._tap = FeatureTap(self.model)
         # A trial pass finds the last layer, and gives lazy layers their shapes.
         with torch.no_grad(), blaming(failure, factory):
@@ -44,6 +59,20 @@ class Imported(Network):
             and len(self.head_weight()) == classes
         ):
             raise InputError(f"{path} must end in an nn.Linear that gives (batch, {classes}) scores")
+        with torch.no_grad():
+            linear = self._tap._latest()[0](features)
+            if any(torch.allclose(scores, each) for each in (linear.softmax(1), linear.sigmoid())):
+                raise InputError(
+                    f"{path} must end in its scores. Leave out the softmax or sigmoid, which the loss "
+                    f"applies."
+                )
+
+    def train(self, mode: bool = True) -> Self:
+        """The parts that the user put in evaluation mode stay in it."""
+        super().train(mode)
+        for name in self._in_eval:
+            self.model.get_submodule(name).eval()
+        return self
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
         return self.model(x), self._tap.features
@@ -58,3 +87,7 @@ class Imported(Network):
             raise InputError(f"dropout is {probability}, but {self._path} has no nn.Dropout layer to set")
         for layer in layers:
             layer.p = probability
+
+
+def _is_frozen(part: nn.Module) -> bool:
+    return bool(parameters := list(part.parameters())) and not any(each.requires_grad for each in parameters)

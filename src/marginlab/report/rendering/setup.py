@@ -24,7 +24,7 @@ _NOT_SETTINGS = {
     "head_on",
     "outliers",
     "save_weights",
-    "own_code_rules",
+    "sets_dropout",
 }
 _MOST_VALUES = 6
 

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from marginlab import methods
+from marginlab._user_code import as_given
 from marginlab.methods.abilities import takes_arguments
 from marginlab.methods.base import Method, Resolved
 from marginlab.methods.sections import METHOD_SECTIONS
@@ -40,6 +41,7 @@ class Point:
 
 
 def spell(value: Any) -> str:
+    value = as_given(value)
     if isinstance(value, float):
         return f"{value:.12g}"
     if isinstance(value, list) and len(value) == 1:
@@ -79,6 +81,8 @@ def _entry(
     resolved = method.resolve(given, alpha)
     if experiment.balanced:
         resolved = replace(resolved, settings=resolved.settings | {"balanced": True})
+    if entry.depends_on:
+        resolved = replace(resolved, settings=resolved.settings | {"depends_on": entry.depends_on})
     name = entry.name or " on ".join(filter(None, (resolved.title, entry.head_on)))
     return Entry(name, method, resolved, entry.repeats or experiment.repeats, entry.head_on)
 

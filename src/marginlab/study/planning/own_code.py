@@ -5,8 +5,6 @@ It covers the syntax tree, so comments, docstrings and formatting count for noth
 
 import ast
 import importlib.util
-import site
-import sysconfig
 from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -14,11 +12,7 @@ from typing import Any
 
 from marginlab._errors import InputError
 from marginlab._files import file_digest, json_digest
-
-_INSTALLED = [
-    Path(folder)
-    for folder in (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-]
+from marginlab._user_code import is_library
 
 
 def modules_of(import_paths: Iterable[str]) -> list[str]:
@@ -35,8 +29,16 @@ def code_hash(module: str) -> str:
     return json_digest(trees)[:16] if files else ""
 
 
+def syntax_digest(file: Path) -> str:
+    return json_digest(_without_docstrings(_parse(file)))
+
+
+def module_file(module: str) -> Path | None:
+    return _find(module, [str(Path.cwd()), *_roots_of(module.partition(".")[0])])
+
+
 def is_at_hand(module: str) -> bool:
-    return bool(_find(module, [str(Path.cwd()), *_roots_of(module.partition(".")[0])]))
+    return bool(module_file(module))
 
 
 def own_files(module: str) -> tuple[Path, ...]:
@@ -51,7 +53,7 @@ def own_files(module: str) -> tuple[Path, ...]:
         return ()
     found, waiting = {first}, [(module, first)]
     while waiting:
-        for name in _imports(*waiting.pop()):
+        for name in imports_of(*waiting.pop()):
             if (file := _find(name, roots)) and file not in found and not _is_library(name, file):
                 found.add(file)
                 waiting.append((name, file))
@@ -68,7 +70,7 @@ def _roots_of(package: str) -> list[str]:
 
 
 def _is_library(module: str, file: Path) -> bool:
-    return module.partition(".")[0] == "marginlab" or any(map(file.is_relative_to, _INSTALLED))
+    return module.partition(".")[0] == "marginlab" or is_library(file)
 
 
 def _parse(file: Path) -> ast.Module:
@@ -99,7 +101,7 @@ def _does_nothing(node: Any) -> bool:
     return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
-def _imports(module: str, file: Path) -> Iterator[str]:
+def imports_of(module: str, file: Path) -> Iterator[str]:
     package = module.split(".")[: None if file.name == "__init__.py" else -1]
     yield ".".join(module.split(".")[:-1])
     for node in ast.walk(_parse(file)) if file.suffix == ".py" else ():

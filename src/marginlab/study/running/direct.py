@@ -45,7 +45,12 @@ def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
         megabytes = host.limit_megabytes()
         update_listings(graph, states.finished)
         hand_out(
-            plan, graph, pending, list(pending.values()), Launch("lease" if gpus else "none", megabytes, gpus)
+            plan,
+            graph,
+            pending,
+            list(pending.values()),
+            Launch("lease" if gpus else "none", megabytes, gpus),
+            states.outdated,
         )
         _walk(list(_steps(graph, pending, cores, gpus)), (cores, gpus, megabytes))
         finished = survey(plan.chosen).finished

@@ -183,7 +183,7 @@ class Driver:
             self._watch.add(self._graph.data.values())
             # A scheduler writes its own logs there, before the first job has made the folder.
             paths.LOGS.mkdir(exist_ok=True)
-            hand_out(plan, self._graph, self._pending, tasks, self._launch)
+            hand_out(plan, self._graph, self._pending, tasks, self._launch, self._found.outdated)
             coming = {*finished, *(run.id for task in tasks for run in task.runs)}
             # Now, so that the notice reaches the terminal and not a job's log.
             if self._wants_report and (kept := keep_fuller_report(plan, coming)):

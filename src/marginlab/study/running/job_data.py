@@ -1,6 +1,7 @@
 """A job's data and means, and the work that its runs are given from them."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from marginlab._words import duration, say
 from marginlab.datasets.dataset import Dataset, Part, load_dataset, load_split
 from marginlab.methods.abilities import Streams
 from marginlab.methods.work import Fit, Work
+from marginlab.readers.labels import class_array
 from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
 from marginlab.study import paths
 from marginlab.study.planning.estimates import HELD_MEGABYTES
@@ -36,6 +38,7 @@ class JobData:
     checkpoints: Path | None
     stacked: bool
     outliers: Any = None
+    on_progress: Callable[[], None] = lambda: None
     _nets: dict[str, Record] = field(default_factory=dict)
     _features: dict[str, tuple[Part, Part]] = field(default_factory=dict)
 
@@ -67,9 +70,14 @@ class JobData:
         else:
             fits = [Fit(run.settings, run.seed) for run in runs]
             parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
-        report = Reporter(self.label).report
+        report, labels = (
+            Reporter(self.label, self.on_progress).report,
+            class_array(self.dataset.classes) if self.dataset.classes else None,
+        )
         train, test = (_at_hand(part, isinstance(method, Streams)) for part in parts)
-        return fits, Work(train, test, self.threads, self.device, self.checkpoints, self.outliers, report)
+        return fits, Work(
+            train, test, self.threads, self.device, self.checkpoints, self.outliers, report, labels=labels
+        )
 
     def net_of(self, head: Run) -> Record:
         name = str(head.net)
@@ -131,11 +139,12 @@ def _at_hand(part: Part, may_stream: bool) -> Part:
 class Reporter:
     """Counts from the first step seen, since a resumed stack does not start at zero."""
 
-    def __init__(self, label: str) -> None:
-        self._label, self._reported = label, time.monotonic()
+    def __init__(self, label: str, also: Callable[[], None] = lambda: None) -> None:
+        self._label, self._also, self._reported = label, also, time.monotonic()
         self._first: dict[str, tuple[int, float]] = {}
 
     def report(self, what: str, done: int, total: int) -> None:
+        self._also()
         now = time.monotonic()
         first, since = self._first.setdefault(what, (done, now))
         if now - self._reported > _SECONDS_BETWEEN_REPORTS and done > first:

@@ -21,7 +21,9 @@ from marginlab.study.running import cuda, environment
 from marginlab.study.running.data_jobs import missing_classes
 from marginlab.study.running.job_data import JobData, load_job_data
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
+from marginlab.study.running.own_files import OwnFiles
 from marginlab.study.store.backups import keep_backup
+from marginlab.study.store.dependencies import Note
 from marginlab.study.store.failures import clear_failure
 from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
 
@@ -54,7 +56,10 @@ def check_own_code(jobs: Iterable[TrainTask]) -> None:
 
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     started = time.time()
-    job_data = load_job_data(task, threads, cuda.gpu_name() if use_gpu else None)
+    own_files = OwnFiles(task)
+    job_data = replace(
+        load_job_data(task, threads, cuda.gpu_name() if use_gpu else None), on_progress=own_files.keep
+    )
     task = replace(task, runs=_stack_for(task, wanted) if task.stacked else wanted)
     context = {
         "stack": [run.id for run in task.runs] if task.stacked else None,
@@ -69,14 +74,11 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
     }
     versions = environment.library_versions()
     accuracies: dict[str, list[float | None]] = {}
-    for run, outcome in outcomes(task, wanted, job_data):
-        _store(
-            run,
-            outcome,
-            job_data,
-            context | {"versions": versions | outcome.libraries, "finished": time.time()},
-        )
-        accuracies.setdefault(run.method, []).append(outcome.metrics.get("accuracy"))
+    with own_files.watching():
+        for run, outcome in outcomes(task, wanted, job_data):
+            ended = {"versions": versions | outcome.libraries, "finished": time.time()}
+            _store(run, outcome, job_data, context | ended, own_files.note(run))
+            accuracies.setdefault(run.place, []).append(outcome.metrics.get("accuracy"))
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
     summary = (
         ", ".join(map(_mean_accuracy, accuracies.values())) if len(accuracies) <= 3 else "see the report"
@@ -94,7 +96,7 @@ def _stack_for(task: TrainTask, wanted: list[Run]) -> list[Run]:
     return [run for run in task.runs if run.id in names]
 
 
-def _store(run: Run, outcome: Outcome, job_data: JobData, context: dict[str, object]) -> None:
+def _store(run: Run, outcome: Outcome, job_data: JobData, context: dict[str, object], used: Note) -> None:
     files = {}
     paths.record(run.id).with_name(IMPORTED).unlink(missing_ok=True)
     for name, write in outcome.files.items():
@@ -118,6 +120,7 @@ def _store(run: Run, outcome: Outcome, job_data: JobData, context: dict[str, obj
         "origin": data.origin,
         "notices": notices,
         "context": context,
+        "dependencies": used,
     }
     write_record(asdict(run) | result | about)
     clear_failure(run.id)

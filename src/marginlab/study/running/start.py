@@ -6,16 +6,25 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from marginlab._words import say
 from marginlab.study import paths
+from marginlab.study.planning.idle import idle_settings
 from marginlab.study.planning.plan import Plan, TrainTask
 from marginlab.study.running.checks import check_before_training, require_success
 from marginlab.study.running.graph import Graph, TrainJob
 from marginlab.study.running.launch import Launch
 from marginlab.study.running.task_files import write_plan, write_task
+from marginlab.study.store.forget import forget
+from marginlab.study.store.records import Record
 
 
 def hand_out(
-    plan: Plan, graph: Graph, pending: Mapping[str, TrainTask], tasks: Sequence[TrainTask], launch: Launch
+    plan: Plan,
+    graph: Graph,
+    pending: Mapping[str, TrainTask],
+    tasks: Sequence[TrainTask],
+    launch: Launch,
+    outdated: Sequence[Record],
 ) -> None:
     """Check what can be checked, and write each job's file. `tasks` are those of `pending` that will run."""
     paths.RUNS.mkdir(parents=True, exist_ok=True)
@@ -25,6 +34,10 @@ def hand_out(
     if tasks and plan.metric_code:
         with start_job("check_metrics") as checker:
             require_success("metrics", checker.wait())
+    for warning in idle_settings(plan) if tasks else ():
+        say(warning)
+    coming = {run.id for task in tasks for run in task.runs}
+    forget(record for record in outdated if record["id"] in coming)
     write_task("launch", replace(launch, tasks=len(tasks)))
     for name, job in graph.jobs.items():
         if isinstance(job, TrainJob):

@@ -1,6 +1,7 @@
 """Check stored runs: against their checksums, and by training some again."""
 
 import random
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from itertools import zip_longest
@@ -20,7 +21,9 @@ from marginlab.study.store.states import run_states
 
 
 def verify(plan: Plan, tell: Callable[[str], None], *, sample: int, minutes: float, seed: int | None) -> bool:
-    """Whether all is well. A difference is a fault only where hardware and libraries are the same."""
+    """Whether all is well. Other hardware or software excuses a difference like those between the cell's
+    seeds.
+    """
     run_states(plan)  # adopts earlier runs
     stored = survey(sorted(path.parent.name for path in paths.RUNS.glob("*/record.json")), thorough=True)
     for run_id, message in stored.damaged.items():
@@ -29,7 +32,7 @@ def verify(plan: Plan, tell: Callable[[str], None], *, sample: int, minutes: flo
     chosen = list(_sample(plan, stored.finished, minutes, random.Random(seed)))[:sample]
     if sample and not chosen:
         tell(f"Nothing was trained again: no finished run of '{plan.study}' takes under {minutes:g} minutes.")
-    agreements = [_retrain(plan, task, run, stored.finished[run.id], tell) for task, run in chosen]
+    agreements = [_retrain(plan, task, run, stored.finished, tell) for task, run in chosen]
     return not stored.damaged and all(agreements)
 
 
@@ -73,7 +76,10 @@ def _on_gpu(record: Record) -> bool:
     return record["context"]["device"] == "cuda" and bool(visible_gpus())
 
 
-def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callable[[str], None]) -> bool:
+def _retrain(
+    plan: Plan, task: TrainTask, run: Run, records: dict[str, Record], tell: Callable[[str], None]
+) -> bool:
+    record = records[run.id]
     for data in run.datasets:
         if not paths.prepared(data).exists():
             download_data(plan.data[data])
@@ -106,11 +112,33 @@ def _retrain(plan: Plan, task: TrainTask, run: Run, record: Record, tell: Callab
         f"{key} was {then.get(key)} and is {value}" for key, value in now.items() if then.get(key) != value
     ]
     scores = f"accuracy {record['metrics']['accuracy']} then, {outcome.metrics['accuracy']} now"
-    cause = (
-        f"That can happen, since {'; '.join(changes)}." if changes else "Hardware and software are the same."
+    is_near = _is_within_the_seeds(
+        outcome, record, plan, records, len(work.test_part.take(work.rows(run)[1]).y)
     )
+    if not changes:
+        cause = "Hardware and software are the same."
+    elif is_near:
+        cause = f"That can happen, since {'; '.join(changes)}."
+    else:
+        cause = f"That is more than its seeds differ, although {'; '.join(changes)}."
     tell(f"{run.id}: DIFFERS ({scores}). {cause}")
-    return bool(changes)
+    return bool(changes) and is_near
+
+
+def _is_within_the_seeds(
+    outcome: Outcome, record: Record, plan: Plan, records: dict[str, Record], test_rows: int
+) -> bool:
+    """Within three of the cell's standard deviations, or one test row."""
+    then, now = record["metrics"]["accuracy"], outcome.metrics["accuracy"]
+    if then is None or now is None:
+        return then == now
+    cell = next(cell for each in plan.experiments for cell in each.cells if record["id"] in cell.runs)
+    others = [
+        found
+        for run in cell.runs
+        if run in records and (found := records[run]["metrics"]["accuracy"]) is not None
+    ]
+    return abs(now - then) <= max(3 * statistics.stdev(others) if others[1:] else 0, 101 / test_rows)
 
 
 def _same(outcome: Outcome, record: Record) -> bool:

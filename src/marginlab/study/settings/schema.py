@@ -11,7 +11,19 @@ from marginlab.methods.abilities import LearnsFeatures, takes_arguments
 from marginlab.methods.baselines.settings import BaselineSettings
 from marginlab.methods.machines.settings import SvmSettings
 from marginlab.methods.nets.settings import NetSettings
-from marginlab.methods.schema import NUMBER, SEVERAL, Count, Natural, Section, Share, as_list, refuse, unknown
+from marginlab.methods.schema import (
+    NUMBER,
+    SEVERAL,
+    STORABLE,
+    Arguments,
+    Count,
+    Natural,
+    Section,
+    Share,
+    as_list,
+    refuse,
+    unknown,
+)
 from marginlab.methods.sections import METHOD_SECTIONS
 from marginlab.readers.limits import IMAGE_SIDE
 from marginlab.study.settings.output import MetricName, ReportSettings
@@ -135,10 +147,14 @@ class MethodSettings(Section):
     """What the tables call it."""
     latex: Annotated[str, Field(min_length=1)] | None = None
     """Its name in LaTeX tables, as LaTeX, for a name that needs mathematics."""
-    args: dict[str, JsonValue] | None = None
+    args: Arguments | None = None
     """Arguments of a baseline, or of the class or function that an import path names."""
-    tune: dict[str, Annotated[list[JsonValue], *SEVERAL]] | None = None
+    tune: Annotated[dict[str, Annotated[list[JsonValue], *SEVERAL]], STORABLE] | None = None
     """Candidates for such arguments, tuned on training rows. They replace a baseline's own."""
+    depends_on: Annotated[list[str], *SEVERAL] | None = None
+    """Files or folders that its code reads through compiled code, which cannot be seen. A change trains it
+    again.
+    """
     repeats: Repeats | None = None
     """Replaces the experiment's repeats."""
     head_on: Annotated[str, Field(min_length=1)] | None = None

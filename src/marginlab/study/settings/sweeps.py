@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from marginlab._user_code import storable
 from marginlab.methods.schema import (
     NUMBER,
     SEVERAL,
@@ -107,9 +108,9 @@ def _values(key: str, given: Any, sections: Mapping[str, type[Section]]) -> list
             value = value if deeper else checked
         else:
             try:
-                json.dumps(value, allow_nan=False)
+                json.dumps(value := storable(value))
             except (TypeError, ValueError):
-                raise refuse(f"must be a finite number, a text or a list, not {value}.", key, index) from None
+                raise refuse(f"must be a number, a text or a list, not {value}.", key, index) from None
         if value in values:
             raise refuse(f"'{value}' is listed twice.", key, index)
         values.append(value)

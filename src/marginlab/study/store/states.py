@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from marginlab._words import count_of
 from marginlab.study.planning.plan import Plan
 from marginlab.study.store import backups, reasons
+from marginlab.study.store.outdated import outdated_runs
 from marginlab.study.store.records import WEIGHTS, Record, imported_from, lacks, stored_records, survey
 from marginlab.study.store.release_0_1 import Adoption
 
@@ -14,12 +15,14 @@ class RunStates:
     """`notices` are whole sentences for the user. `why_again` has the reason for each run to be repeated.
 
     `weightless` nets have their results, but count as unfinished because a head needs their weights.
+    `outdated` records are set aside when their runs are trained again.
     """
 
     finished: dict[str, Record]
     notices: list[str] = field(default_factory=list)
     why_again: dict[str, str] = field(default_factory=dict)
     weightless: dict[str, Record] = field(default_factory=dict)
+    outdated: list[Record] = field(default_factory=list)
 
     @property
     def with_results(self) -> dict[str, Record]:
@@ -37,7 +40,13 @@ def run_states(plan: Plan) -> RunStates:
     found = survey(plan.runs)
     finished = found.finished
     notices = recovered + [f"{message}. It will be trained again." for message in found.damaged.values()]
-    missing = [run for name, run in plan.runs.items() if name not in finished and name not in found.damaged]
+    stale = outdated_runs(plan, finished)
+    outdated = [finished.pop(name) for name in stale]
+    missing = [
+        run
+        for name, run in plan.runs.items()
+        if name not in finished and name not in found.damaged and name not in stale
+    ]
     if len(finished) == len(plan.runs):
         return RunStates(finished, notices)
     others = stored_records(excluding=plan.runs) if missing else {}
@@ -48,7 +57,7 @@ def run_states(plan: Plan) -> RunStates:
         run.id: reasons.difference(run, earlier[-1], plan.data[run.data])
         for run, earlier in reasons.predecessors(missing, others.values())
     }
-    why |= adoption.obstacles
+    why |= adoption.obstacles | stale
     why |= {run.id: why[run.net] for run in missing if run.net in adoption.obstacles and run.id not in why}
     chosen, weightless = plan.chosen, {}
     for net in {run.net for run in chosen.values() if run.net and run.id not in finished}:
@@ -58,7 +67,7 @@ def run_states(plan: Plan) -> RunStates:
     notices += adoption.notices + reasons.sentences(
         (why[name] for name in why if name in chosen), "To be trained again"
     )
-    return RunStates(finished, notices + _on_other_data(plan, others), why, weightless)
+    return RunStates(finished, notices + _on_other_data(plan, others), why, weightless, outdated)
 
 
 def _on_other_data(plan: Plan, others: dict[str, Record]) -> list[str]:

@@ -1,0 +1,33 @@
+"""Settings that a user gave, but that change no run."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from marginlab._errors import InputError
+from marginlab.methods.sections import METHOD_SECTIONS
+from marginlab.study.planning.entries import points_of
+from marginlab.study.planning.plan import Plan
+from marginlab.study.settings.schema import ExperimentSettings
+
+
+def idle_settings(plan: Plan) -> Iterator[str]:
+    """A warning for each. A key that merely spells its default out gets none."""
+    chosen = {run.place.partition(" / ")[0] for run in plan.chosen.values()}
+    for name, written in plan.settings["experiments"].items():
+        points = _points(written) if name in chosen else None
+        for index, owner in enumerate([written, *written["methods"]] if points else ()):
+            for section, model in METHOD_SECTIONS.items():
+                for key, value in owner.get(section, {}).items():
+                    without = deepcopy(written)
+                    del [without, *without["methods"]][index][section][key]
+                    if value != model.model_fields[key].default and _points(without) == points:
+                        who = f"'{owner.get('name') or owner['method']}'" if index else "any of its methods"
+                        yield f"warning: in the experiment '{name}', {section}.{key} changes nothing for {who}."
+
+
+def _points(written: dict[str, Any]) -> object:
+    try:
+        return points_of(ExperimentSettings.model_validate(written))
+    except (InputError, ValueError):  # another key needs the one that was left out
+        return None
