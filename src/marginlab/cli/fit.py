@@ -72,10 +72,26 @@ def fit(
     uncalibrated: Annotated[
         bool, typer.Option("--no-calibration", help="Skip the training that calibrates the probabilities.")
     ] = False,
+    weight: Annotated[str | None, _column("The column that says how much each row counts.")] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Of two classes, answer the rarer from this probability on."),
+    ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="LABEL", help="The class that is sought, if it is not the rarer one."),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write an HTML page of scores, curves and each column's importance."
+        ),
+    ] = None,
 ) -> None:
     """Train a classifier on your data, score it on held-out rows, and save it."""
     from marginlab import Classifier
     from marginlab.cli.terminal import command_terminal
+    from marginlab.models import page
     from marginlab.models.choice import nested
     from marginlab.models.model_file import check_destination
 
@@ -85,6 +101,10 @@ def fit(
         if alpha is not None and not 0 <= alpha < math.inf:
             raise InputError(f"--alpha must be a positive number, not {alpha:g}.")
         check_destination(model)
+        if report:
+            if report.resolve() == model.resolve() or test_share == 0:
+                raise InputError("--report needs a file of its own, and rows to hold out.")
+            page.check_destination(report)
         classifier = Classifier(
             method,
             seed,
@@ -107,6 +127,12 @@ def fit(
             image_size=image_size,
             backbone=backbone,
             device=device,
+            weight=weight,
+            threshold=threshold,
+            positive=positive,
         )
         classifier.fit(data, test=test, listener=terminal).save(model)
         terminal.report(f"Wrote {model}: {classifier.description_}.")
+        if report:
+            classifier.write_report(report)
+            terminal.report(f"Wrote {report}.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.datasets.labelled import encode, learn_layout
+from marginlab.datasets.labelled import encode
 from marginlab.readers.formats import load
 from marginlab.readers.labels import class_array, group_indices, optional_labels
 from marginlab.readers.request import WARNING, Request, column_names
@@ -70,6 +70,8 @@ def read(
     Raises:
         ValueError: The file is broken or ambiguous. The message names the place and the cause.
     """
+    from marginlab.features.encoder import Encoder
+
     if like is not None and not isinstance(like, Data):
         raise TypeError(f"like must be what read returned for the training set, not {type(like).__name__}.")
     notes: list[str] = []
@@ -95,7 +97,8 @@ def read(
     if source.test:
         request.say("this has a training and a test part. Read it again with like= for the test part.")
     classes, indices = optional_labels(source.labels, request)
-    schema = request.like or Schema(learn_layout(source.rows, indices, tame=False), classes)
+    # Features made from labels would leak into the caller's own folds.
+    schema = request.like or Schema(Encoder(plain=True).fit(source.rows, indices).layout_, classes)
     X = encode(source.rows, schema.layout)
     for note in notes:
         if note.startswith(WARNING):

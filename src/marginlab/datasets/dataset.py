@@ -26,11 +26,12 @@ class Part:
     X: Any
     y: np.ndarray
     groups: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def take(self, rows: np.ndarray | None) -> "Part":
         if rows is None:
             return self
-        return Part(self.X[rows], self.y[rows], None if self.groups is None else self.groups[rows])
+        return Part(*(None if values is None else values[rows] for values in vars(self).values()))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Dataset:
     `origin` describes the files that were read, `classes` names the classes if they are not just numbers,
     and `notices` says what the reader had to decide or found suspicious. `finding` says which rows
     belong together, and with `in_order` their groups are runs in time. With `own_test`, the user chose the
-    test rows. `telling` names columns that fix the label.
+    test rows. `copied` then marks those that are training rows too. `telling` names columns that fix the
+    label.
     """
 
     train: Part
@@ -53,6 +55,7 @@ class Dataset:
     finding: str = ""
     telling: list[str] = field(default_factory=list)
     columns: RawColumns | None = None
+    copied: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
 
 
 _CSR_FIELDS = ("data", "indices", "indptr", "shape")

@@ -48,8 +48,13 @@ class Labelled:
     def of(cls, source: Source, request: Request, known: Classes | None = None) -> "Labelled":
         """`known` takes the place of the source's own labels."""
         classes, y = known or _required_labels(source, request)
+        if source.weights is not None and not source.weights.all():
+            request.say(f"left out {count_of(int(np.sum(source.weights == 0)), 'row')} of weight 0.")
+            source, (classes, y) = _without_weightless(source, classes, y)
         if len(classes) < 2:
-            raise request.error(f"every row has the label {listing(classes)}. Training needs two classes.")
+            raise request.error(
+                f"every row has the label {listing(classes)}. Training needs more than one class."
+            )
         if len(classes) > _MOST_LONE_CLASSES and 2 * (np.bincount(y) == 1).sum() > len(classes):
             raise request.error(
                 f"{len(y):,} rows have {len(classes):,} different labels, such as {listing(classes[:3])}. "
@@ -72,14 +77,26 @@ class Labelled:
         self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None
     ) -> tuple[Part, Schema]:
         """Every row, encoded as learned from `training_rows`, or from all. `scored` fixes the columns."""
-        layout = learn_layout(self.source.rows, self.y, training_rows, scored.layout if scored else None)
-        if layout not in self._encoded:
+        from marginlab.features.encoder import Encoder  # here, to keep planning quick
+
+        rows, encoder = self.source.rows, Encoder(scored.layout if scored else None)
+        kept = np.arange(len(rows)) if training_rows is None else training_rows
+        training = (
+            rows if training_rows is None else rows.take(kept),
+            self.y[kept],
+            None if self.groups is None else self.groups[kept],
+        )
+        if isinstance(rows, Table):
+            X = own = encoder.fit_transform(*training)
+            if len(rest := np.setdiff1d(np.arange(len(rows)), kept)):
+                X = np.empty((len(rows), own.shape[1]), own.dtype)
+                X[kept], X[rest] = own, encoder.transform(rows.take(rest))
+        elif (X := self._encoded.get(encoder.fit(*training).layout_)) is None:
             self._encoded.clear()
-            self._encoded[layout] = encode(self.source.rows, layout)
-        X = self._encoded[layout]
+            X = self._encoded[encoder.layout_] = encoder.transform(rows)
         if not X.shape[1]:
             raise self.request.error("this holds only labels. Name the file of images beside it.")
-        return Part(X, self.y, self.groups), Schema(layout, self.classes)
+        return Part(X, self.y, self.groups, self.source.weights), Schema(encoder.layout_, self.classes)
 
     def can_hold_out(self, share: float, seed: int = 0) -> bool:
         return len(held_out(self.y, share, seed, self.groups, self.structure.in_order)[1]) > 0
@@ -107,6 +124,12 @@ class Labelled:
         dataset = Dataset(
             train, test, in_order=self.structure.in_order, own_test=own_test, finding=self.structure.finding
         )
+        if own_test and test:
+            # Out of fold, a row has other features than it would have as a test row.
+            is_learnt = isinstance(schema.layout, TableLayout) and schema.layout.blocks
+            dataset = replace(
+                dataset, copied=_copied_rows(encode(rows, schema.layout) if is_learnt else train.X, test.X)
+            )
         if not (isinstance(rows, Table) and isinstance(schema.layout, TableLayout)):
             return dataset, schema
         from marginlab.features.drift import noting_drift
@@ -162,25 +185,22 @@ class Labelled:
         return Part(encode(source.rows, schema.layout), y, group_indices(source.groups, request))
 
 
-def learn_layout(
-    rows: Rows,
-    y: np.ndarray | None,
-    training: np.ndarray | None = None,
-    scored: Layout | None = None,
-    *,
-    tame: bool = True,
-) -> Layout:
-    """From the `training` rows, or from all. Importing the encoder here keeps planning quick."""
-    from marginlab.features.encoder import Encoder
-
-    part = (rows, y) if training is None or y is None else (rows.take(training), y[training])
-    return Encoder(scored, tame=tame).fit(*part).layout_
-
-
 def encode(rows: Rows, layout: Layout) -> Any:
     from marginlab.features.encoder import Encoder
 
     return Encoder.fitted_as(layout).transform(rows)
+
+
+def _without_weightless(source: Source, classes: tuple[str, ...], y: np.ndarray) -> tuple[Source, Classes]:
+    assert source.weights is not None
+    kept = np.flatnonzero(source.weights)
+    present, y = np.unique(y[kept], return_inverse=True)
+    labels, groups = (
+        each and replace(each, codes=each.codes[kept]) for each in (source.labels, source.groups)
+    )
+    names = source.names and [source.names[at] for at in kept]
+    source = Source(source.rows.take(kept), labels, source.test, names, groups, source.weights[kept])
+    return source, (tuple(classes[at] for at in present), y)
 
 
 def _required_labels(source: Source, request: Request) -> Classes:
@@ -192,10 +212,10 @@ def _required_labels(source: Source, request: Request) -> Classes:
     return classes, y
 
 
-def copied_rows(train: Part, test: Part) -> np.ndarray:
+def _copied_rows(train: Any, test: Any) -> np.ndarray:
     """Whether each test row is also a training row."""
-    seen = set(_row_digests(train.X))
-    return np.array([digest in seen for digest in _row_digests(test.X)])
+    seen = set(_row_digests(train))
+    return np.array([digest in seen for digest in _row_digests(test)])
 
 
 def _row_digests(X: Any) -> Iterator[bytes]:

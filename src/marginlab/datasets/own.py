@@ -6,7 +6,7 @@ from typing import Any
 
 from marginlab._words import count_of
 from marginlab.datasets.dataset import Dataset
-from marginlab.datasets.labelled import Labelled, copied_rows
+from marginlab.datasets.labelled import Labelled
 from marginlab.readers.request import Request
 
 DEFAULTS: dict[str, Any] = {
@@ -32,7 +32,7 @@ def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Datas
     share, seed = options.pop("test_share"), options.pop("seed")
     options |= {key: tuple(options[key]) for key in ("ignore", "categorical", "keep")}
     dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(test_path, share, seed)
-    if test_path and dataset.test and (copied := int(copied_rows(dataset.train, dataset.test).sum())):
+    if test_path and dataset.test and (copied := int(dataset.copied.sum())):
         notices.append(
             f"{test_path}: {copied:,} of {count_of(len(dataset.test.y), 'test row')} also occur among the "
             f"training rows."

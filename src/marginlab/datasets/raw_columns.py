@@ -34,21 +34,21 @@ class RawColumns:
         has_gaps = test and any(
             isinstance(c := test.columns[at], Numbers) and np.isnan(c.values).any() for at in used
         )
-        if not (has_gaps or any(layout.columns[at].depends_on_the_rows() for at in used)):
+        if not (has_gaps or layout.blocks or any(layout.columns[at].depends_on_the_rows() for at in used)):
             return None
         return cls(settled(train), settled(test) if test else None)
 
     def encode(
-        self, y: np.ndarray, rows: np.ndarray, test_rows: np.ndarray | None
+        self, y: np.ndarray, groups: np.ndarray | None, rows: np.ndarray, test_rows: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The features of these training and test rows, as learned from the former alone."""
         from marginlab.features.encoder import Encoder
 
         train, test = self.train.take(rows), self.test or self.train
-        encoder = Encoder().fit(train, y[rows])
+        X = (encoder := Encoder()).fit_transform(train, y[rows], None if groups is None else groups[rows])
         later = replace(_SILENT, like=Schema(encoder.layout_, ()))
         test = replace(test if test_rows is None else test.take(test_rows), request=later)
-        return encoder.transform(train), encoder.transform(test)
+        return X, encoder.transform(test)
 
     def digest(self) -> str:
         """Of the values, however they were spelt."""

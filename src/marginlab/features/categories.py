@@ -28,7 +28,7 @@ def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
         if leaks.gaps_tell_the_class(empty, y):
             request.say(f"few values recur in {quote(cells.name)}, so only its gaps are used.")
             return Column(cells.name, "text", marks_gaps=True)
-        return "for holding names or free text, in which few values recur"
+        return "for holding names or text that says nothing of the class"
     groups = list(words.group_spellings(cells.spellings, counts).values())
     if merged := next((group for group in groups if len(group) > 1), None):
         request.say(
@@ -58,9 +58,10 @@ def indices(cells: Texts, column: Column, request: Request) -> tuple[np.ndarray,
     is_gap = words.is_missing if request.like and column.marks_gaps else lambda text: not words.tidy(text)
     empty = (found == words.UNKNOWN) & np.array(list(map(is_gap, texts)))
     is_there = _counts(cells) > 0
-    if known and (
-        unknown := [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty & is_there)]
-    ):
+    unknown = [texts[at] for at in np.flatnonzero((found == words.UNKNOWN) & ~empty & is_there)]
+    if unknown and len(known) == limits.CATEGORIES:
+        request.say(f"only the {len(known)} commonest values in {name} have a feature of their own.")
+    elif unknown and known:
         request.warn(
             f"{listing(unknown, 3)} in {name} is not among the {len(known)} values "
             "learned from the training rows, and counts as none of them."

@@ -1,11 +1,12 @@
 """The one transformer."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from marginlab.features import images, sparse, tables
+from marginlab.features import blocks, images, sparse, tables
 from marginlab.readers.images.arrays import ImageArray
 from marginlab.readers.images.files import ImageFiles
 from marginlab.readers.libsvm.source import SparseRows
@@ -20,12 +21,15 @@ class Encoder(TransformerMixin, BaseEstimator):
     """Turns a reader's rows into float32 features or uint8 images.
 
     All that it learns is in `layout_`, which a model file stores. With `same_columns_as`, it keeps that
-    layout's choice of columns, and learns only their medians and categories anew. With `tame`, a few
-    extreme cells of a column are drawn towards the others.
+    layout's choice of columns and blocks, and learns only their values anew. A `plain` one derives no blocks,
+    and leaves extreme cells as they are.
+
+    `fit_transform` gives a table's rows features that were learnt out of fold, and so differs from
+    `transform`.
     """
 
-    def __init__(self, same_columns_as: Layout | None = None, *, tame: bool = True) -> None:
-        self.same_columns_as, self.tame = same_columns_as, tame
+    def __init__(self, same_columns_as: Layout | None = None, *, plain: bool = False) -> None:
+        self.same_columns_as, self.plain = same_columns_as, plain
 
     @classmethod
     def fitted_as(cls, layout: Layout) -> Self:
@@ -33,12 +37,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         encoder.layout_ = layout
         return encoder
 
-    def fit(self, X: Rows, y: np.ndarray | None = None) -> Self:
+    def fit(self, X: Rows, y: np.ndarray | None = None, groups: np.ndarray | None = None) -> Self:
         earlier, request = self.same_columns_as, X.request
-        if isinstance(earlier, TableLayout) and isinstance(X, Table):
-            self.layout_: Layout = tables.relearn(X, earlier)
-        elif isinstance(X, Table):
-            self.layout_ = tables.learn(X, y, tame=self.tame)
+        if isinstance(X, Table):
+            self.layout_: Layout = self._table_layout(X, y, groups)
         else:
             self.layout_ = earlier or _ENCODINGS[type(X)].learn(X, y)
         if request.embed and self.layout_.kind != "images":
@@ -49,3 +51,24 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Rows) -> Any:
         return _ENCODINGS[type(X)].encode(X, self.layout_)
+
+    def fit_transform(self, X: Rows, y: np.ndarray | None = None, groups: np.ndarray | None = None) -> Any:
+        layout = self.fit(X, y, groups).layout_
+        if isinstance(X, Table) and isinstance(layout, TableLayout):
+            return tables.encode(X, layout, self._out_of_fold)
+        return self.transform(X)
+
+    def _table_layout(self, table: Table, y: np.ndarray | None, groups: np.ndarray | None) -> TableLayout:
+        earlier = self.same_columns_as if isinstance(self.same_columns_as, TableLayout) else None
+        if self.plain or y is None:
+            learnt = []
+        else:
+            learnt = (
+                blocks.learn_again(earlier.blocks, table, y, groups)
+                if earlier
+                else blocks.choose(table, y, groups)
+            )
+        derived, self._out_of_fold = tuple(block for block, _ in learnt), [own for _, own in learnt]
+        if earlier:
+            return replace(tables.relearn(table, earlier), blocks=derived)
+        return tables.learn(table, y, derived, tame=not self.plain)

@@ -59,7 +59,10 @@ def telling_sentence(names: list[str]) -> str:
 
 def owners_of(layout: TableLayout) -> np.ndarray:
     """Each feature's column."""
-    return np.array([column.name for column in layout.columns for _ in column.feature_names()], object)
+    plain = [column.name for column in layout.columns for _ in column.feature_names()]
+    return np.array(
+        plain + [layout.columns[block.at].name for block in layout.blocks for _ in block.names], object
+    )
 
 
 def _values_fix(features: np.ndarray, y: np.ndarray, slack: int) -> bool:

@@ -55,3 +55,13 @@ def _warn_of_blurred_values(rows: SparseRows) -> None:
                 f"feature {feature + rows.index_base} varies so little around {own[0]:.0f} that float32 "
                 "blurs its values. Subtract that number from it."
             )
+
+
+def select_features(X: Any, features: np.ndarray | None) -> Any:
+    if features is None or len(features) == X.shape[1]:
+        return X
+    # X[:, features] would allocate an entry for every column.
+    positions = np.searchsorted(features, X.indices).clip(max=len(features) - 1)
+    kept = features[positions] == X.indices
+    indptr = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
+    return type(X)((X.data[kept], positions[kept], indptr), shape=(X.shape[0], len(features)))

@@ -1,15 +1,15 @@
 """A table's columns as features: numbers as they are, text one-hot, and gaps filled or marked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from marginlab._words import count_of
-from marginlab.features import categories, drift, numbers
+from marginlab.features import blocks, categories, drift, numbers
 from marginlab.readers.request import listing
-from marginlab.readers.schema import Column, TableLayout
+from marginlab.readers.schema import Block, Column, TableLayout
 from marginlab.readers.tables.columns import Numbers, Table, Texts
 from marginlab.readers.tables.row_numbers import is_id_name
 from marginlab.readers.tables.table import check_size
@@ -32,9 +32,21 @@ _NOTICES = (
 )
 
 
-def learn(table: Table, y: np.ndarray | None, *, tame: bool = True) -> TableLayout:
+_BLOCK_NOTICES = {
+    "calendar": "the weekday, season or hour in {} are features too.",
+    "means": "each value in {} also stands for the classes of the training rows that have it.",
+    "words": "the words in {} are scored for each class.",
+}
+
+
+def learn(
+    table: Table, y: np.ndarray | None, derived: tuple[Block, ...] = (), *, tame: bool = True
+) -> TableLayout:
     request, columns = table.request, list(filter(None, table.columns))
     outcomes = [_learn(column, y, table, tame) for column in columns]
+    for block in derived:
+        if isinstance(outcomes[block.at], str):
+            outcomes[block.at] = Column(columns[block.at].name, "text")
     if all(isinstance(outcome, str) for outcome in outcomes):
         outcomes = [
             numbers.learn(column, y, tame=tame)
@@ -56,10 +68,15 @@ def learn(table: Table, y: np.ndarray | None, *, tame: bool = True) -> TableLayo
     for notice, applies in _NOTICES:
         if names := [column.name for column in learned if applies(column)]:
             request.say(notice.format(listing(names)))
+    for kind, notice in _BLOCK_NOTICES.items():
+        if names := [learned[block.at].name for block in derived if block.kind == kind]:
+            request.say(notice.format(listing(names)))
     # A file of labels alone has no columns at all, and may still be read.
     if (learned or table.label) and all(column.kind == "unused" for column in learned):
         raise request.error("there is no column to learn from, besides the label.")
-    return TableLayout(tuple(learned), table.named, table.label, table.label_position, table.decimal_mark)
+    return TableLayout(
+        tuple(learned), table.named, table.label, table.label_position, table.decimal_mark, blocks=derived
+    )
 
 
 def relearn(table: Table, earlier: TableLayout) -> TableLayout:
@@ -76,7 +93,8 @@ def relearn(table: Table, earlier: TableLayout) -> TableLayout:
     return replace(earlier, columns=tuple(learned))
 
 
-def encode(table: Table, layout: TableLayout) -> np.ndarray:
+def encode(table: Table, layout: TableLayout, of_blocks: Sequence[np.ndarray] | None = None) -> np.ndarray:
+    """`of_blocks` takes the place of the blocks' features, for the rows that they were learnt from."""
     width = len(layout.feature_names())
     check_size(len(table), width, table.request)
     if table.request.like:
@@ -86,6 +104,12 @@ def encode(table: Table, layout: TableLayout) -> np.ndarray:
     for first in range(0, width + 1, _FEATURES_AT_ONCE):
         if batch := list(islice(features, _FEATURES_AT_ONCE)):
             X[:, first : first + len(batch)] = np.array(batch, np.float32).T
+    if of_blocks is None:
+        of_blocks = [
+            blocks.features(block, column) for block in layout.blocks if (column := table.columns[block.at])
+        ]
+    for own in reversed(of_blocks):
+        X[:, (width := width - own.shape[1]) : width + own.shape[1]] = own
     return X
 
 
@@ -100,12 +124,19 @@ def _learn(column: Numbers | Texts, y: np.ndarray | None, table: Table, tame: bo
 
 def _features(table: Table, layout: TableLayout) -> Iterator[np.ndarray]:
     request, filled = table.request, dict[str, int]()
-    for column, found in zip(layout.columns, table.columns, strict=True):
-        if column.kind == "unused" or found is None:
+    # A block knows more values than those that have a feature of their own.
+    derived, quiet = {block.at for block in layout.blocks}, replace(request, notify=lambda notice: None)
+    for at, (column, found) in enumerate(zip(layout.columns, table.columns, strict=True)):
+        if found is None or not column.feature_names():
             continue
         if isinstance(found, Texts):
-            indices, empty = categories.indices(found, column, request)
-            yield from (indices == index for index in range(len(column.categories)))
+            indices, empty = categories.indices(
+                found, column, quiet if at in derived and column.unknown else request
+            )
+            for first in range(0, len(column.categories), _FEATURES_AT_ONCE):
+                yield from (
+                    np.arange(len(column.categories))[first : first + _FEATURES_AT_ONCE, None] == indices
+                )
         else:
             feature, empty = numbers.encode(found.values, column)
             yield feature

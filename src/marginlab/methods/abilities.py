@@ -22,6 +22,10 @@ class LearnsFeatures:
     """Its predictor has `features(X)`, on which heads can train. It is scored on rejecting outliers too."""
 
 
+class Weighs:
+    """It heeds the weights of a part's rows."""
+
+
 class Calibrates:
     """Its scores are probabilities that it has calibrated itself."""
 

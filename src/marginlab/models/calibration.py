@@ -20,12 +20,15 @@ _ALWAYS_IN_DOUBT = 1e-4
 _PRIOR = 0.25
 
 
-def fit_temperature(scores: np.ndarray, kind: ScoreKind, y: np.ndarray, *, balanced: bool) -> float:
+def fit_temperature(
+    scores: np.ndarray, kind: ScoreKind, y: np.ndarray, weights: np.ndarray | None = None, *, balanced: bool
+) -> float:
     """The one with the least log loss. With `balanced`, each class counts alike."""
     from scipy.optimize import minimize_scalar
 
     logits = _logits(scores, kind)
-    weights = 1 / np.bincount(y)[y] if balanced else None
+    if balanced:
+        weights = (1 if weights is None else weights) / np.bincount(y, weights)[y]
     # As in Platt's scaling, n rows without an error justify a confidence of (n + 1) / (n + 2), and not of 1.
     doubt, others = 1 / (len(y) + 2), logits.shape[1] - 1
 
@@ -41,21 +44,25 @@ def fit_temperature(scores: np.ndarray, kind: ScoreKind, y: np.ndarray, *, balan
 
 
 def fit_offsets(
-    scores: np.ndarray, kind: ScoreKind, y: np.ndarray, temperature: float, shares: np.ndarray
+    scores: np.ndarray,
+    kind: ScoreKind,
+    y: np.ndarray,
+    temperature: float,
+    shares: np.ndarray,
+    weights: np.ndarray | None = None,
 ) -> tuple[float, ...]:
     """What turns a balanced model's probabilities into true ones: Bayes' rule, corrected on the validation
     rows."""
     from scipy.optimize import minimize
 
-    logits, counts = (
-        _logits(scores, kind) / temperature + np.log(shares),
-        np.bincount(y, minlength=len(shares)),
-    )
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    logits = _logits(scores, kind) / temperature + np.log(shares)
+    counts = np.bincount(y, weights, len(shares))
 
     def objective(changes: np.ndarray) -> tuple[float, np.ndarray]:
         odds = softmax(logits + changes, axis=1)
-        loss = -log_softmax(logits + changes, axis=1)[np.arange(len(y)), y].sum()
-        return loss + _PRIOR * changes @ changes, odds.sum(axis=0) - counts + 2 * _PRIOR * changes
+        loss = -log_softmax(logits + changes, axis=1)[np.arange(len(y)), y] @ weights
+        return loss + _PRIOR * changes @ changes, weights @ odds - counts + 2 * _PRIOR * changes
 
     return tuple(
         (np.log(shares) + minimize(objective, np.zeros(len(shares)), jac=True, method="L-BFGS-B").x).tolist()

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -23,7 +24,9 @@ from marginlab.readers.formats import load
 from marginlab.readers.labels import Labels, class_array
 from marginlab.readers.memory import from_memory
 from marginlab.readers.request import Request, column_names
+from marginlab.readers.schema import SparseLayout, TableLayout
 from marginlab.readers.source import Source
+from marginlab.readers.tables.table import checked_weights
 
 Column = str | int
 StrPath = str | os.PathLike[str]
@@ -41,24 +44,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
         epochs: Passes over the data. By default, more for fewer rows.
         balanced: Give each class the same weight, however rare it is.
         calibrate: Train once more, to calibrate the probabilities.
-        test_share: The share of the rows that gives `held_out_accuracy_`. The final model has all the rows.
-        label: The column of labels, if `fit` gets no `y` and its name is not obvious.
-        ignore: Columns to leave out, by name or by their number from 1.
-        group: The column that says which rows belong together, such as a patient's. It is no feature.
-        time: The column by which the rows follow each other in time, if that is not plain.
-        independent: Do not look for rows that belong together.
-        categorical: Columns whose numbers are codes.
-        keep: Columns to use even if they seem to number the rows.
-        encoding: The encoding of text files, such as "cp1252". By default UTF-8.
-        sheet: The sheet of a workbook that has several.
-        anyway: Only warn if the `test` file is far from the training rows. `predict` always only warns.
-        image_size: Read images at this height and width.
-        backbone: Train on the features of this pretrained network: a timm model's name, or a folder.
-        device: Where a net or a backbone trains.
+        threshold: Of two classes, answer the `positive` one from this probability on. It is saved with the
+        model. positive: The class that is sought. By default, the rarer of two. test_share: The share of the
+        rows that gives `held_out_accuracy_`. The final model has all the rows. label: The column of labels,
+        if `fit` gets no `y` and its name is not obvious. ignore: Columns to leave out, by name or by their
+        number from 1. group: The column that says which rows belong together, such as a patient's. It is no
+        feature. weight: The column that says how much each row counts in training. It is no feature. time:
+        The column by which the rows follow each other in time, if that is not plain. independent: Do not look
+        for rows that belong together. categorical: Columns whose numbers are codes. keep: Columns to use even
+        if they seem to number the rows. encoding: The encoding of text files, such as "cp1252". By default
+        UTF-8. sheet: The sheet of a workbook that has several. anyway: Only warn if the `test` file is far
+        from the training rows. `predict` always only warns. image_size: Read images at this height and width.
+        backbone: Train on the features of this pretrained network: a timm model's name, or a folder. device:
+        Where a net or a backbone trains.
 
     Attributes:
         classes_: The labels, in the order of the columns of `predict_proba`.
         held_out_accuracy_: A share from 0 to 1, or None if no rows were held out.
+        held_out_scores_: "accuracy", and where they apply "roc_auc", "average_precision" and "log_loss".
         description_: The method, and the settings that it chose.
         notes_: All that `marginlab fit` would have printed.
     """
@@ -73,10 +76,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         epochs: int | None = None,
         balanced: bool = False,
         calibrate: bool = True,
+        threshold: float | None = None,
+        positive: Any = None,
         test_share: float = 0.2,
         label: Column | None = None,
         ignore: Iterable[Column] = (),
         group: Column | None = None,
+        weight: Column | None = None,
         time: Column | None = None,
         independent: bool = False,
         categorical: Iterable[Column] = (),
@@ -94,6 +100,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.categorical, self.keep, self.encoding = categorical, keep, encoding
         self.time, self.independent, self.sheet, self.anyway = time, independent, sheet, anyway
         self.image_size, self.backbone, self.device = image_size, backbone, device
+        self.threshold, self.positive, self.weight = threshold, positive, weight
 
     def fit(
         self,
@@ -101,6 +108,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         y: Any = None,
         *,
         groups: Any = None,
+        weights: Any = None,
         test: StrPath | None = None,
         listener: Listener | None = None,
     ) -> Self:
@@ -110,6 +118,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             X: A pandas or Polars frame, an array, a sparse matrix, or the path of a file or an image folder.
             y: The labels. Without them, the frame or the file must hold them.
             groups: For each row, what it belongs to. No split parts a group.
+            weights: How much each row counts in training.
             test: A labelled file to score on, in place of held-out rows.
             listener: For the commands, which show the progress.
         """
@@ -121,19 +130,45 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with listener.progress("Reading") as advance:
             if self.backbone:
                 request, backbone = through_backbone(request, self.backbone, self.device, advance)
-            labelled, labels = _labelled(_source(X, request, labelled=y is None), y, groups, request)
+            labelled, labels = _labelled(_source(X, request, labelled=y is None), y, groups, weights, request)
         test_path = None if test is None else Path(test)
         how = Procedure(
-            choice, self.random_state, self.device, self.calibrate, self.test_share, test_path, backbone
+            choice,
+            self.random_state,
+            self.device,
+            self.calibrate,
+            self.test_share,
+            test_path,
+            backbone,
+            self.threshold,
+            None if self.positive is None else str(self.positive),
         )
         fitted = fit_model(labelled, how, listener)
         self.model_ = replace(fitted.model, label_type=labels)
-        self.description_, self.held_out_accuracy_, self.notes_ = (
-            fitted.description,
-            fitted.accuracy,
-            listener.notes,
-        )
+        self.description_, self.notes_, self._held_out = fitted.description, listener.notes, fitted.held_out
+        self.held_out_scores_ = fitted.held_out.figures if fitted.held_out else {}
+        self.held_out_accuracy_ = self.held_out_scores_.get("accuracy")
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        """The columns that `fit` was given, without the label's."""
+        layout = self.model_.schema.layout
+        if isinstance(layout, TableLayout):
+            return len(layout.columns)
+        return layout.n_features if isinstance(layout, SparseLayout) else layout.channels
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """Their names, if they have any."""
+        if not (isinstance(layout := self.model_.schema.layout, TableLayout) and layout.named):
+            raise AttributeError("feature_names_in_")
+        return np.array([column.name for column in layout.columns], object)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -153,6 +188,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         warns."""
         check_is_fitted(self, "model_")
         listener, model = listener or Listener(), self.model_
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != (wanted := self.n_features_in_):
+            raise InputError(
+                f"X has {X.shape[1]} features, but Classifier is expecting {wanted} features as input."
+            )
         request = Request(
             _name_of(X),
             listener.say,
@@ -173,6 +212,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model_file.check_destination(Path(path))
         model_file.save(self.model_, Path(path))
 
+    def write_report(self, path: StrPath) -> None:
+        """Write an HTML page of the held-out scores, their curves, and each column's importance."""
+        from marginlab.models.page import write_page
+
+        check_is_fitted(self, "model_")
+        if not (held_out := getattr(self, "_held_out", None)):
+            raise InputError("a report needs held-out rows, and so a fit with a test share or a test file.")
+        write_page(held_out, self.description_, self.notes_, Path(path))
+
     @classmethod
     def load(cls, path: StrPath, *, trust: Collection[str] = (), backbone: str | None = None) -> Self:
         """Open a model from `save` or from `marginlab fit`, of this release or an earlier one.
@@ -187,6 +235,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"{path} was not trained on a backbone's features. Leave out --backbone.")
         classifier = cls(model.method.name, backbone=backbone)
         classifier.model_ = model
+        if model.threshold:
+            classifier.set_params(
+                positive=model.schema.classes[model.threshold[0]], threshold=model.threshold[1]
+            )
         return classifier
 
     def _request(self, X: Any, listener: Listener) -> Request:
@@ -204,6 +256,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             time=None if self.time is None else str(self.time),
             independent=self.independent,
             anyway=self.anyway,
+            weight=None if self.weight is None else str(self.weight),
         )
 
 
@@ -215,16 +268,21 @@ def _source(X: Any, request: Request, *, labelled: bool = True) -> Source:
     return load(request) if isinstance(X, str | os.PathLike) else from_memory(X, request, labelled=labelled)
 
 
-def _labelled(source: Source, y: Any, groups: Any, request: Request) -> tuple[Labelled, Any]:
+def _labelled(source: Source, y: Any, groups: Any, weights: Any, request: Request) -> tuple[Labelled, Any]:
     """And the type of the labels. Those in `y` stay as they are, however alike they look."""
-    for name, values in (("y", y), ("groups", groups)):
+    y = None if y is None else column_or_1d(y, warn=True)
+    for name, values in (("y", y), ("groups", groups), ("weights", weights)):
         if values is not None and len(values) != len(source.rows):
             raise request.error(f"there are {len(source.rows):,} rows, but {name} has {len(values):,}.")
     if groups is not None:
         source = replace(source, groups=Labels.of(np.asarray(groups).astype(str)))
+    if weights is not None:
+        source = replace(source, weights=checked_weights(column_or_1d(weights, dtype=float), request))
     if y is None:
+        if source.labels is None and not source.names and request.path == _name_of(None):
+            raise InputError("Classifier requires y to be passed, but the target y is None.")
         return Labelled.of(source, request), None
-    check_classification_targets(y := column_or_1d(y, warn=True))
+    check_classification_targets(y)
     classes, indices = np.unique(y, return_inverse=True)
     label_type = {"b": "bool", "f": "float", "i": "int", "u": "int"}.get(classes.dtype.kind, "str")
     return Labelled.of(source, request, (tuple(map(str, classes.tolist())), indices)), label_type

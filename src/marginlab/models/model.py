@@ -10,6 +10,7 @@ import numpy as np
 from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.backbones import Backbone
+from marginlab.features.sparse import select_features
 from marginlab.methods.abilities import Calibrates
 from marginlab.methods.baselines.imported import Imported
 from marginlab.methods.work import Predictor
@@ -41,8 +42,12 @@ class Model:
     offsets: tuple[float, ...] = ()
     threshold: tuple[int, float] | None = None
 
+    @property
+    def has_probabilities(self) -> bool:
+        return self.temperature is not None or isinstance(self.method, Calibrates)
+
     def require_probabilities(self) -> None:
-        if self.temperature is None and not isinstance(self.method, Calibrates):
+        if not self.has_probabilities:
             raise InputError(
                 "the model has no probabilities, since it was fitted by release 0.1.0, with "
                 "--no-calibration, "
@@ -85,13 +90,3 @@ class Model:
 def used_features(X: Any) -> np.ndarray | None:
     """Hashed features have huge indices. A weight for every index would fill the memory."""
     return None if isinstance(X, np.ndarray) else np.union1d(X.indices, [0])
-
-
-def select_features(X: Any, features: np.ndarray | None) -> Any:
-    if features is None or len(features) == X.shape[1]:
-        return X
-    # X[:, features] would allocate an entry for every column.
-    positions = np.searchsorted(features, X.indices).clip(max=len(features) - 1)
-    kept = features[positions] == X.indices
-    indptr = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
-    return type(X)((X.data[kept], positions[kept], indptr), shape=(X.shape[0], len(features)))

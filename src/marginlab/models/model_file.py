@@ -8,9 +8,9 @@ import json
 import tempfile
 import zipfile
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, TypeAdapter
@@ -21,6 +21,7 @@ from marginlab._errors import InputError
 from marginlab._files import writing
 from marginlab._user_code import allow_own_code
 from marginlab.backbones import Backbone
+from marginlab.features.blocks import ARRAYS, check_block
 from marginlab.methods.work import OtherVersion
 from marginlab.models.model import Model
 from marginlab.readers.labels import LabelType
@@ -40,6 +41,7 @@ class _Extras:
     own_code: dict[str, str] = field(default_factory=dict)
     label_type: LabelType | None = None
     offsets: tuple[Annotated[float, Field(allow_inf_nan=False)], ...] = ()
+    threshold: tuple[Literal[0, 1], Annotated[float, Field(gt=0, lt=1)]] | None = None
 
 
 def check_destination(path: Path) -> None:
@@ -60,10 +62,15 @@ def save(model: Model, path: Path) -> None:
         "version": VERSION,
         "written_by": __version__,
         "method": model.method.name,
-        **asdict(_Extras(model.temperature, model.backbone, model.own_code, model.label_type, model.offsets)),
+        **asdict(_Extras(**{each.name: getattr(model, each.name) for each in fields(_Extras)})),
         **asdict(model.schema),
     }
-    members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
+    learnt = {
+        f"block{number}/{name}.npy": _npy(array)
+        for number, block in enumerate(description["layout"].get("blocks", ()))
+        for name, array in block.pop("arrays").items()
+    }
+    members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **learnt}
     if model.features is not None:
         members[_FEATURES] = model.features.astype("<i4").tobytes()
     with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
@@ -88,6 +95,11 @@ def load(path: Path, trust: Collection[str] = ()) -> Model:
             raise foreign
         require_version(path, description["version"], VERSION)
         return _model(path, description, archive, trust)
+
+
+def _npy(array: np.ndarray) -> bytes:
+    np.save(file := io.BytesIO(), array, allow_pickle=False)
+    return file.getvalue()
 
 
 def _classifier_file(method: methods.Method) -> str:
@@ -127,6 +139,10 @@ def _model(
         )
     else:
         inputs = len(layout.feature_names())
+        for number, block in enumerate(layout.blocks):
+            for name in ARRAYS[block.kind]:
+                block.arrays[name] = np.load(io.BytesIO(archive.read(f"block{number}/{name}.npy")))
+            check_block(block, layout.columns[block.at])
     method = methods.get(str(description["method"]))
     weights = archive.read(_classifier_file(method))
     _open_within_limit(weights).close()

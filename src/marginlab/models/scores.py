@@ -67,13 +67,16 @@ def describe_classes(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str
     return [f"{heading}:", *lines]
 
 
-def doubts(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str], *, balanced: bool) -> Iterator[str]:
+def doubts(
+    predicted: np.ndarray, y: np.ndarray, classes: Sequence[str], *, balanced: bool, ranks_well: bool = False
+) -> Iterator[str]:
     """Where the accuracy hides that a model is of little use. A balanced one is judged by its own aim."""
     found, rows = _found(predicted, y, len(classes))
     present, largest = rows > 0, int(rows.argmax())
     if present.sum() < 2:
         return
-    if np.sum(found[present] / rows[present]) <= 1 if balanced else found.sum() <= rows[largest]:
+    is_no_better = np.sum(found[present] / rows[present]) <= 1 if balanced else found.sum() <= rows[largest]
+    if is_no_better and not ranks_well:
         yield f"the model does no better than always answering the largest class, {quote(classes[largest])}."
     missed = (rows >= _FEWEST_ROWS_TO_JUDGE) & (rows <= _RARE * rows[largest]) & (2 * found < rows)
     if missed.any():
@@ -82,6 +85,7 @@ def doubts(predicted: np.ndarray, y: np.ndarray, classes: Sequence[str], *, bala
             f"the model finds only {found[missed].sum():,} of the {rows[missed].sum():,} held-out rows of "
             f"the rare class{'es' * bool(missed.sum() > 1)} {names}."
             + ("" if balanced else " With --balanced, each class has the same weight.")
+            + " A lower --threshold finds more of them." * (ranks_well and len(classes) == 2)
         )
 
 

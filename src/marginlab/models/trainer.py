@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,15 +15,17 @@ from marginlab._user_code import allow_own_code
 from marginlab._words import count_of
 from marginlab.backbones import SUGGESTION, Backbone
 from marginlab.datasets.dataset import Dataset, Part
-from marginlab.datasets.labelled import Labelled, copied_rows
+from marginlab.datasets.labelled import Labelled
 from marginlab.features.leaks import owners_of, telling_sentence
-from marginlab.methods.abilities import Calibrates, RunsOwnCode, needs_trying
+from marginlab.features.sparse import select_features
+from marginlab.methods.abilities import Calibrates, RunsOwnCode, Weighs, needs_trying
 from marginlab.methods.work import Fit, Tuning, Work
 from marginlab.models.calibration import fit_offsets, fit_temperature
 from marginlab.models.choice import Choice
+from marginlab.models.held_out import HeldOut, Scored
 from marginlab.models.listener import Listener
-from marginlab.models.model import Model, select_features, used_features
-from marginlab.models.scores import accuracy_interval, describe_accuracy, describe_classes, doubts
+from marginlab.models.model import Model, used_features
+from marginlab.models.scores import accuracy_interval, describe_accuracy
 from marginlab.readers.labels import class_array
 from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema, TableLayout
@@ -46,13 +48,15 @@ class Procedure:
     test_share: float
     test_path: Path | None
     backbone: Backbone | None
+    threshold: float | None
+    positive: str | None
 
 
 @dataclass(frozen=True)
 class Fitted:
     model: Model
     description: str
-    accuracy: float | None
+    held_out: HeldOut | None
 
 
 def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
@@ -63,40 +67,61 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
     if train.X.ndim == 4 and train.X.shape[1] == 3:
         listener.say(SUGGESTION)
 
+    positive = _positive_class(labelled, how)
     trainer = _Trainer.of(how, train, schema, labelled.request, listener)
     tuning = trainer.tune(train)
     temperature, offsets = trainer.calibrate(tuning, train, schema, dataset.in_order)
-    model, accuracy = trainer.train(tuning, train, schema), None
+    threshold = None if how.threshold is None or positive is None else (positive, how.threshold)
+    trainer = replace(
+        trainer, decisions={"temperature": temperature, "offsets": offsets, "threshold": threshold}
+    )
+    model, held = trainer.train(tuning, train, schema), None
+    if threshold and not model.has_probabilities:
+        raise InputError("--threshold needs probabilities, which need calibration and enough rows.")
     if test is not None:
-        predicted = model.predict(
-            test.X, replace(labelled.request, path=how.test_path or labelled.request.path)
+        request = replace(labelled.request, path=how.test_path or labelled.request.path)
+        first = Scored.of(model, test, request)
+        scored = _with_further_folds(first, labelled, dataset, trainer)
+        held = HeldOut(
+            model, test, scored, positive, dataset.in_order, replace(request, notify=print, embed=None)
         )
-        scored = _with_further_folds(_Scored(predicted, test.y, test.groups), labelled, dataset, trainer)
-        accuracy = float(np.mean(scored.predicted == scored.y))
-        listener.report(f"Held-out accuracy: {describe_accuracy(*scored, dataset.in_order)}.")
+        listener.report(f"Held-out accuracy: {scored.describe(dataset.in_order)}.")
         if dataset.own_test:
-            _score_without_copies(train, test, predicted, listener)
+            _score_without_copies(dataset.copied, test, first.predicted, listener)
         if dataset.telling:
             _score_without_telling_columns(dataset, schema, trainer)
-        for line in describe_classes(scored.predicted, scored.y, schema.classes):
+        for line in held.lines():
             listener.report(line)
-        for doubt in doubts(scored.predicted, scored.y, schema.classes, balanced=how.choice.balanced):
+        for doubt in held.doubts(balanced=how.choice.balanced):
             listener.say(f"warning: {doubt}")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
         model = trainer.train(tuning, *labelled.encode(scored=schema))
     described = model.method.describe(trainer.fit.settings, tuning.chosen)
-    model = replace(model, temperature=temperature, offsets=offsets, backbone=how.backbone)
-    return Fitted(model, f"{described}, trained on all {len(labelled.y):,} rows", accuracy)
+    return Fitted(
+        replace(model, backbone=how.backbone), f"{described}, trained on all {len(labelled.y):,} rows", held
+    )
 
 
-class _Scored(NamedTuple):
-    predicted: np.ndarray
-    y: np.ndarray
-    groups: np.ndarray | None
+def _positive_class(labelled: Labelled, how: Procedure) -> int | None:
+    """Of two classes: the one that the user named, or else the rarer."""
+    classes = labelled.classes
+    if how.threshold is not None and not 0 < how.threshold < 1:
+        raise InputError(f"--threshold must lie between 0 and 1, not {how.threshold:g}.")
+    if len(classes) != 2:
+        if how.threshold is not None or how.positive is not None:
+            raise InputError(
+                f"--threshold and --positive are for two classes, and there are {len(classes):,}."
+            )
+        return None
+    if how.positive is None:
+        return int(2 * labelled.y.sum() <= len(labelled.y))
+    if how.positive not in classes:
+        raise InputError(f"--positive must be one of {listing(classes)}, not {listing([how.positive])}.")
+    return classes.index(how.positive)
 
 
-def _with_further_folds(first: _Scored, labelled: Labelled, dataset: Dataset, trainer: "_Trainer") -> _Scored:
+def _with_further_folds(first: Scored, labelled: Labelled, dataset: Dataset, trainer: "_Trainer") -> Scored:
     """A few held-out groups give a score that is mostly luck."""
     if first.groups is None or labelled.groups is None or dataset.own_test:
         return first
@@ -108,18 +133,16 @@ def _with_further_folds(first: _Scored, labelled: Labelled, dataset: Dataset, tr
     for kept, tested in further_folds(y, groups, held, how.seed, dataset.in_order):
         whole, schema = labelled.encode(kept)
         with suppress(InputError):  # a fold may have too few groups to tune on
-            predicted = trainer.predictions(whole.take(kept), whole.X[tested], schema)
-            parts.append(_Scored(predicted, y[tested], groups[tested]))
+            parts.append(trainer.score(whole.take(kept), whole.take(tested), schema))
     if parts[1:]:
         more = count_of(len(parts) - 1, "earlier part" if dataset.in_order else "more part")
         trainer.listener.say(
             f"One part gives no steady score, so it also counts {more}, each held out in turn."
         )
-    return _Scored(*map(np.concatenate, zip(*parts, strict=True)))
+    return Scored.joined(parts)
 
 
-def _score_without_copies(train: Part, test: Part, predicted: np.ndarray, listener: Listener) -> None:
-    copied = copied_rows(train, test)
+def _score_without_copies(copied: np.ndarray, test: Part, predicted: np.ndarray, listener: Listener) -> None:
     found = f"{copied.sum():,} of {count_of(len(copied), 'test row')} also occur among the training rows"
     if copied.all():
         listener.report(f"{found}, so the score says nothing of new rows.")
@@ -138,8 +161,7 @@ def _score_without_telling_columns(dataset: Dataset, schema: Schema, trainer: "_
         train, test = (
             replace(part, X=np.ascontiguousarray(part.X[:, others])) for part in (dataset.train, dataset.test)
         )
-        predicted = trainer.predictions(train, test.X, schema)
-        score = describe_accuracy(predicted, test.y, test.groups, dataset.in_order)
+        score = trainer.score(train, test, schema).describe(dataset.in_order)
         found += f" Without {'them' if dataset.telling[1:] else 'it'}: {score}."
     trainer.listener.report(found)
 
@@ -163,6 +185,7 @@ class _Trainer:
     request: Request
     listener: Listener
     labels: np.ndarray
+    decisions: dict[str, Any] = field(default_factory=dict)  # what every model gets, once it is calibrated
 
     @classmethod
     def of(
@@ -172,6 +195,8 @@ class _Trainer:
         method = how.choice.method(pixels=pixels)
         for sentence in how.choice.idle(method):
             listener.say(f"warning: {sentence}")
+        if part.weights is not None and not isinstance(method, Weighs):
+            raise InputError(f"{method.name} takes no weights. The default method and the baselines do.")
         device = how.device if how.choice.resolve(method).wants_gpu else "cpu"
         if device != how.device and not how.backbone:
             raise InputError(f"--device is for nets. One {method.name} model trains on the CPU.")
@@ -191,7 +216,8 @@ class _Trainer:
     ) -> tuple[float | None, tuple[float, ...]]:
         """The temperature and offsets that suit a model of these settings, on rows that it was not trained
         on."""
-        balanced, shares = self.how.choice.balanced, np.bincount(part.y) / len(part.y)
+        balanced, shares = self.how.choice.balanced, np.bincount(part.y, part.weights)
+        shares = shares / shares.sum()
         if isinstance(self.method, Calibrates) or not self.how.calibrate:
             return None, tuple(np.log(shares).tolist()) * balanced
         share = min(_CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS / len(part.y))
@@ -201,8 +227,10 @@ class _Trainer:
             return None, ()
         model = self.train(tuning, kept, schema, f"Calibrating on {count_of(len(held.y), 'row')}")
         scores, kind = np.concatenate(list(model.scores(held.X, self.request))), model.classifier.kind
-        temperature = fit_temperature(scores, kind, held.y, balanced=balanced)
-        return temperature, fit_offsets(scores, kind, held.y, temperature, shares) if balanced else ()
+        temperature = fit_temperature(scores, kind, held.y, held.weights, balanced=balanced)
+        return temperature, fit_offsets(
+            scores, kind, held.y, temperature, shares, held.weights
+        ) if balanced else ()
 
     def train(self, tuning: Tuning, part: Part, schema: Schema, task: str | None = None) -> Model:
         with self._work(part, task or f"Training on {len(part.y):,} rows") as work:
@@ -210,12 +238,19 @@ class _Trainer:
         if trained.classifier is None:
             raise InputError("the net diverged. Try a smaller --alpha, or another --method.")
         own_code = self.method.code_to_load(self.fit.settings) if isinstance(self.method, RunsOwnCode) else {}
-        return Model(self.method, schema, used_features(part.X), trained.classifier, own_code=own_code)
+        return Model(
+            self.method,
+            schema,
+            used_features(part.X),
+            trained.classifier,
+            own_code=own_code,
+            **self.decisions,
+        )
 
-    def predictions(self, part: Part, X: Any, schema: Schema) -> np.ndarray:
+    def score(self, part: Part, test: Part, schema: Schema) -> Scored:
         """Of a model that serves only a score, so that its warnings are not about the user's."""
         with warnings.catch_warnings(action="ignore"):
-            return self.train(self.tune(part), part, schema).predict(X, self.request)
+            return Scored.of(self.train(self.tune(part), part, schema), test, self.request)
 
     @contextmanager
     def _work(self, part: Part, task: str) -> Iterator[Work]:

@@ -89,7 +89,8 @@ def restore(current: Any, tree: Any, arrays: dict[str, np.ndarray], parameters: 
         case {"dict": pairs}:
             current = current if isinstance(current, dict) else {}
             for branch, value in pairs:
-                current[key] = inner(current.get(key := inner(None, branch)), value)
+                key = inner(None, branch)
+                current[key] = inner(current.get(key), value)
         case {"object": branch} if hasattr(current, "__dict__"):
             inner(vars(current), branch)
         case _ if current is None:

@@ -44,7 +44,8 @@ class OwnCode:
         self.name, self._failure = f"the {role} {path}", f"the {role} {path} failed"
         self.start_epoch(0)
         torch.manual_seed(torch_seed(seed, Stream.OWN_WEIGHTS, list(_PARAMETERS).index(role)))
-        self.function = found = fresh_callable(path, role)
+        found: Any = fresh_callable(path, role)
+        self.function: Any = found
         self.description = self.name + defined_at(found)
         if inspect.isclass(found):
             wanted = {
@@ -66,7 +67,8 @@ class OwnCode:
             raise self._made_late()
 
     def _find_parameters(self) -> list[Tensor]:
-        function: Any = self.function
+        function = self.function
+        parts: list[Any]
         if inspect.isfunction(function):
             # Not a module's networks, which may be teachers.
             names = function.__code__.co_names

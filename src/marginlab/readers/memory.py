@@ -14,8 +14,12 @@ def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
     if hasattr(X, "tocsr"):
         return _sparse(X, request)
     if not hasattr(X, "columns") and (array := np.asarray(X)).dtype.kind not in "OUS":
+        from sklearn.utils import check_array
+
         from marginlab.readers.arrays.numpy_files import from_arrays
 
+        if array.ndim < 3:  # for scikit-learn's own messages
+            check_array(array, ensure_all_finite=False)
         return from_arrays(array, None, request)
     import pandas as pd
     import pyarrow as pa
@@ -24,12 +28,13 @@ def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
 
     if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
         return arrow_source(pa.table(X), request, labelled=labelled)
-    frame = pd.DataFrame(X).infer_objects()
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     named = any(isinstance(name, str) for name in frame.columns)
     # Arrow wants one type in a column. As text, a mixed one is read as it would be from a CSV file.
+    columns = [column.infer_objects() if column.dtype == object else column for _, column in frame.items()]
     columns = [
-        column.map(str, na_action="ignore").astype("string") if column.dtype == object else column
-        for _, column in frame.items()
+        each.map(str, na_action="ignore").astype("string") if each.dtype == object else each
+        for each in columns
     ]
     table = pa.table(
         [pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns))

@@ -44,6 +44,7 @@ class Request:
     independent: bool = False
     anyway: bool = False
     every_row: bool = False
+    weight: str | None = None
 
     def __post_init__(self) -> None:
         if self.image_size is not None and not 1 <= self.image_size <= limits.IMAGE_SIDE:
@@ -83,7 +84,12 @@ class Request:
         return self.like.layout
 
     def refuse_column_options(self) -> None:
-        if self.ignore or self.categorical or self.keep or {self.label, self.group, self.time} != {None}:
+        if (
+            self.ignore
+            or self.categorical
+            or self.keep
+            or {self.label, self.group, self.time, self.weight} != {None}
+        ):
             raise self.error("this is not a table, so it has no column to name.")
 
     @contextmanager

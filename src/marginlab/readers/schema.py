@@ -3,8 +3,8 @@
 Model files store these fields by name. A field's default is what a file without that field means.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Kind = Literal["number", "date", "text", "unused"]
 Mark = Literal[".", ","]
@@ -50,6 +50,16 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Features that are derived from the column at a position, and follow those of all the plain columns."""
+
+    at: int
+    kind: Literal["calendar", "means", "words"]
+    names: tuple[str, ...]
+    arrays: dict[str, Any] = field(default_factory=dict, compare=False)  # what was learnt from the labels
+
+
+@dataclass(frozen=True)
 class TableLayout:
     """`columns` leaves the label out. Without a header, `named` is false and columns go by position."""
 
@@ -59,9 +69,13 @@ class TableLayout:
     label_position: int | None
     decimal_mark: Mark | None
     kind: Literal["table"] = "table"
+    blocks: tuple[Block, ...] = ()
 
     def feature_names(self) -> list[str]:
-        return [name for column in self.columns for name in column.feature_names()]
+        plain = [name for column in self.columns for name in column.feature_names()]
+        return plain + [
+            f"{self.columns[block.at].name}: {name}" for block in self.blocks for name in block.names
+        ]
 
 
 @dataclass(frozen=True)

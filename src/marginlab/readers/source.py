@@ -30,3 +30,4 @@ class Source:
     test: "Source | None" = None
     names: list[str] | None = None
     groups: Labels | None = None
+    weights: np.ndarray | None = None

@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -93,12 +94,19 @@ def usual_spelling(group: Counter[str]) -> str:
 
 def positions(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Each text's index among the known values, or UNKNOWN."""
-    index = {value_key(name): at for at, name in enumerate(known)}
+    index = _index(tuple(known))
     return np.array([index.get(value_key(text), UNKNOWN) for text in texts], np.int64)
+
+
+@lru_cache(1_024)  # a model is asked for one row after another
+def _index(known: tuple[str, ...]) -> dict[str, int]:
+    return {value_key(name): at for at, name in enumerate(known)}
 
 
 def respellings(texts: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     """The texts of a later file that spell just one of the known values in another way, with that value."""
+    if not (unknown := list(filter(tidy, compress(texts, positions(texts, known) == UNKNOWN)))):
+        return {}
     truths = [
         [TRUTH.get(_likeness(text)) for text in side if not is_missing(text)] for side in (known, texts)
     ]
@@ -110,10 +118,10 @@ def respellings(texts: Sequence[str], known: Sequence[str]) -> dict[str, str]:
     alike: dict[object, list[str]] = {}
     for name in known:
         alike.setdefault(key(name), []).append(name)
-    unknown = filter(tidy, compress(texts, positions(texts, known) == UNKNOWN))
     return {text: names[0] for text in unknown if len(names := alike.get(key(text), [])) == 1}
 
 
+@lru_cache(16_384)
 def _likeness(text: str) -> str:
     bare = _ORNAMENTS.sub("", unicodedata.normalize("NFD", value_key(text).casefold()))
     return number_key(re.sub(r",(?!\d{3}$)", ".", bare)) or bare

@@ -15,7 +15,6 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
@@ -76,7 +75,9 @@ def tune(method: Recipe, settings: Settings, work: Work) -> Tuning:
             )
             if work.judge:
                 return work.judge(fitted, sample.take(held))
-            return measure(sample.y[held], fitted.predict(sample.X[held]))
+            return measure(
+                sample.y[held], fitted.predict(sample.X[held]), sample_weight=sample.take(held).weights
+            )
 
     trials, scores = [(candidate, *fold) for candidate in candidates for fold in folds], []
     at_once = count * effective_n_jobs(work.n_jobs)
@@ -200,13 +201,23 @@ def _with_labels(value: Any, labels: np.ndarray) -> Any:
     return value
 
 
+def _row_weights(part: Part, settings: Settings) -> np.ndarray:
+    """With a mean of 1, so that their unit does not change the strength of a penalty."""
+    weights = np.ones(len(part.y)) if part.weights is None else part.weights
+    if settings.get("balanced"):
+        weights = weights / np.bincount(part.y, weights)[part.y]
+    return weights / weights.mean()
+
+
 def _fit(estimator: Any, part: Part, settings: Settings) -> Any:
     weights = {}
-    if settings.get("balanced"):
+    if settings.get("balanced") or part.weights is not None:
         name, last = estimator.steps[-1] if isinstance(estimator, Pipeline) else ("", estimator)
         if not has_fit_parameter(last, "sample_weight"):
-            raise InputError(f"{type(last).__name__} takes no weights, so its classes cannot be balanced.")
-        weights = {f"{name}__" * bool(name) + "sample_weight": compute_sample_weight("balanced", part.y)}
+            raise InputError(
+                f"{type(last).__name__} takes no weights, so its rows or classes cannot be weighted."
+            )
+        weights = {f"{name}__" * bool(name) + "sample_weight": _row_weights(part, settings)}
     estimator.fit(part.X, part.y, **weights)
     # A score for each pair of classes would pass for one for each class. Its predictions stay as they are.
     last = (

@@ -12,7 +12,7 @@ import numpy as np
 
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.abilities import RunsOwnCode
+from marginlab.methods.abilities import RunsOwnCode, Weighs
 from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.baselines.settings import AUTO_FOLDS, WithArguments
 from marginlab.methods.schema import Presets, unknown
@@ -21,7 +21,7 @@ from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Wo
 Grid = dict[str, list[Any]]
 
 
-class Baseline(Method, RunsOwnCode):
+class Baseline(Method, RunsOwnCode, Weighs):
     """A new baseline needs `name`, `label`, `estimator` and `grid`, and nothing else."""
 
     section = "baselines"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.abilities import Calibrates
+from marginlab.methods.abilities import Calibrates, Weighs
 from marginlab.methods.base import Cost
 from marginlab.methods.machines.costs import machine_cost, scoring_seconds
 from marginlab.methods.machines.machine import FittedMachine, Machine, finite, load_kernels
@@ -19,10 +19,10 @@ _SECONDS, _PLANES = 0.5, 1_000
 
 
 @register
-class GammEnsemble(Machine, Calibrates):
+class GammEnsemble(Machine, Calibrates, Weighs):
     name = "gamm-ensemble"
     label = "GAMM ensemble"
-    version = 1
+    version = 2
     presets = EnsembleSettings
 
     def refusal(self, key: str) -> str | None:
@@ -54,7 +54,9 @@ class GammEnsemble(Machine, Calibrates):
         )
         load_kernels(part)
         start = work.clock()
-        model.fit(flat(part.X), part.y, groups=part.groups, progress=partial(work.progress, "fit"))
+        model.fit(
+            flat(part.X), part.y, part.weights, groups=part.groups, progress=partial(work.progress, "fit")
+        )
         members = [each | {"error": finite(each["error"])} for each in model.members_]
         metrics: dict[str, float | None] = {"planes": model.n_planes_}
         details = {"members": members, "validation_score": finite(100 * (1 - model.validation_error_))}

@@ -20,6 +20,7 @@ class Roles:
 
     def __init__(self, names: Sequence[str], named: bool, request: Request, labelled: bool = True) -> None:
         finder, self.excluded, self.kept = Finder(names, request), dict[int, str](), set[int]()
+        self.weight = None if request.weight is None or request.like else finder.require(request.weight)
         if layout := request.layout(TableLayout):
             self.features, self.label = match(names, named, layout, request)
             self.group = None if request.group is None else finder.locate(request.group)
@@ -39,6 +40,12 @@ class Roles:
             if self.group == self.label:
                 raise request.error(f"{quote(names[self.group])} is the label, so it cannot name the groups.")
             self.excluded[self.group] = "for naming the groups"
+        if self.weight is not None:
+            if self.weight in (self.label, self.group, self.time):
+                raise request.error(
+                    f"{quote(names[self.weight])} has another role, so it cannot hold the weights."
+                )
+            self.excluded[self.weight] = "for holding the weights"
         self.kept = set(map(finder.require, request.keep))
         if both := [names[at] for at in self.excluded if at in self.kept]:
             raise request.error(f"{listing(both)} cannot be kept, and also be ignored or name the groups.")

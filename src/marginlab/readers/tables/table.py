@@ -72,7 +72,22 @@ def table_source(
         None if at is None else Labels(cells[at].spellings, cells[at].codes, place)
         for at in (roles.label, roles.group)
     )
-    return Source(table, labels, groups=groups)
+    weights = None if roles.weight is None else _weights(cells[roles.weight], marks, place, request)
+    return Source(table, labels, groups=groups, weights=weights)
+
+
+def _weights(cells: Cells, marks: "_Marks", place: Place, request: Request) -> np.ndarray:
+    if cells.kind != "number":
+        raise request.error(f"{quote(cells.name)} must hold numbers, to be the weights.")
+    return checked_weights(cells.as_numbers(marks.usual(cells)), request, place)
+
+
+def checked_weights(weights: np.ndarray, request: Request, place: Place = numbered_row) -> np.ndarray:
+    if (faulty := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise request.error("each row needs a weight of 0 or more.", place(int(faulty.argmax())))
+    if not weights.any():
+        raise request.error("all the weights are 0.")
+    return weights
 
 
 def matrix_source(X: np.ndarray, request: Request) -> Source:

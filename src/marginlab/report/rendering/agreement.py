@@ -162,6 +162,9 @@ def _different(results: Results) -> Iterator[Table]:
                 )
                 rows.append([place, grid.label(row), metric.label, *figures, found.verdict])
     if rows:
-        caption = "The results that differ from the published ones, in percent, with Welch's 90% interval of ours minus theirs."
+        caption = (
+            "The results that differ from the published ones, in percent, with Welch's 90% interval of "
+            "ours minus theirs."
+        )
         header = ["Data", "Method", "Test", "Ours", "Published", "Difference", "Margin", "Ours is"]
         yield Table("_different", caption, "lllrrrrl", header, rows)

@@ -71,7 +71,10 @@ def claims_section(results: Results) -> Iterator[Section]:
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
         if rows:
             tables.append(Table(f"_claims.{paper.name}", caption, "prrrrrl", header, rows))
-    limits = "The papers put no number on “near”, “little”, “about” or “approaches”, so the limits in the tables are ours."
+    limits = (
+        "The papers put no number on “near”, “little”, “about” or “approaches”, so the limits in the "
+        "tables are ours."
+    )
     yield Section("The papers' claims", [limits], points, tables)
 
 

@@ -104,7 +104,8 @@ def enough_labels(grid: Grid) -> Iterator[str]:
         step := gain([(1, best), (-1, before)], metric)
     ):
         return
-    change = f"From {before.rows:,} to {size_label(best)}, {grid.label(row)} gained {with_interval(step, metric.decimals)}"
+    gained = with_interval(step, metric.decimals)
+    change = f"From {before.rows:,} to {size_label(best)}, {grid.label(row)} gained {gained}"
     if step.low > 0:
         answer = "more labels would probably help"
     else:

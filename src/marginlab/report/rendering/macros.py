@@ -83,7 +83,8 @@ def _entries(
                 )
         key = _spellings(_paths(result)[0])[-1]
         if (meant := meanings.get(key, first)) != first:
-            message = f"The result {key} was {meant}, and would now be {first}. Write {key}/{meant} or {key}/{first}"
+            advice = f"Write {key}/{meant} or {key}/{first}"
+            message = f"The result {key} was {meant}, and would now be {first}. {advice}"
             texts[""] = (rf"\PackageError{{marginlab}}{{\detokenize{{{message}}}}}{{}}",) * 2
         elif f"/{first}" in texts:
             texts[""] = texts[f"/{first}"]

@@ -37,7 +37,8 @@ def rank_sentence(ranks: Ranks) -> str:
     )
     rank = f"mean rank of {ranks.mean_ranks[first]:.2f}"
     if ranks.friedman_p >= LEVEL:
-        return f"{where}: Friedman's test finds no difference between the methods (p {_equal(ranks.friedman_p)})."
+        p = _equal(ranks.friedman_p)
+        return f"{where}: Friedman's test finds no difference between the methods (p {p})."
     if close := [names[other] for other in others if not ranks.differ(first, other)]:
         return f"{where}: {names[first]} has the best {rank}, but cannot be told apart from {listed(close)}."
     return f"{where}: {names[first]} is best, with a {rank}."
@@ -156,5 +157,8 @@ def _cost(ranks: Ranks, name: str, page: Page) -> Picture:
     log_scale(axes, "x")
     axes.set(xlabel="Seconds to tune and train", ylabel=literal(heading(ranks.metric), page, 2))
     make_taller(figure, add_legend(figure, handles, page, width))
-    caption = f"{_title(ranks)}: the mean {ranks.metric.label} over the data sets, against the geometric mean of the time."
+    caption = (
+        f"{_title(ranks)}: the mean {ranks.metric.label} over the data sets, against the geometric "
+        "mean of the time."
+    )
     return Picture(f"{name}.cost", caption, figure)

@@ -23,7 +23,7 @@ def idle_settings(plan: Plan) -> Iterator[str]:
                     del [without, *without["methods"]][index][section][key]
                     if value != model.model_fields[key].default and _points(without) == points:
                         who = f"'{owner.get('name') or owner['method']}'" if index else "any of its methods"
-                        yield f"warning: in the experiment '{name}', {section}.{key} changes nothing for {who}."
+                        yield f"warning: in experiment '{name}', {section}.{key} changes nothing for {who}."
 
 
 def _points(written: dict[str, Any]) -> object:

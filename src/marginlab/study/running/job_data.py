@@ -95,7 +95,7 @@ class JobData:
             return parts
         if self.dataset.columns is None or train is None:
             raise InputError(f"{paths.prepared(run.data)} lacks the table's columns. Start the study again.")
-        X, X_test = self.dataset.columns.encode(self.dataset.train.y, train, test)
+        X, X_test = self.dataset.columns.encode(self.dataset.train.y, self.dataset.train.groups, train, test)
         return replace(parts[0], X=X), replace(parts[1], X=X_test)
 
     def _head_parts(self, head: Run) -> tuple[Part, Part]:

@@ -13,7 +13,7 @@ _NO_CLASSIFIERS = ("marginlab", "python", "numpy", "scipy", "numba", "torch")
 
 def outdated_runs(plan: Plan, finished: dict[str, Record]) -> dict[str, str]:
     """The reason for each. Another copy's runs cannot be held to this folder's files."""
-    found, digests = {}, dict[Path, str | None]()
+    found, digests = dict[str, str](), dict[Path, str | None]()
     own = {
         name: record
         for name, record in finished.items()

@@ -1,4 +1,4 @@
-"""Ways to turn a table's columns into the features that planes see. None of them reads the labels.
+"""Ways to turn a table's columns into the features that planes see.
 
 An encoding holds nothing but arrays, which is how a model file stores it.
 """
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from marginlab.svm._ensemble.edges import sharp_edges
 from marginlab.svm._layout import Floats
 from marginlab.svm._rows import Matrix
 
@@ -84,11 +85,26 @@ class Ramps(Encoding):
     slope: Doubles
 
     @classmethod
-    def measure(cls, X: NDArray[Any], width: int, fewest: int = 3, most: int = 24) -> Self:
-        """The columns with more than two values share `width` ramps, within the limits for each."""
+    def measure(
+        cls,
+        X: NDArray[Any],
+        width: int,
+        target: NDArray[np.int32] | None = None,
+        fewest: int = 3,
+        most: int = 24,
+    ) -> Self:
+        """The columns with more than two values share `width` ramps, within the limits for each.
+
+        A steep one is added wherever the classes in `target` change abruptly.
+        """
         tallies = [np.unique(column, return_counts=True) for column in X.T]
         bins = int(np.clip(width // max(1, sum(len(values) > 2 for values, _ in tallies)), fewest, most))
         knots = [_knots(values.astype(np.float64), counts, bins) for values, counts in tallies]
+        if target is not None:
+            knots = [
+                own if len(own) == len(values) else np.union1d(own, sharp_edges(column, target))
+                for own, (values, _), column in zip(knots, tallies, X.T, strict=True)
+            ]
         if all(len(each) == 1 for each in knots):
             return cls(np.zeros(1, np.int64), np.zeros(1), np.zeros(1))
         source = np.repeat(np.arange(len(knots)), [len(each) - 1 for each in knots])

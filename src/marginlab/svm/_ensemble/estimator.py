@@ -48,8 +48,8 @@ class GAMMEnsembleClassifier(PlaneClassifier):
     Attributes
     ----------
     members_ : list of dict
-        Each member tried: its `encoding`, `focus`, `alpha`, out-of-fold `error`, `share` of the blend and
-        number of `machines`.
+        Each member tried: its `encoding`, `focus`, whether it is `linear`, `alpha`, out-of-fold `error`,
+        `share` of the blend and number of `machines`.
     validation_error_ : float
         The blend's error on the out-of-fold scores to which it was fitted, as a share of the rows' weight.
         NaN if no row could be held out.

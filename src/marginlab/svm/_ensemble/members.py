@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from marginlab.svm._ensemble.linear import Regression
 from marginlab.svm._ensemble.projections import View
 from marginlab.svm._folds import Fold
 from marginlab.svm._job import Job
@@ -30,7 +31,7 @@ _MOST_WEIGHTS_KEPT = 2**20
 
 @dataclass(eq=False)
 class Member:
-    """One way to train a GAMM, and the machines trained that way."""
+    """One way to train planes, and the machines trained that way."""
 
     encoding: str
     encoded: Matrix
@@ -40,6 +41,7 @@ class Member:
     )
     projection: Projection | None = None
     guides: Sequence[Model] = ()  # for the projection: another member's machines, fold by fold
+    regression: Regression | None = None  # of the view's rows, in place of a GAMM
     machines: list[Model] = field(default_factory=list)
     scores: Floats = field(init=False)  # classes by held-out rows
     size: int = 0  # the weights in one machine
@@ -117,8 +119,15 @@ class Workshop:
             X = view.rows
         classes = np.arange(self.n_classes)
         coding = Coding(classes, classes, X.shape[1], Scaling(), 1.0)
-        examples = Examples(target, self.weight[rows], np.zeros(len(target), np.int32))
-        model = train(Job(_settings(member.strength, steps, *X.shape), seed, coding, X, None, examples), stop)
+        if member.regression:
+            model = Model.of(
+                coding, member.regression.planes(rows), np.ones_like(classes), 1.0, int(steps), 0.0
+            )
+        else:
+            examples = Examples(target, self.weight[rows], np.zeros(len(target), np.int32))
+            model = train(
+                Job(_settings(member.strength, steps, *X.shape), seed, coding, X, None, examples), stop
+            )
         # The longer a machine trains, the smaller its scores. A member's machines must share one scale.
         lead = float(leads(model.class_scores(X[:: math.ceil(len(target) / _SCALE_SAMPLE)]).T).mean()) or 1.0
         return view.folded_into(replace(model, unit=model.unit / lead), member.encoded.shape[1])

@@ -11,6 +11,7 @@ from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._ensemble import projections
 from marginlab.svm._ensemble.blend import Blend, blend
 from marginlab.svm._ensemble.encodings import Encoding, Landmarks, Ramps, Scaled, Standard, Terms
+from marginlab.svm._ensemble.linear import Regression
 from marginlab.svm._ensemble.members import Member, Projection, Workshop, leads
 from marginlab.svm._ensemble.predictor import Predictor
 from marginlab.svm._ensemble.projections import View
@@ -27,6 +28,7 @@ _WIDEST_TABLE, _MOST_VALUES = 1_000, 2**25
 _ENCODED_VALUES = 2**23
 _RAMPS, _FEWEST_LANDMARKS, _MOST_LANDMARKS, _DOUBTFUL_LANDMARKS = 320, 96, 4_000, 0.8
 _MOST_DIRECTIONS, _ROWS_PER_DIRECTION = 300, 50
+_MOST_LINEAR = 800  # columns
 _LEAST_SHARE = 0.06
 # There is one machine on all rows for every so many rows.
 _ROWS_PER_FINAL, _MOST_FINALS = 2_500, 6
@@ -78,23 +80,32 @@ class Recipe:
     def _try_table(self, X: Matrix) -> None:
         standard = Standard.measure(X)
         smooth = self._plain("standard", standard, X)
-        ramps = Ramps.measure(X, min(_RAMPS, _ENCODED_VALUES // len(X))) if _makes_a_table(*X.shape) else None
+        width = min(_RAMPS, _ENCODED_VALUES // len(X))
+        ramps = Ramps.measure(X, width, self._shop.target) if _makes_a_table(*X.shape) else None
         if ramps is not None and ramps.width > np.count_nonzero(standard.slope):  # not only 0/1 columns
-            best = self._climb(self._plain("ramps", ramps, X), others=4)
+            best = self._climb(self._plain("ramps", ramps, X), others=6)
             # The smoother encodings have fewer ways to overfit.
             weaker = max(best.strength / _RUNG, min(best.strength, _FIRST_STRENGTH / _RUNG))
             smooth.strength = weaker
-            self._try([smooth], later=3)
-            self._narrow_down(best, later=2)
+            self._try([smooth], later=5)
+            self._narrow_down(best, later=4)
+            self._try([self._linear(best)] if ramps.width <= _MOST_LINEAR else [], later=3)
         else:
-            smooth = best = self._climb(smooth, others=2)
-            self._narrow_down(best, later=1)
+            smooth = best = self._climb(smooth, others=3)
+            self._narrow_down(best, later=2)
+        if X.shape[1] <= _MOST_DIRECTIONS:
+            self._try([self._linear(smooth)], later=2)
         turned = _guided(smooth, projections.on_best_directions) if X.shape[1] <= _MOST_DIRECTIONS else []
         self._try([*turned, self._near_landmarks(standard, smooth, turns=bool(turned))], later=0)
 
     def _plain(self, name: str, encoding: Encoding, X: Matrix) -> Member:
         self._encodings[name], encoded = encoding, encoding(X)
         return Member(name, encoded, _FIRST_STRENGTH, View.of(encoded))
+
+    def _linear(self, like: Member) -> Member:
+        assert like.view
+        regression = Regression(like.view.rows, self._shop.target, self._shop.weight)
+        return Member(like.encoding, like.encoded, regression.penalty, like.view, regression=regression)
 
     def _near_landmarks(self, standard: Standard, smooth: Member, turns: bool) -> Member:
         rows, shop = smooth.encoded, self._shop
@@ -185,6 +196,7 @@ class Recipe:
         return {
             "encoding": member.encoding,
             "focus": member.projection and member.projection.__name__.removeprefix("on_best_"),
+            "linear": member.regression is not None,
             "alpha": member.strength / self._n_rows,
             "error": self._alone[member].error,
             "share": share,
