@@ -15,13 +15,14 @@ from tests.reading.samples import zipped
 
 MODULE = """
 import pathlib
+import sys
 import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 pathlib.Path("imported").touch()
-calls = []
+calls = sys.modules[__name__].__dict__.setdefault("calls", [])  # each net has its own copy of the module
 
 def scaled(C=1):
     return make_pipeline(StandardScaler(), LogisticRegression(C=C))

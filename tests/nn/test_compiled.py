@@ -159,7 +159,7 @@ def test_the_compiled_loss_equals_that_in_torchs_operations(scale):
     for compiled in (True, False):
         loss = StackLoss(members, torch.device("cpu"), compiled)
         for term in loss.own_terms:
-            term.start_epoch(0)
+            term.own.start_epoch(0)
         scores, features, weight = leaves = [tensor.clone().requires_grad_() for tensor in inputs]
         totals = loss(scores, one_hot, features, weight)
         found.append([totals, *torch.autograd.grad(totals, leaves, torch.arange(len(members)) + 1.0)])

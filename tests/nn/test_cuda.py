@@ -71,7 +71,9 @@ def test_a_recorded_step_replays_to_the_same_bits(monkeypatch, as_on_cuda, setti
     recipe, data = replace(RECIPE, **settings), images()
     eager = train_stack(recipe, MIXED, *data)
     recorder, make_step = TapeRecorder(), _train._make_step
-    monkeypatch.setattr(_train, "_make_step", lambda *parts: Replayed(make_step(*parts), recorder))
+    monkeypatch.setattr(
+        _train, "_make_step", lambda *parts, **how: Replayed(make_step(*parts, **how), recorder)
+    )
     assert_same_bits(train_stack(recipe, MIXED, *data), eager, data[2])
     assert len(recorder.tapes) == 2
     # Reading a value on the host, or drawing a random number, would break a capture.

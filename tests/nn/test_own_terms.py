@@ -116,7 +116,9 @@ def test_random_draws_depend_neither_on_neighbours_nor_on_resuming(tmp_path):
 )
 def test_a_users_function_is_never_frozen_into_a_cuda_graph(member, replayable):
     X, y, X_test, y_test = table()
-    run = _train._Run(MLP, [Member(1), member], X.astype(np.float32), y, X_test, y_test, torch.device("cpu"))
+    run = _train.Training(
+        MLP, [Member(1), member], X.astype(np.float32), y, X_test, y_test, torch.device("cpu")
+    )
     assert _train._replayable(run.stack, run.loss) == replayable
 
 

@@ -1,5 +1,6 @@
 """What photos need: normalisation by channel, an image size, batch norm and a validation curve."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ BATCHES = []
 class Spy(nn.Module):
     def forward(self, x):
         if self.training:
-            BATCHES.append(x)
+            sys.modules[HERE].BATCHES.append(x)  # each net has its own copy of this module
         return x
 
 

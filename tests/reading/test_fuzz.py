@@ -29,7 +29,7 @@ ROUNDS = int(os.environ.get("MARGINLAB_FUZZ", "80"))
 _BATCH = cifar(noise(1, 3, 32, 32), [3])
 SEEDS = {
     "csv": b'Title\n\nid,a,when,b,label\n1,1.5,2024-01-31,"x, y",yes\n2,,2024-02-01 10:00,z,no\n3,2e3,,,no\n',
-    "semicolons": "a;b;c;class\r\n1.234,5;31/01/2024;é;+1\r\n12 %;01/02/2024;è;-1\r\n".encode("cp1252"),
+    "semicolons": "a;b;c;class\r\n1.234,5;31/01/2024;é;+1\r\n12 %;01/02/2024;è;-1\r\n".encode(),
     "utf-16": "a\tlabel\n1\tx\n2\ty\n".encode("utf-16"),
     "long": b"a,b,c,label\n" + b"1.5,2,x,0\n-3.25,,y,1\n" * 70,
     "arff": b"@relation r\n@attribute 'a b' real\n@attribute c {x,'y z'}\n@data\n1.5,x\n?,'y z'\n{0 2}\n",

@@ -38,7 +38,9 @@ def test_a_table_in_latex_and_markdown(results_with):
         r"\begin{table}[!htbp]",
         r"\centering",
         r"\caption{Boards: test error in percent. Mean $\pm$ standard deviation of n~=~2 runs, over the "
-        r"training seed alone. The best mean is bold.}\label{tab:e}",
+        r"training seed alone. Where the tests find a difference on the same data, the results that no other "
+        r"beats are bold (5\% level, Holm's correction). Tests of runs without stored scores count only the "
+        r"seeds, and so hold for this test set only.}\label{tab:e}",
         r"\smallskip",
         r"\setlength{\tabcolsep}{5pt}",
         r"\begin{tabular}{@{}lr@{}}",
@@ -74,7 +76,7 @@ def test_a_report_before_any_run(here, results_with):
     write_report(results_with(settings_with(e=MACHINES), {"amm": [], "gamm": []}))
     assert "AMM & not run" in (here / "reports/s/tables/e.tex").read_text()
     page = (here / "reports/s/index.html").read_text()
-    assert "e (board): 2 cells, 4 runs." in page and "<table>" not in page
+    assert "e (board): 2 cells, 4 runs." in page and 'AMM</td><td class="r">' not in page
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from marginlab._errors import InputError
+from marginlab.report.rendering.render import write_report
 from marginlab.report.rendering.summary import write_summary
 from marginlab.study.earlier_reports import keep_fuller_report
 from tests.report.support import scores_of
@@ -49,12 +50,50 @@ def test_the_check_loads_no_plotting_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_folder_with_the_users_own_figures_is_refused(here, results_with):
-    (here / "paper/figures").mkdir(parents=True)
-    (here / "paper/figures/drawing.pdf").touch()
-    with pytest.raises(InputError, match="paper/figures is not a report's"):
-        write_summary(results_with(SETTINGS, WHOLE), here / "paper")
-    assert [path.name for path in (here / "paper").rglob("*")] == ["figures", "drawing.pdf"]
+def report(results, folder=None):
+    write_summary(results, folder)
+    write_report(results, folder)
+
+
+def test_a_users_own_files_outlive_the_report(here, results_with):
+    own = [here / "reports/s" / name for name in ("figures/drawing.pdf", "tables/notation.tex")]
+    report(results_with(SETTINGS, WHOLE))
+    for file in own:
+        file.write_text("mine")
+    (here / "reports/s/tables/e.tex").write_text("edited by hand")
+    report(results_with(settings_with(f=MACHINES, e=MACHINES), {"amm": [3, 4], "gamm": [1, 2]}))
+    report(results_with(SETTINGS, WHOLE))
+    assert [file.read_text() for file in own] == ["mine"] * 2 and not (
+        here / "reports/s/tables/f.tex"
+    ).exists()
+    assert (here / "reports/s/earlier/edited-1/tables/e.tex").read_text() == "edited by hand"
+
+
+def test_a_manuscript_called_report_is_not_replaced(here, results_with):
+    (here / "paper").mkdir()
+    (here / "paper/report.tex").write_text("my manuscript")
+    with pytest.raises(InputError, match=r"report\.tex is not a report's"):
+        report(results_with(SETTINGS, WHOLE), here / "paper")
+    assert (here / "paper/report.tex").read_text() == "my manuscript"
+
+
+def test_a_full_disk_leaves_the_old_tables(here, results_with, monkeypatch):
+    report(results_with(SETTINGS, WHOLE))
+    before = {file: file.read_bytes() for file in here.glob("reports/s/tables/*")}
+
+    def fail(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
+    with pytest.raises(OSError, match="No space"):
+        write_report(results_with(SETTINGS, WHOLE | {"amm": [7, 8]}))
+    assert {file: file.read_bytes() for file in here.glob("reports/s/tables/*")} == before
+
+
+def test_a_renamed_method_is_no_loss(here, results_with, capsys):
+    write_summary(results_with(SETTINGS, WHOLE))
+    write_summary(results_with(settings_with(e=MACHINES), {"amm": [3, 4], "gamm": [1, 2]}))
+    assert not capsys.readouterr().out and not (here / "reports/s/earlier").exists()
 
 
 def test_a_metric_whose_scores_are_gone_is_a_loss(here, results_with):

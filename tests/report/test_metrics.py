@@ -129,7 +129,20 @@ def test_an_own_metric_has_a_direction(results_with, own_metric, better, best):
     )
     in_short = opening(results)
     assert f": {best} is best" in in_short.points[0]
-    assert any("lower is taken to be better" in text for text in in_short.paragraphs) == (better is None)
+    assert not any("lower is taken to be better" in text for text in in_short.paragraphs)
+
+
+def test_a_hit_rate_is_found_to_be_better_when_higher(results_with, own_metric):
+    own_metric("return (scores.argmax(axis=1) == y_true).mean()")
+    assert (
+        ": GAMM is best" in opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).points[0]
+    )
+
+
+def test_a_metric_without_a_direction_is_named(results_with, own_metric):
+    own_metric("return len(scores)")
+    paragraphs = opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).paragraphs
+    assert any("lower is taken to be better" in text for text in paragraphs)
 
 
 def test_an_own_metric_may_ask_for_probabilities(results_with, own_metric):

@@ -70,7 +70,7 @@ def test_decimals(results_with):
     settings["studies"]["s"]["report"] = {"decimals": 1}
     (table,) = main_tables(next(results_with(settings, {"amm": [1, 2.04], "gamm": [1, 2]}).grids()))
     assert [row[1] for row in table.rows] == ["1.5\u00a0±\u00a00.7"] * 2
-    assert all(isinstance(row[1], Bold) for row in table.rows)
+    assert not any(isinstance(row[1], Bold) for row in table.rows)
 
 
 @pytest.mark.slow

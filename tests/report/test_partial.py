@@ -42,7 +42,7 @@ def test_a_cell_shows_its_mean_and_n_and_is_judged_from_two_runs(here):
     text, row = shown(plan := study())
     assert text == f"{float(row['mean']):.2f} ± {float(row['std']):.2f} (n = 2)"
     assert row["n"] == "2" and row["verdict"] != "incomplete" and row["p_value"]
-    assert "(n~=~2)" in macros(load_results(plan))
+    assert "(n~=~2)" in macros(load_results(plan), here / "absent")
     assert not (paths.REPORTS / "s/earlier").exists()
     assert shown(study(partial=False))[0] == "missing 2/4"
     run_here(study())
@@ -63,14 +63,14 @@ def test_a_failed_run_leaves_the_cell_without_a_mean_here_and_in_an_export(here,
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(train_job, "train_and_store", lambda *_: 1 / 0)
         run_here(study(repeats=3))
-    assert shown(study())[0] == "missing 2/4"
+    assert shown(study())[0] == "failed"
     assert marginlab("export", "runs.zip").exit_code == 0
     (here / "elsewhere").mkdir()
     with monkeypatch.context() as patch:
         patch.chdir(here / "elsewhere")
         plan = study()
         marginlab("import", here / "runs.zip")
-        assert shown(plan)[0] == "missing 2/4"
+        assert shown(plan)[0] == "failed"
     run_here(study(repeats=3))
     assert shown(study())[0].endswith("(n = 3)")
 

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from marginlab.report.rendering.provenance import provenance
+from marginlab.report.rendering.provenance import environment, provenance
 from marginlab.report.rendering.summary import write_summary
 from tests.support import MACHINES, read_csv, settings_with
 
@@ -27,7 +27,7 @@ def test_a_classifiers_own_libraries_are_listed_under_its_name(results_with):
         record["context"]["versions"] = {"numpy": "2.1"} | (
             {"lightgbm": "4.6"} if record["method"] == "amm" else {}
         )
-    points = provenance(results).points
+    points = environment(results)
     assert {"Software: numpy 2.1 (4 runs).", "Libraries of AMM: lightgbm 4.6 (2 runs)."} <= set(points)
 
 

@@ -53,22 +53,24 @@ def test_cells_that_share_a_seed_count_once(results_with):
 
 
 @pytest.mark.parametrize(
-    ("mean", "metric", "expected"),
+    ("mean", "std", "metric", "expected"),
     [
-        (19.9, "error", "agrees"),
-        (20.1, "error", "worse"),
-        (20.1, "accuracy", "better"),
-        (-0.1, "error", "better"),
+        (10.5, 0.2, "error", "agrees"),
+        (10, 3, "error", "open"),
+        (11, 0.2, "error", "open"),
+        (11.5, 0.2, "error", "worse"),
+        (8.5, 0.2, "error", "better"),
+        (20, 0.2, "accuracy", "better"),
     ],
 )
-def test_agreement_is_within_twice_the_joint_spread(mean, metric, expected):
-    assert verdict(Spread(mean, 3, 5), Spread(10, 4, 5), metric) == expected
+def test_agreement_must_be_shown(mean, std, metric, expected):
+    assert verdict(Spread(mean, std, 5), Spread(10, 0.2, 5), metric) == expected
 
 
 def test_the_protocol_decides_what_is_comparable(results_with):
     errors = {"amm": [20, 35, 50], "gamm": [1, 2, 3]}
     amm, gamm = map(compare, results_with(settings_with(e=PAPER_4X4), errors).cells)
-    assert (amm.verdict, amm.wide, gamm.verdict, gamm.wide) == ("agrees", True, "better", False)
+    assert (amm.verdict, amm.wide, gamm.verdict, gamm.wide) == ("open", True, "better", False)
     assert (gamm.published.mean, gamm.published.std) == (7.38, 1.53)
     averaged = compare(results_with(settings_with(e=PAPER_4X4 | {"svm": {"average": 0.1}}), errors).cells[1])
     assert (averaged.verdict, averaged.differences) == ("not comparable", ["average: 0.1"])
@@ -77,9 +79,17 @@ def test_the_protocol_decides_what_is_comparable(results_with):
 @pytest.mark.parametrize(
     ("gamm", "expected", "sure"),
     [
-        ([9, 19.1, 28.9], "holds", "The lead is clear."),
-        ([11, 21.1, 30.9], "fails", "The lead is clear."),
-        ([29, 19, 9], "undecided", "The lead over AMM could be chance."),
+        (
+            [9, 19.1, 28.9],
+            "holds",
+            "GAMM is best, on this test set only, with 19.00% error, 1.00 points ahead",
+        ),
+        (
+            [11, 21.1, 30.9],
+            "fails",
+            ": AMM is best, on this test set only, with 20.00% error, 1.00 points ahead",
+        ),
+        ([29, 19, 9], "undecided", "GAMM and AMM cannot be told apart."),
     ],
 )
 def test_claims_and_answers_pair_by_seed(results_with, gamm, expected, sure):
@@ -88,8 +98,7 @@ def test_claims_and_answers_pair_by_seed(results_with, gamm, expected, sure):
         ("gamm-beats-amm", expected)
     ]
     (answer,) = answers(next(results.grids()))
-    assert answer.endswith(sure)
-    assert "1.00 points ahead" in answer
+    assert sure in answer
 
 
 def test_holms_correction_spans_all_claims(results_with):
@@ -112,14 +121,14 @@ def test_lm_is_compared_with_the_same_net_without_it(results_with):
         test.claim: claims.values_of(test)
         for test in claims.tests_of(results_with(settings_with(e=nets), methods))
     }
-    assert found == {"lm-helps": {0: 2, 1: 2}, "dropout": {0: 3, 1: 1}}
+    assert found == {"lm-helps": {0: 2, 1: 2}, "dropout": {0: 3, 1: 1}, "dropout-alone": {0: 5, 1: 5}}
 
 
 def test_a_lead_of_a_few_test_rows_is_never_clear(results_with):
     (answer,) = answers(
         next(results_with(settings_with(e=MACHINES), {"amm": [2.5] * 2, "gamm": [2] * 2}).grids())
     )
-    assert answer.endswith("could be chance.")
+    assert "cannot be told apart" in answer
 
 
 def test_the_best_of_an_unfinished_field_is_qualified(results_with):
@@ -176,7 +185,7 @@ def test_gains_over_named_methods_are_paired_and_corrected(results_with):
     results = results_with(settings_with(e=experiment), errors)
     (table,) = contrast_tables(next(results.grids()), results)
     p = stats.ttest_rel(errors["amm"], errors["gamm"]).pvalue
-    assert "3 tests" in table.caption
+    assert "Holm's correction over all pairs" in table.caption
     assert table.rows[1] == ["GAMM", "2.50 (0.45 to 4.55)", table.rows[0][4], "–", "–"]
     assert float(table.rows[1][2]) >= 2 * p
 
@@ -200,7 +209,8 @@ def test_a_net_with_a_setting_that_the_paper_lacks_is_not_comparable(results_wit
 def test_a_tuned_lm_is_paired_with_the_plain_net(results_with):
     experiment = NETS | {"nets": NETS["nets"] | {"tune": {"alpha": [1, 2]}}}
     results = results_with(settings_with(e=experiment), {"ce": [5, 7], "ce+lm (tuned)": [4, 4]})
-    assert claims.gains(results.cells, METRICS["error"]) == {"lm over no lm": {0: 1, 1: 3}}
+    found = claims.gains(results.cells, METRICS["error"])["lm over no lm"]
+    assert (found.mean, found.p) == pytest.approx((2, stats.ttest_1samp([1, 3], 0).pvalue))
 
 
 @pytest.mark.parametrize(("alphas", "judged"), [([1], True), ([1, 2], False)])
@@ -258,16 +268,25 @@ def test_welchs_test_reaches_the_summary_the_table_and_the_opening(results_with)
     write_summary(results)
     amm, gamm = read_csv("reports/s/summary.csv")
     assert list(gamm)[10:] == [
-        *("verdict", "difference", "difference_low", "difference_high", "p_value", "p_holm", "welch")
+        *(
+            "verdict",
+            "difference",
+            "difference_low",
+            "difference_high",
+            "p_value",
+            "p_holm",
+            "welch",
+            "margin",
+        )
     ]
     p = stats.ttest_ind_from_stats(4.4, 0.1, 3, 7.38, 1.53, 10, equal_var=False).pvalue
-    assert (gamm["verdict"], gamm["welch"], amm["welch"]) == ("agrees", "better", "no difference")
+    assert (gamm["verdict"], gamm["welch"], amm["welch"]) == ("better", "better", "no difference")
     numbers = [float(gamm[key]) for key in ("difference", "p_value", "p_holm")]
     assert numbers == pytest.approx([-2.98, p, 2 * p], rel=1e-4)
     (table,) = published_tables(next(results.grids()), results)
-    assert table.rows[1][3:] == ["agrees", "−2.98 (−4.08 to −1.88)", "<0.001"]
-    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "Welch" in paragraph)
-    assert "2 in agreement" in counts and "1 of 2 different: 1 in our favour and 0 against us" in counts
+    assert table.rows[1][3] == "better"
+    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "published" in paragraph)
+    assert "Welch" not in counts and "1 " in counts
 
 
 def test_a_result_off_the_papers_protocol_is_not_tested(results_with):

@@ -1,5 +1,7 @@
 """Crossed sweeps."""
 
+from pathlib import Path
+
 import pytest
 
 from marginlab.report.rendering.charts import charts
@@ -18,7 +20,8 @@ def errors(cell):
     """GAMM's tell its settings apart. clone_prob does not affect AMM."""
     error = 2000 / cell.rows + 100 * cell.values.get("noise", 0)
     error -= 10 * cell.values.get("svm.clone_prob", 0) * (cell.method == "gamm")
-    return [error - 0.5, error + 0.5] if cell.method == "gamm" else [error - 0.4, error + 0.4]
+    spread = 0.5 + cell.values.get("svm.clone_prob", 0) / 100
+    return [error - spread, error + spread] if cell.method == "gamm" else [error - 0.49, error + 0.49]
 
 
 @pytest.fixture
@@ -67,7 +70,7 @@ def test_each_key_is_a_column(crossed):
 
 
 def test_a_result_is_found_by_its_values_or_its_setting(crossed):
-    text = macros(crossed()[0])
+    text = macros(crossed()[0], Path("absent"))
     for key in ("0.3/200", "svm.clone_prob=0.3, count=200"):
         assert rf"\marginlabDefine{{board/gamm/{key}}}{{7.00~$\pm$~0.71}}{{7.00}}" in text
 
@@ -85,7 +88,7 @@ def test_a_method_meets_each_setting_of_its_rival(crossed):
         ["100", "AMM", "0.1", "−1.00"],
         ["100", "AMM", "0.3", "−3.00"],
     ]
-    assert "4 tests" in table.caption
+    assert "Holm's correction over all pairs" in table.caption
 
 
 def test_a_third_key_adds_rows_and_results_compete_only_on_the_same_data(crossed):

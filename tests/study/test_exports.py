@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from marginlab import methods
 from marginlab._files import file_digest, json_digest
 from marginlab.report.analysis.results import load_results
 from marginlab.study import freshness, paths
@@ -17,7 +16,16 @@ from marginlab.study.running.runs import runs_to_train
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.scores import Scores, read_scores, write_scores
 from marginlab.study.store.states import run_states
-from tests.support import MACHINES, NETS, marginlab, plan_of, run_here, settings_with, unpack_released_study
+from tests.support import (
+    MACHINES,
+    NETS,
+    marginlab,
+    means,
+    plan_of,
+    run_here,
+    settings_with,
+    unpack_released_study,
+)
 
 HEADS = NETS | {"methods": ["ce", {"method": "linear-svm", "head_on": "ce"}], "svm": {"alpha": 0.01}}
 
@@ -65,6 +73,9 @@ def exported(here):
 @pytest.mark.slow
 def test_the_report_is_rebuilt_without_data_or_own_code(here, monkeypatch):
     unpack_released_study(here)
+    plan = make_plan(load_settings(paths.SETTINGS))
+    run_here(plan, plan.pending_jobs(run_states(plan).finished).values())
+    assert marginlab("report").exit_code == 0
     summary = [line.split(",")[:8] for line in Path("reports/own/summary.csv").read_text().splitlines()]
     marginlab("export", "runs.zip")
     with zipfile.ZipFile("runs.zip") as archive:
@@ -254,8 +265,22 @@ def test_scores_that_follow_later_make_the_report_stale(exported, here, monkeypa
     assert not freshness.report_is_current(plan, records)
 
 
-def test_results_that_only_an_import_stands_behind_come_with_a_notice(exported, monkeypatch):
-    marginlab("import", "runs.zip")
-    assert "differ from" not in marginlab("export", "again.zip").output
-    monkeypatch.setattr(type(methods.get("amm")), "version", 2)
-    assert "differ from this folder's" in marginlab("export", "again.zip").output
+def test_another_copys_runs_are_shown_only_where_this_folder_has_no_data(here, monkeypatch):
+    def study_of(noise):
+        X = np.random.default_rng(0).normal(size=(200, 2))
+        Path("t.csv").write_text("a,label\n" + "".join(f"{a},{a > noise * b}\n" for a, b in X))
+        run_here(plan_of(settings_with({"board": {"path": "t.csv"}}, e=MACHINES | {"repeats": 1})))
+        assert marginlab("report").exit_code == 0
+        return means("reports/s/summary.csv", "error")
+
+    theirs = study_of(0)
+    marginlab("export", "runs.zip")
+    move_to(here / "mine", monkeypatch)
+    marginlab("import", "../runs.zip")
+    marginlab("report")
+    assert means("reports/s/summary.csv", "error") == theirs
+    assert "those of another copy" in Path("reports/s/index.html").read_text()
+
+    mine = study_of(9)
+    assert min(mine.values()) > 30 > max(theirs.values())
+    assert "another copy" not in Path("reports/s/index.html").read_text().split("</section>")[0]

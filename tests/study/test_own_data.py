@@ -36,7 +36,7 @@ def test_init_takes_any_file_name(here, monkeypatch):
     assert init("my study", "--data", "R&D #1.csv").exit_code == 0
     monkeypatch.chdir("my study")
     cells = make_plan(load_settings(paths.SETTINGS)).experiments[0].cells
-    assert {(cell.dataset, cell.rows) for cell in cells} == {("R&D #1", 30), ("R&D #1", 100), ("R&D #1", 300)}
+    assert {(cell.dataset, cell.rows) for cell in cells} == {("R&D #1", 40), ("R&D #1", 100), ("R&D #1", 320)}
 
 
 def test_init_picks_lenet_for_images_and_sees_a_changed_image(here, monkeypatch):
@@ -65,10 +65,10 @@ def test_init_offers_the_methods_that_won(here, monkeypatch, features, nets):
     assert [cell.method for cell in cells] == [
         *nets,
         "linear-svm",
-        "amm",
         "gamm",
-        "gamm-tuned",
         "gamm-ensemble",
+        "logistic-regression",
+        *["random-forest"] * bool(nets),
     ]
 
 
@@ -167,7 +167,7 @@ def test_init_pins_the_environment_by_names_and_versions_alone(here):
 def test_sizes_suit_an_imbalanced_table_and_a_hopeless_one_is_named(here):
     (here / "t.csv").write_text("a,label\n" + "".join(f"{row},k{int(row % 25 == 0)}\n" for row in range(800)))
     assert init("study", "--data", "t.csv").exit_code == 0
-    assert "count: [200, 600]" in (here / "study/params.yaml").read_text()
+    assert "count: [200, 640]" in (here / "study/params.yaml").read_text()
     tuned = MACHINES | {"svm": {}, "split": {"count": 20}}
     with pytest.raises(InputError, match="cannot be tuned on these 20 rows"):
         run_here(plan_of(settings_with({"board": {"path": "t.csv"}}, machines=tuned)))

@@ -70,7 +70,7 @@ def test_a_name_that_would_spell_a_swept_value_stays_as_typed(here):
         ({"dataset.features": [9]}, "has no features to vary"),
         ({"svm.epochs": [1, 2]}, "no method here reads svm.epochs"),
         ({"split.seed": [1, 2]}, "no method here reads split.seed"),
-        ({"args.C": [1, float("inf")]}, "must be a finite number"),
+        ({"nets.learning_rate": [1, float("inf")]}, "finite number"),
         ({"balanced": [True, False]}, "The valid ones are percent, count, "),
         ({}, "at least one setting"),
     ],

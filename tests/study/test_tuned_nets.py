@@ -70,7 +70,7 @@ def test_the_choice_is_made_on_training_rows_and_then_trained(here, monkeypatch)
 
     write_report(results)
     table = read_csv("reports/s/tables/e.tuning.csv")
-    assert sorted((row["Accuracy"] == "diverged", row["Chosen"]) for row in table) == [
+    assert sorted((row["Score"] == "diverged", row["Chosen"]) for row in table) == [
         (False, "0"),
         (False, "2"),
         (True, "0"),
@@ -122,7 +122,7 @@ def test_outlier_metrics():
         ({"outliers": "board"}, "the very data"),
         ({"outliers": "digit"}, "nearest valid one is 'digits'"),
         ({"against": "ce+lm"}, r"against: unknown method 'ce\+lm'.*'ce\+lm-0.001'"),
-        ({"nets": {"tune": {"epochs": [1]}}}, "unknown key 'epochs'"),
+        ({"nets": {"tune": {"stack": [1]}}}, "unknown key 'stack'"),
         ({"nets": {"tune": {"label_smoothing": [0.5, 1]}}}, "less than 1"),
         ({"nets": {"tune": {key: list(range(40)) for key in ("alpha", "beta")}}}, "1,600 combinations"),
         ({"methods": [{"method": "gamm-tuned", "svm": {"alpha": 1}}]}, "chooses its own settings"),

@@ -84,15 +84,17 @@ def test_verify_replays_each_family_to_the_same_bits(here):
     assert result.output.count("identical") == 3
 
 
-def test_verify_tells_a_wrong_result_from_other_hardware(plan):
+@pytest.mark.parametrize(
+    ("hardware", "change", "code"), [(None, 0.5, 1), ("abacus", 0.5, 0), ("abacus", -38, 1)]
+)
+def test_other_hardware_excuses_only_what_the_seeds_differ_by(plan, hardware, change, code):
     for run_id in plan.runs:
-        rewrite(run_id, metrics={"accuracy": 12.0})
+        record = read_record(run_id)
+        context = record["context"] | ({"hardware": hardware} if hardware else {})
+        rewrite(run_id, metrics={"accuracy": record["metrics"]["accuracy"] + change}, context=context)
     result = marginlab("verify")
-    assert (result.exit_code, "DIFFERS" in result.output) == (1, True)
-    for run_id in plan.runs:
-        rewrite(run_id, context=read_record(run_id)["context"] | {"hardware": "abacus"})
-    result = marginlab("verify")
-    assert (result.exit_code, "hardware was abacus" in result.output) == (0, True)
+    assert (result.exit_code, "DIFFERS" in result.output) == (code, True)
+    assert ("hardware was abacus" in result.output) == bool(hardware)
 
 
 def test_prune_lists_and_deletes_only_when_told(plan):

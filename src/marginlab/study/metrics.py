@@ -78,25 +78,19 @@ def check_metrics(plan: Plan) -> None:
         rows = max(shape.rows[1] or shape.rows[0] - training_rows, 1)
         scores = np.random.default_rng(0).dirichlet(np.ones(shape.classes), rows).astype(np.float32)
         _call_own(name, np.arange(rows) % shape.classes, scores)
-        if not plan.report["metrics"].get(name, {}).get("better"):
-            is_higher_better(name, shape.classes, rows)
 
 
-def is_higher_better(path: str, classes: int, rows: int) -> bool:
-    """Found by giving an own metric scores that are right, and scores that are wrong."""
+def direction(path: str, classes: int, rows: int) -> str | None:
+    """Which way an own metric is better, found by giving it right scores and wrong ones. None if it cannot
+    tell them apart.
+    """
     y = np.arange(max(rows, classes)) % classes
     noise = np.random.default_rng(0).dirichlet(np.ones(classes), len(y))
     right, wrong = (
         _call_own(path, y, (0.8 * np.eye(classes)[said] + 0.2 * noise).astype(np.float32))
         for said in (y, (y + 1) % classes)
     )
-    if not (right > wrong or right < wrong):
-        raise InputError(
-            f"the metric {path} gives {right:g} for right scores and {wrong:g} for wrong ones, so which "
-            f"way is "
-            f"better? Give the study `report: {{metrics: {{{path}: {{better: lower}}}}}}`, or `higher`."
-        )
-    return right > wrong
+    return "higher" if right > wrong else "lower" if right < wrong else None
 
 
 def stored_form(classifier: Predictor, test: Part, classes: int) -> Scores:
@@ -112,7 +106,7 @@ def judge_by(wanted: dict[str, Any], classes: int, rows: int) -> Judge:
     """From a run's `tuning_metric`. A classifier that cannot give the metric is judged by its accuracy."""
     name, given = wanted["name"], {key: wanted[key] for key in ("better", "probabilities")}
     if name not in METRICS and not given["better"]:
-        given["better"] = "higher" if is_higher_better(name, classes, rows) else "lower"
+        given["better"] = direction(name, classes, rows)
     metric = ReportSettings.model_validate({"metrics": {name: given}}).metric(name)
 
     def judge(classifier: Predictor, held: Part) -> float:

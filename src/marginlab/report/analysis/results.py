@@ -8,7 +8,7 @@ from marginlab.report.analysis.cells import Result, metric_names
 from marginlab.report.analysis.comparison import Comparison, compare_all
 from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.ranks import Ranks, ranks_of
-from marginlab.study.metrics import Unavailable, is_higher_better, measure
+from marginlab.study.metrics import Unavailable, direction, measure
 from marginlab.study.planning.plan import Experiment, Plan
 from marginlab.study.settings.output import METRICS, Metric, MetricSettings, ReportSettings
 from marginlab.study.store.failures import failures
@@ -95,8 +95,8 @@ def _with_directions(output: ReportSettings, plan: Plan, records: dict[str, Reco
             given = metrics.get(name, MetricSettings())
             runs = (records[run] for cell in experiment.cells for run in cell.runs if run in records)
             if not given.better and (stored := next(filter(None, map(read_scores, runs)), None)):
-                is_higher = is_higher_better(name, stored.scores.shape[1], len(stored.y_true))
-                metrics[name] = given.model_copy(update={"better": "higher" if is_higher else "lower"})
+                better = direction(name, stored.scores.shape[1], len(stored.y_true))
+                metrics[name] = given.model_copy(update={"better": better})
     return output.model_copy(update={"metrics": metrics})
 
 

@@ -23,6 +23,7 @@ from marginlab.report.rendering.phrases import (
     with_interval,
 )
 from marginlab.report.rendering.ranks import headline_ranks, rank_sentence
+from marginlab.study.settings.output import METRICS, MetricSettings
 
 _MOST_NAMED = 7
 
@@ -47,6 +48,14 @@ def opening(results: Results) -> Section:
             f"copy."
         )
     names = dict.fromkeys(name for experiment in results.plan.experiments for name in experiment.metrics)
+    paragraphs += [
+        f"{name} gives right and wrong scores the same value, so lower is taken to be better. Set "
+        f"report.metrics to change that."
+        for name in names
+        if name not in METRICS
+        and results.records
+        and not results.output.metrics.get(name, MetricSettings()).better
+    ]
     paragraphs += [*agreement_sentences(results), *failed_claims(results)]
     paragraphs += unavailable_notes(results.cells, list(map(results.output.metric, names)))
     grids = list(results.grids())
