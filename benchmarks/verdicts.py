@@ -30,7 +30,8 @@ _HELD_OUT, _FOLDED = (
 )
 DESIGNS: dict[str, dict[str, Any]] = {
     "one test set": _HELD_OUT,
-    "resampled": _HELD_OUT | {"resample": True, "split": {"count": TRAINING_ROWS}},
+    "resampled": _HELD_OUT | {"datasets": ["letter"], "resample": True, "split": {"count": TRAINING_ROWS}},
+    "drawn anew": _HELD_OUT | {"resample": True},
     "folds": _FOLDED,
     "groups, one test set": _HELD_OUT,
     "groups, folds": _FOLDED,
@@ -101,6 +102,8 @@ def _runs(
             train, test = map(
                 pool.take, cross_validation_fold(pool.y, pool.groups, False, [run // 5], run % 5, 5)
             )
+        elif design == "drawn anew":
+            train, test = (_draw(False, weaker, random) for _ in range(2))
         elif design == "resampled":
             train = pool.take(random.permutation(ROWS)[:TRAINING_ROWS])
         planes = train.halves[:, train.y == 1].mean(axis=1) - train.halves[:, train.y == 0].mean(axis=1)

@@ -51,7 +51,12 @@ def test_every_column_is_used(shared, name, low, high):
 
 def test_studies_share_the_encoding_and_learn_it_within_each_fold(shared, here):
     datasets = {name: {"path": str(shared / f"inputs/{name}.csv")} for name in ("messages", "noise_names")}
-    experiment = {"datasets": list(datasets), "methods": ["logistic-regression"], "folds": 3, "repeats": 1}
+    experiment = {
+        "datasets": list(datasets),
+        "methods": ["sklearn.linear_model:LogisticRegression"],
+        "folds": 3,
+        "repeats": 1,
+    }
     run_here(plan := plan_of(settings_with(datasets, e=experiment)))
     words, noise = (cell.spread("accuracy").mean for cell in load_results(plan).cells)
     assert words > 90 and 45 < noise < 55
@@ -93,6 +98,7 @@ def test_a_number_that_is_a_code_gets_its_class_means():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*is not among the")
 def test_frames_and_their_csv_give_the_same_model(run, shared):
     polars = pytest.importorskip("polars")
     train, test = (shared / f"raw-tables/birds/{name}.csv.gz" for name in ("train", "test"))
@@ -104,7 +110,7 @@ def test_frames_and_their_csv_give_the_same_model(run, shared):
         np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("method", ["gamm-ensemble", "logistic-regression"])
+@pytest.mark.parametrize("method", ["gamm-ensemble", "sklearn.linear_model:LogisticRegression"])
 @pytest.mark.filterwarnings("ignore:the model finds only")
 def test_weights_count_as_repeated_rows_do(method):
     frame = rare()

@@ -38,9 +38,10 @@ def test_the_score_is_near_that_on_fresh_rows(run, inputs, name):
 
 @pytest.mark.parametrize("name", ["leaks/replicate_ids.csv", "leaks/augmented", "visits.csv"])
 def test_random_labels_score_near_chance(run, inputs, name):
-    result = run(f"fit {inputs}/{name} --model m --method gamm")
+    """The 50 leaves hold a pattern by chance: on their true groups, scikit-learn's SVC scores 60% too."""
+    result = run(f"fit {inputs}/{name} --model m --method rbf-svm")
     assert score(result.stdout)[0] < 70 and result.stderr.count("Every split follows that") == 1
-    assert score(run(f"fit {inputs}/{name} --model m --method gamm --independent").stdout)[0] > 85
+    assert score(run(f"fit {inputs}/{name} --model m --method rbf-svm --independent").stdout)[0] > 85
 
 
 def test_a_subfolder_stays_on_one_side():

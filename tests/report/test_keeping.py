@@ -61,7 +61,7 @@ def test_a_users_own_files_outlive_the_report(here, results_with):
     for file in own:
         file.write_text("mine")
     (here / "reports/s/tables/e.tex").write_text("edited by hand")
-    report(results_with(settings_with(f=MACHINES, e=MACHINES), {"amm": [3, 4], "gamm": [1, 2]}))
+    report(results_with(settings_with(f=MACHINES | {"methods": ["mm"]}, e=MACHINES), lambda cell: [3, 4]))
     report(results_with(SETTINGS, WHOLE))
     assert [file.read_text() for file in own] == ["mine"] * 2 and not (
         here / "reports/s/tables/f.tex"

@@ -285,8 +285,8 @@ def test_welchs_test_reaches_the_summary_the_table_and_the_opening(results_with)
     assert numbers == pytest.approx([-2.98, p, 2 * p], rel=1e-4)
     (table,) = published_tables(next(results.grids()), results)
     assert table.rows[1][3] == "better"
-    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "published" in paragraph)
-    assert "Welch" not in counts and "1 " in counts
+    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "Against the papers" in paragraph)
+    assert "0 shown to agree, 1 better, 0 worse and 1 open" in counts
 
 
 def test_a_result_off_the_papers_protocol_is_not_tested(results_with):

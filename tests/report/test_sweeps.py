@@ -77,7 +77,10 @@ def test_a_result_is_found_by_its_values_or_its_setting(crossed):
 
 def test_the_answer_names_the_setting_and_warns_of_picking_it(crossed):
     in_short = opening(crossed()[0])
-    assert "GAMM (clone_prob = 0.3) is best, with 7.00% error, 3.00 points ahead of AMM" in in_short.points[1]
+    assert (
+        "GAMM (clone_prob = 0.3) is best, on this test set only, with 7.00% error, 3.00 points"
+        in in_short.points[1]
+    )
     assert "flatters" in in_short.paragraphs[-1]
 
 

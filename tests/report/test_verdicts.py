@@ -83,7 +83,7 @@ def test_ranks_across_data_sets_are_scipys(here, results_with):
         holm([stats.wilcoxon(gap[gap != 0]).pvalue for gap in gaps])
     )
     assert [(pair.wins, pair.ties) for pair in pairs] == [((gap < 0).sum(), (gap == 0).sum()) for gap in gaps]
-    assert "GAMM has the best mean rank" in opening(results).points[0]
+    assert "GAMM is best, with a mean rank of 1.00" in opening(results).points[0]
 
 
 @pytest.mark.slow

@@ -110,7 +110,8 @@ def test_a_gpus_speed_is_assumed_until_it_has_finished_runs(two_stacks):
 
 OWN_CODE = """
 import numpy, torch
-NOW = [0.0]
+import sys
+NOW = vars(sys.modules[__name__]).setdefault("NOW", [0.0])  # shared by the copies of this module
 
 class Slow:
     def fit(self, X, y):

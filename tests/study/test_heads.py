@@ -29,7 +29,7 @@ def test_a_plane_separates_the_features_but_not_the_inputs(here):
     write_report(results)
     row = read_csv("reports/s/tables/heads.heads.csv")[0]
     assert row["Method"] == "Linear SVM on ce"
-    assert row["The net"].startswith(f"{net.spread().mean:.2f}")
+    assert row["The net"].startswith(f"{net.spread('error').mean:.2f}")
     said = []
     assert verify(plan, said.append, sample=9, minutes=9, seed=0)
     assert sum("identical" in line for line in said) == len(plan.jobs)

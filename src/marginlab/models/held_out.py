@@ -77,7 +77,7 @@ class HeldOut:
         """All but the accuracy."""
         classes, (predicted, y, _, weights, shares) = self.model.schema.classes, self.scored
         if weights is not None:
-            yield f"Weighted accuracy: {self.figures['weighted_accuracy']:.1%}. All else counts each row once."
+            yield f"Weighted accuracy: {self.figures['weighted_accuracy']:.1%}. The rest is unweighted."
         if shares is not None:
             yield from ranking.describe(self.figures, y, self.positive, classes)
         if self.model.threshold:
