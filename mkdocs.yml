@@ -34,10 +34,12 @@ nav:
   - Home: index.md
   - Tutorials:
       - Installing: install.md
+      - From a messy table to a model: first-model.md
       - A study on your own data: own-data.md
       - From an idea to a paper: tutorial.md
   - How-to guides:
       - Run a study: running.md
+      - Try a training idea: training-ideas.md
       - Use GPUs and clusters: clusters.md
       - Keep and share runs: runs.md
       - Put results in your paper: your-paper.md
@@ -50,6 +52,7 @@ nav:
       - Work on marginlab: development.md
   - Explanation:
       - How the papers held up: results.md
+      - How methods are compared: statistics.md
       - Beyond the papers: beyond.md
       - Against other classifiers: comparisons.md
       - Speed: speed.md

@@ -18,7 +18,7 @@ Row = dict[str, str]
 _BLOCK = re.compile(r"(<!-- From the summaries: ([\w.-]+) -->\n).*?(<!-- End -->)", re.DOTALL)
 _MARGIN = "+lm-0.001"
 _CONTROLS = ("mnist-decay", "cifar10-sample", "checkerboard-draws")
-_JUDGED = ("agrees", "better", "worse")
+_JUDGED = ("agrees", "better", "worse", "open")
 _HEADLINES = (
     ("MNIST, 600 images", "Cross-entropy", "mnist", "ce", "1"),
     ("", "with the margin term", "mnist", "ce+lm-0.001", "1"),
@@ -61,14 +61,22 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], texts: int) 
 def _counts() -> str:
     published = [row for row in _cells("published").values() if row["published_mean"]]
     verdicts = Counter(row["verdict"] for row in published if row["verdict"] in _JUDGED)
-    tests = Counter(row["welch"] for row in published)
     return (
         f"The papers publish {len(published)} results, and {verdicts.total()} of them have a verdict so far. "
-        f"By a lenient rule of two standard deviations,\n{verdicts['agrees']} agree, ours is better in "
-        f"{verdicts['better']} and worse in {verdicts['worse']}. Welch's test with Holm's correction finds "
-        f"{tests['better'] + tests['worse']} different:\n"
-        f"{tests['better']} in our favour and {tests['worse']} against us."
+        f"Of those, {verdicts['agrees']} are shown to agree,\nours is better in {verdicts['better']} and "
+        f"worse in {verdicts['worse']}, and {verdicts['open']} are open."
     )
+
+
+def _decay() -> str:
+    rows = csv.DictReader((ROOT / "reports/published/summary.csv").read_text("utf-8-sig").splitlines())
+    found = [row for row in rows if row["experiment"] == "mnist-decay" and row["metric"] == "accuracy"]
+    main = [_cells("published")["mnist", row["method"].partition(",")[0], row["setting"]] for row in found]
+    body = (
+        [f"`{ours['method']}`", _spread(ours), _spread(row), _spread(row, "published_")]
+        for row, ours in zip(found, main, strict=True)
+    )
+    return _table(["Net", "Decay 0.1", "Decay 0.01", "Published"], body, 1)
 
 
 def _headlines() -> str:
@@ -243,6 +251,7 @@ _QUOTES: dict[str, Callable[[], str]] = {
     "margin-gains": _margin_gains,
     "mean-gains": _report_table("mnist.gains"),
     "mnist-offset": _mnist_offset,
+    "mnist-decay": _decay,
     **{name: _report_table(f"_{name}") for name in ("agreement", "different", "claims.nets", "claims.gamm")},
 }
 

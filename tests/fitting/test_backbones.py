@@ -270,3 +270,16 @@ def test_the_manuals_study_is_planned(tiny, stripes, in_process):
     assert [task.shape.features for task in plan.data.values()] == [16] and len(
         plan.experiments[0].cells
     ) == 4
+
+
+@pytest.mark.parametrize("fault", ["a missing layer", "a prefix"])
+def test_weights_that_would_leave_layers_random_are_refused(refused, tiny, stripes, fault):
+    from safetensors.torch import load_file, save_file
+
+    weights = {key: tensor.clone() for key, tensor in load_file("tiny/model.safetensors").items()}
+    if fault == "a prefix":
+        weights = {f"backbone.{key}": tensor for key, tensor in weights.items()}
+    else:
+        del weights[next(key for key, tensor in weights.items() if tensor.ndim == 4)]
+    save_file(weights, "tiny/model.safetensors")
+    assert "would stay random" in refused("fit stripes --model m --backbone tiny")

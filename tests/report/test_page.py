@@ -79,6 +79,8 @@ def test_decimals(results_with):
     ("size", "packages"), [(10, ""), (12, r"\usepackage[T1]{fontenc}\usepackage{lmodern}")]
 )
 def test_tables_of_any_shape_fit_and_lose_nothing(tmp_path, size, packages):
+    if packages and subprocess.run(["kpsewhich", "lmodern.sty"], capture_output=True).returncode:
+        pytest.skip("needs the LaTeX package lmodern")
     names = (
         "ce",
         "WMW_" * 30,
