@@ -44,8 +44,8 @@ def opening(results: Results) -> Section:
         paragraphs.append(f"{count_of(diverged, 'run')} diverged. A cell with such a run has no mean.")
     if results.plan.borrowed:
         paragraphs.append(
-            f"This folder lacks {listed(results.plan.borrowed)}, so the results on it are those of another "
-            f"copy."
+            f"The results on {listed(results.plan.borrowed)} come from stored runs, and are those of "
+            f"another copy of the data."
         )
     names = dict.fromkeys(name for experiment in results.plan.experiments for name in experiment.metrics)
     paragraphs += [

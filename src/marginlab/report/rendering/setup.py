@@ -85,6 +85,12 @@ def _design(experiment: Experiment, cells: list[Result], results: Results) -> st
     sentences.append(
         f"It reports {listed(results.output.metric(name).label for name in metric_names(experiment))}."
     )
+    left_out = {
+        each.label: each.cell.not_run
+        for each in results.cells
+        if each.experiment is experiment and each.cell.not_run
+    }
+    sentences += [f"{label} is not run, since {why}." for label, why in left_out.items()]
     sentences += [f"The outliers are {written['outliers']}." for _ in filter(None, [written.get("outliers")])]
     return " ".join(sentences) + " It is a control." * experiment.control
 
