@@ -52,9 +52,11 @@ def most_frequent(cells: Texts) -> tuple[str, ...]:
 def indices(cells: Texts, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index among the categories, which is negative for none, and whether its cell is empty."""
     texts, rows, known, name = cells.spellings, cells.codes, column.categories, quote(column.name)
-    if request.like:
-        texts = respelt(texts, known, f"in {name}", request)
     found = words.positions(texts, known)
+    if (found != words.UNKNOWN).all():
+        return found.astype(np.int16).take(rows), np.zeros(len(rows), bool)
+    if request.like:
+        found = words.positions(texts := respelt(texts, known, f"in {name}", request), known)
     is_gap = words.is_missing if request.like and column.marks_gaps else lambda text: not words.tidy(text)
     empty = (found == words.UNKNOWN) & np.array(list(map(is_gap, texts)))
     is_there = _counts(cells) > 0

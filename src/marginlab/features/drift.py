@@ -40,7 +40,7 @@ def noting_drift(layout: TableLayout, held_out: Table) -> TableLayout:
 
 
 def _change(found: Numbers | Texts, column: Column, table: Table) -> str | None:
-    if column.kind == "unused":
+    if column.kind == "unused" or (len(table) == 1 and _is_ordinary(found, column)):
         return None
     if isinstance(found, Numbers):
         empty = np.isnan(found.values)
@@ -54,6 +54,13 @@ def _change(found: Numbers | Texts, column: Column, table: Table) -> str | None:
     if isinstance(found, Numbers):
         return _shift(found.values[~empty], column)
     return _novelty(found, (indices < 0) & ~empty, empty, column)
+
+
+def _is_ordinary(cell: Numbers | Texts, column: Column) -> bool:
+    """A quick answer for one row. A lone unknown text is named when it is encoded."""
+    return isinstance(cell, Texts) or bool(
+        column.span and column.span[0] <= cell.values[0] <= column.span[1] and not column.tamed
+    )
 
 
 def _shift(values: np.ndarray, column: Column) -> str | None:

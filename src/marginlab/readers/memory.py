@@ -30,16 +30,19 @@ def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
         return arrow_source(pa.table(X), request, labelled=labelled)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     named = any(isinstance(name, str) for name in frame.columns)
-    # Arrow wants one type in a column. As text, a mixed one is read as it would be from a CSV file.
-    columns = [column.infer_objects() if column.dtype == object else column for _, column in frame.items()]
-    columns = [
-        each.map(str, na_action="ignore").astype("string") if each.dtype == object else each
-        for each in columns
-    ]
-    table = pa.table(
-        [pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns))
-    )
+    table = pa.table([_arrow(column) for _, column in frame.items()], list(map(str, frame.columns)))
     return arrow_source(table, request, labelled=labelled, named=named)
+
+
+def _arrow(column: Any) -> Any:
+    import pyarrow as pa
+
+    # Arrow wants one type in a column. As text, a mixed one is read as it would be from a CSV file.
+    if column.dtype == object and (column := column.infer_objects()).dtype == object:
+        column = column.map(str, na_action="ignore").astype("string")
+    return pa.array(
+        column.to_numpy() if column.dtype in (np.int64, np.float64) else column.array, from_pandas=True
+    )
 
 
 def _sparse(X: Any, request: Request) -> Source:

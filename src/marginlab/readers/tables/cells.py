@@ -172,14 +172,15 @@ class Cells:
 
     @cached_property
     def _coded(self) -> pa.DictionaryArray:
-        return self._cells.cast(pa.large_string()).fill_null("").dictionary_encode().combine_chunks()
+        cells = self._cells if self._cells.type == pa.large_string() else self._cells.cast(pa.large_string())
+        return (cells.fill_null("") if cells.null_count else cells).dictionary_encode().combine_chunks()
 
     @cached_property
     def _bare(self) -> _Bare | None:
         """None unless every cell is a bare number or a usual gap, and none looks like a code."""
         cells = self._cells
         if cells.type not in (pa.string(), pa.large_string()):
-            return _Bare(cells.cast(pa.float64(), safe=False).to_numpy(), None)
+            return _Bare(cells.to_numpy().astype(np.float64, copy=False), None)
         first = [text or "" for text in cells[:_FIRST_CELLS].to_pylist()]
         # Arrow words an error for every cell that fails, so a long column of text must fail early.
         if may_be_codes(first) or (len(cells) > 10 * _FIRST_CELLS and not _converted(cells[:_FIRST_CELLS])):

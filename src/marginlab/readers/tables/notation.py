@@ -67,6 +67,8 @@ def is_value(text: str) -> bool:
 
 def all_normalised(written: pa.Array) -> pa.Array:
     is_odd = pc.or_(pc.invert(pc.ascii_is_printable(written)), pc.match_substring(written, "  "))
+    if not is_odd.true_count:
+        return pc.ascii_trim_whitespace(written)
     mended = pa.array(map(normalised, written.filter(is_odd).to_pylist()), written.type)
     return pc.ascii_trim_whitespace(pc.replace_with_mask(written, is_odd, mended))
 

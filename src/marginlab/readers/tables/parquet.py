@@ -13,6 +13,9 @@ from marginlab.readers.source import Source
 from marginlab.readers.tables.cells import Declared
 from marginlab.readers.tables.table import check_size, table_source
 
+_STRINGS = {pa.string(), pa.large_string(), pa.string_view()}
+_READY = {pa.int64(), pa.float64(), pa.large_string()}
+
 
 def read_parquet(file: Path, request: Request) -> Source:
     with request.decoding("Parquet file"), pq.ParquetFile(file) as parquet:
@@ -42,18 +45,22 @@ def arrow_source(
     labelled: bool = True,
     named: bool = True,
 ) -> Source:
-    for field in table.schema:
+    fields, written = list(table.schema), table.column_names
+    for field in fields:
         if pa.types.is_nested(field.type) and field.name not in request.ignore and request.like is None:
             raise request.error(
                 f"the column {quote(field.name)} holds lists or records. Give each value its own column."
             )
-    types = types or [_declared(field, False) for field in table.schema]
+    types = types or [_declared(field, False) for field in fields]
     # pandas stores a shuffled or filtered frame's row numbers under such names.
-    kept = [at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    kept = [at for at, name in enumerate(written) if not name.startswith("__index_level_")]
     if not kept or not len(table):
         raise request.error("there are no rows of data.")
-    names = [words.tidy(table.column_names[at]) for at in kept] if named else None
-    arrays = [pa.chunked_array([_numbers_or_text(table.column(at).combine_chunks())]) for at in kept]
+    names = [words.tidy(written[at]) for at in kept] if named else None
+    arrays = [
+        column if column.type in _READY else pa.chunked_array([_numbers_or_text(column.combine_chunks())])
+        for column in map(table.column, kept)
+    ]
     return table_source(
         names, arrays, numbered_row, request, types=[types[at] for at in kept], labelled=labelled
     )
@@ -64,7 +71,7 @@ def _declared(field: pa.Field, is_categorical: bool) -> Declared:
         return "text"
     if pa.types.is_duration(field.type):
         return "number"
-    return "string" if field.type in (pa.string(), pa.large_string(), pa.string_view()) else None
+    return "string" if field.type in _STRINGS else None
 
 
 def _text_bytes(array: pa.Array) -> int:

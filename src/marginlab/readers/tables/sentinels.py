@@ -26,6 +26,9 @@ def without_sentinels(
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     suspects = sorted(end for end in set(ends) - set(known) if _SENTINEL.fullmatch(f"{end:.15g}"))
 
+    if not suspects:
+        return values
+
     def span_of_the_rest(part: np.ndarray) -> tuple[float, float]:
         rest = np.append(part[(part != suspects[0]) & (part != suspects[-1])], known)
         return np.fmin.reduce(rest, initial=np.inf), np.fmax.reduce(rest, initial=-np.inf)
