@@ -53,7 +53,8 @@ class Labelled:
             source, (classes, y) = _without_weightless(source, classes, y)
         if len(classes) < 2:
             raise request.error(
-                f"every row has the label {listing(classes)}. Training needs more than one class."
+                f"every row has the label {listing(classes)}, so there is one class. Training needs two "
+                f"classes."
             )
         if len(classes) > _MOST_LONE_CLASSES and 2 * (np.bincount(y) == 1).sum() > len(classes):
             raise request.error(

@@ -80,8 +80,11 @@ def _of_text(at: int, column: Texts, folds: Folds) -> Iterator[Learnt]:
     count = len(np.unique(column.codes))
     if count <= _FEW_VALUES or free_text.are_identifiers(column):
         return
-    means, known = ClassMeans(keys_of(column), folds), folds.prior
-    if folds.evidence(means.out_of_fold, known) > _EVIDENCE:
+    means, known = (
+        ClassMeans(keys_of(column), folds) if count < 0.95 * len(column.codes) else None,
+        folds.prior,
+    )
+    if means and folds.evidence(means.out_of_fold, known) > _EVIDENCE:
         known = means.out_of_fold
         yield _learnt(at, "means", means)
     if count > _MANY_VALUES or 2 * count > len(column.codes):

@@ -12,11 +12,13 @@ from marginlab.readers.labels import respelt, warn_of_twin_codes
 from marginlab.readers.request import Request, listing, quote
 from marginlab.readers.schema import Column
 from marginlab.readers.tables.codes import FEWEST_IDS
-from marginlab.readers.tables.columns import Texts
+from marginlab.readers.tables.columns import Table, Texts
 from marginlab.readers.tables.notation import all_normalised
 
+_FEWEST_KEPT, _MOST_CELLS = 12, 25_000_000
 
-def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
+
+def learn(cells: Texts, y: np.ndarray | None, request: Request, limit: int) -> Column | str:
     """How to encode the column, or the reason to leave it out."""
     values = pc.utf8_lower(all_normalised(pa.array(cells.spellings, pa.large_string())))
     blank = np.asarray(pc.equal(values, ""))
@@ -34,7 +36,7 @@ def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
         request.say(
             f"spellings such as {listing(sorted(merged))} in {quote(cells.name)} are taken as one value."
         )
-    kept = _ranked(groups)
+    kept = _ranked(groups)[:limit]
     warn_of_twin_codes(kept, f"values in {quote(cells.name)}", request)
     # Good and Turing's estimate: new values will be as frequent as those that were seen once.
     totals = sorted((group.total() for group in groups), reverse=True)
@@ -45,8 +47,28 @@ def learn(cells: Texts, y: np.ndarray | None, request: Request) -> Column | str:
     )
 
 
-def most_frequent(cells: Texts) -> tuple[str, ...]:
-    return _ranked(list(words.group_spellings(cells.spellings, _counts(cells)).values()))
+def most_frequent(cells: Texts, limit: int) -> tuple[str, ...]:
+    return _ranked(list(words.group_spellings(cells.spellings, _counts(cells)).values()))[:limit]
+
+
+def affordable(table: Table) -> int:
+    """How many values of a column get a feature. A long table leaves more to its class means, to save
+    memory.
+    """
+    sizes = np.array(
+        [
+            len(each.spellings) if isinstance(each, Texts) else 1
+            for each in table.columns
+            if each and not each.excluded
+        ]
+    )
+    sizes = sizes[2 * sizes <= max(len(table), 2)]
+    fitting = (
+        limit
+        for limit in range(limits.CATEGORIES, _FEWEST_KEPT, -1)
+        if sizes.clip(max=limit).sum() * len(table) <= _MOST_CELLS
+    )
+    return next(fitting, _FEWEST_KEPT)
 
 
 def indices(cells: Texts, column: Column, request: Request) -> tuple[np.ndarray, np.ndarray]:

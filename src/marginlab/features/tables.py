@@ -8,6 +8,7 @@ import numpy as np
 
 from marginlab._words import count_of
 from marginlab.features import blocks, categories, drift, numbers
+from marginlab.readers import limits
 from marginlab.readers.request import listing
 from marginlab.readers.schema import Block, Column, TableLayout
 from marginlab.readers.tables.columns import Numbers, Table, Texts
@@ -43,7 +44,8 @@ def learn(
     table: Table, y: np.ndarray | None, derived: tuple[Block, ...] = (), *, tame: bool = True
 ) -> TableLayout:
     request, columns = table.request, list(filter(None, table.columns))
-    outcomes = [_learn(column, y, table, tame) for column in columns]
+    limit = categories.affordable(table) if tame else limits.CATEGORIES
+    outcomes = [_learn(column, y, table, tame, limit) for column in columns]
     for block in derived:
         if isinstance(outcomes[block.at], str):
             outcomes[block.at] = Column(columns[block.at].name, "text")
@@ -81,10 +83,12 @@ def learn(
 
 def relearn(table: Table, earlier: TableLayout) -> TableLayout:
     """Medians and categories from these rows, for just the columns that `earlier` uses."""
-    learned = []
+    learned, limit = [], categories.affordable(table)
     for column, found in zip(earlier.columns, table.columns, strict=True):
         if isinstance(found, Texts) and column.categories:
-            column = replace(column, categories=categories.most_frequent(found))
+            column = replace(
+                column, categories=categories.most_frequent(found, max(limit, len(column.categories)))
+            )
         elif isinstance(found, Numbers) and column.kind != "unused":
             again = numbers.learn(found)
             assert isinstance(again, Column)
@@ -113,12 +117,14 @@ def encode(table: Table, layout: TableLayout, of_blocks: Sequence[np.ndarray] | 
     return X
 
 
-def _learn(column: Numbers | Texts, y: np.ndarray | None, table: Table, tame: bool) -> Column | str:
+def _learn(
+    column: Numbers | Texts, y: np.ndarray | None, table: Table, tame: bool, limit: int
+) -> Column | str:
     """How to encode the column, or the reason to leave it out."""
     if column.excluded:
         return column.excluded
     if isinstance(column, Texts):
-        return categories.learn(column, y, table.request)
+        return categories.learn(column, y, table.request, limit)
     return _NUMBERING if column.numbers_the_rows else numbers.learn(column, y, tame=tame)
 
 

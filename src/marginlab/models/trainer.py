@@ -96,6 +96,7 @@ def fit_model(labelled: Labelled, how: Procedure, listener: Listener) -> Fitted:
             listener.say(f"warning: {doubt}")
     # A small data set cannot spare the held-out rows, once they have given their score.
     if len(train.y) < len(labelled.y):
+        del dataset, train  # before the next encoding takes as much memory again
         model = trainer.train(tuning, *labelled.encode(scored=schema))
     described = model.method.describe(trainer.fit.settings, tuning.chosen)
     return Fitted(

@@ -16,7 +16,7 @@ from marginlab.svm._rows import Matrix
 
 Doubles = NDArray[np.float64]
 
-_VALUES_IN_CACHE = 2**15
+_VALUES_IN_CACHE, _COLUMNS_AT_ONCE = 2**15, 32
 _BEND = 4  # standard deviations: no standardised value gets further than this
 
 
@@ -55,7 +55,9 @@ class Standard(Encoding):
     @classmethod
     def measure(cls, X: NDArray[Any]) -> Self:
         low, high = X.min(axis=0).astype(np.float64), X.max(axis=0).astype(np.float64)
-        span, spread = high - low, X.std(axis=0, dtype=np.float64)
+        # A few columns at a time, since NumPy copies them all in float64.
+        parts = (X[:, first : first + _COLUMNS_AT_ONCE] for first in range(0, X.shape[1], _COLUMNS_AT_ONCE))
+        span, spread = high - low, np.concatenate([part.std(axis=0, dtype=np.float64) for part in parts])
         # Unit variance would blow up a rare 0/1 column, or a pixel that is nearly always black.
         two_valued = ((low == X) | (high == X)).all(axis=0)
         spread[two_valued] = span[two_valued] / 2

@@ -15,9 +15,7 @@ _PENALTIES = 2.0 ** np.arange(-4, 9)
 
 
 class Regression:
-    """Of centred rows. They are turned so that their columns are uncorrelated, and a few steps then
-    suffice.
-    """
+    """Of centred rows. It searches along their principal axes, where a few steps suffice."""
 
     def __init__(self, rows: Floats, target: NDArray[np.int32], weight: Floats) -> None:
         sample = slice(None, None, -(-len(rows) // _MOST_ROWS))
@@ -25,13 +23,13 @@ class Regression:
         self._weight = weight[:, None]
         spreads, self._turn = linalg.eigh(rows[sample].T @ rows[sample], driver="evd")
         self._spreads = spreads.clip(min=0)[:, None] / len(rows[sample])
-        self._rows = rows @ self._turn
+        self._rows = rows
         self.penalty = self._best_penalty(sample)
 
     def _best_penalty(self, sample: slice) -> float:
         """By generalised cross-validation of least squares, which needs no training."""
         wanted = self._one_hot[sample] - self._one_hot[sample].mean(axis=0)
-        explained = ((self._rows[sample].T @ wanted) ** 2).sum(axis=1, keepdims=True)
+        explained = ((self._turn.T @ (self._rows[sample].T @ wanted)) ** 2).sum(axis=1, keepdims=True)
         spreads, total = self._spreads * len(wanted), float((wanted**2).sum())
         curvature = total / wanted.size
         ridged = spreads + _PENALTIES / curvature
@@ -48,12 +46,12 @@ class Regression:
         def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             planes = (point.reshape(step.shape) * step).astype(np.float32)
             w = planes[:, :-1]
-            logits = w @ X.T + planes[:, -1:]
+            logits = w @ self._turn.T @ X.T + planes[:, -1:]
             logits -= logits.max(axis=0)
             total = (odds := np.exp(logits.clip(min=-30))).sum(axis=0)
             errors = (odds / total - one_hot) * weight
             loss = (weight * (np.log(total) - (one_hot * logits).sum(axis=0))).sum(dtype=np.float64)
-            slope = np.hstack([errors @ X + self.penalty * w, errors.sum(axis=1, keepdims=True)])
+            slope = np.hstack([errors @ X @ self._turn + self.penalty * w, errors.sum(axis=1, keepdims=True)])
             return loss + self.penalty / 2 * (w * w).sum(), (slope * step).ravel().astype(np.float64)
 
         start = np.hstack([np.zeros((len(shares), X.shape[1])), np.log(shares)]) / step

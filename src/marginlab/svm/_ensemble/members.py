@@ -111,7 +111,7 @@ class Workshop:
     ) -> Model:
         target = self.target[rows]
         if member.view is not None:
-            view, X = member.view, member.view.rows[rows]
+            view, X = member.view, member.view.rows if member.regression else member.view.rows[rows]
         else:
             # A fold's guide has not seen that fold's held-out rows either.
             assert member.projection is not None
@@ -129,7 +129,7 @@ class Workshop:
                 Job(_settings(member.strength, steps, *X.shape), seed, coding, X, None, examples), stop
             )
         # The longer a machine trains, the smaller its scores. A member's machines must share one scale.
-        lead = float(leads(model.class_scores(X[:: math.ceil(len(target) / _SCALE_SAMPLE)]).T).mean()) or 1.0
+        lead = float(leads(model.class_scores(X[:: math.ceil(X.shape[0] / _SCALE_SAMPLE)]).T).mean()) or 1.0
         return view.folded_into(replace(model, unit=model.unit / lead), member.encoded.shape[1])
 
 

@@ -118,9 +118,9 @@ class Recipe:
         # With few rows for each column, a learnt metric would mostly have learnt the held-out labels.
         if turns and self._n_rows >= _ROWS_PER_DIRECTION * rows.shape[1]:
             stretch = projections.best_directions(rows, shop.target, smooth.machines[0]).astype(np.float64)
-            metric, spread = stretch @ stretch.T, (rows @ stretch).var(axis=0).sum()
+            metric, spread = stretch @ stretch.T, _spread(rows @ stretch.astype(np.float32))
         else:
-            metric, spread = np.array(1.0), rows.var(axis=0, dtype=np.float64).sum()
+            metric, spread = np.array(1.0), _spread(rows)
         metric /= spread or 1
         landmarks = self._encodings["landmarks"] = Landmarks(standard.centre, standard.slope, points, metric)
         encoded = landmarks.nearness(rows)
@@ -202,6 +202,12 @@ class Recipe:
             "share": share,
             "machines": len(member.machines) if share else 0,
         }
+
+
+def _spread(rows: Matrix) -> float:
+    """The sum of the columns' variances, without a copy in float64."""
+    mean = rows.mean(axis=0, dtype=np.float64)
+    return max(0.0, float(np.einsum("ij,ij->", rows, rows, dtype=np.float64) / len(rows) - mean @ mean))
 
 
 def _usual_steps(n_rows: int, n_classes: int) -> float:
