@@ -162,3 +162,9 @@ def test_the_tutorial_runs_without_torch_or_snakemake():
         pd.read_csv("answers.csv")["prediction"].tolist() == in_python.tolist()
         and Path("churn.html").exists()
     )
+
+
+def test_a_report_of_many_classes_without_probabilities_names_no_folder(run, pets):
+    run(f"fit {Path('pets.csv').resolve()} --model m --method gamm --no-calibration --report r.html")
+    page = Path("r.html").read_text()
+    assert "share of errors" in page and "<svg" not in page and str(Path.cwd()) not in page

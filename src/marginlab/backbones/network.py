@@ -50,9 +50,8 @@ class Network:
         if lacking := _not_loaded(model, weights):
             raise InputError(
                 f"the backbone {name} has no weights for {len(lacking):,} of its tensors, such as "
-                f"{lacking[0]}, which "
-                f"would stay random. Check that {weights.name} is whole, and has timm's names without a "
-                f"prefix."
+                f"{lacking[0]}, which would stay random. Check that {weights.name} is whole, and has timm's "
+                "names without a prefix."
             )
         identity = file_digest(weights), json_digest(json.loads(config.read_bytes()))[:16]
         self.backbone = Backbone(name, *identity, height, features, weights.stat().st_size // 10**6)

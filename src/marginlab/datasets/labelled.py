@@ -81,20 +81,14 @@ class Labelled:
         from marginlab.features.encoder import Encoder  # here, to keep planning quick
 
         rows, encoder = self.source.rows, Encoder(scored.layout if scored else None)
-        kept = np.arange(len(rows)) if training_rows is None else training_rows
-        training = (
-            rows if training_rows is None else rows.take(kept),
-            self.y[kept],
-            None if self.groups is None else self.groups[kept],
-        )
         if isinstance(rows, Table):
-            X = own = encoder.fit_transform(*training)
-            if len(rest := np.setdiff1d(np.arange(len(rows)), kept)):
-                X = np.empty((len(rows), own.shape[1]), own.dtype)
-                X[kept], X[rest] = own, encoder.transform(rows.take(rest))
-        elif (X := self._encoded.get(encoder.fit(*training).layout_)) is None:
-            self._encoded.clear()
-            X = self._encoded[encoder.layout_] = encoder.transform(rows)
+            X = encoder.fit_transform(rows, self.y, self.groups, training_rows)
+        else:
+            encoder.fit(rows if training_rows is None else rows.take(training_rows))
+            if encoder.layout_ not in self._encoded:
+                self._encoded.clear()
+                self._encoded[encoder.layout_] = encoder.transform(rows)
+            X = self._encoded[encoder.layout_]
         if not X.shape[1]:
             raise self.request.error("this holds only labels. Name the file of images beside it.")
         return Part(X, self.y, self.groups, self.source.weights), Schema(encoder.layout_, self.classes)

@@ -84,8 +84,7 @@ def _shift(values: np.ndarray, column: Column) -> str | None:
         return None
     return (
         f"the values in {quote(column.name)} lie around {np.median(values):g}, but from {low:g} to {high:g} "
-        f"in "
-        "the training set. Check that the units are the same."
+        "in the training set. Check that the units are the same."
     )
 
 

@@ -52,11 +52,23 @@ class Encoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Rows) -> Any:
         return _ENCODINGS[type(X)].encode(X, self.layout_)
 
-    def fit_transform(self, X: Rows, y: np.ndarray | None = None, groups: np.ndarray | None = None) -> Any:
-        layout = self.fit(X, y, groups).layout_
-        if isinstance(X, Table) and isinstance(layout, TableLayout):
-            return tables.encode(X, layout, self._out_of_fold)
-        return self.transform(X)
+    def fit_transform(
+        self, X: Rows, y: np.ndarray, groups: np.ndarray | None = None, training: np.ndarray | None = None
+    ) -> Any:
+        """Of all the rows, as learnt from the `training` ones, or from all."""
+        kept = np.arange(len(X)) if training is None else training
+        layout = self.fit(
+            X if training is None else X.take(kept), y[kept], None if groups is None else groups[kept]
+        ).layout_
+        if not (isinstance(X, Table) and isinstance(layout, TableLayout)):
+            return self.transform(X)
+        rest, derived = np.setdiff1d(np.arange(len(X)), kept), []
+        for block, own in zip(layout.blocks, self._out_of_fold, strict=True):
+            derived.append(features := np.empty((len(X), own.shape[1]), np.float32))
+            features[kept] = own
+            if len(rest) and (column := X.columns[block.at]):
+                features[rest] = blocks.features(block, column.take(rest))
+        return tables.encode(X, layout, derived)
 
     def _table_layout(self, table: Table, y: np.ndarray | None, groups: np.ndarray | None) -> TableLayout:
         earlier = self.same_columns_as if isinstance(self.same_columns_as, TableLayout) else None

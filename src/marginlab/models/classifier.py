@@ -44,19 +44,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
         epochs: Passes over the data. By default, more for fewer rows.
         balanced: Give each class the same weight, however rare it is.
         calibrate: Train once more, to calibrate the probabilities.
-        threshold: Of two classes, answer the `positive` one from this probability on. It is saved with the
-        model. positive: The class that is sought. By default, the rarer of two. test_share: The share of the
-        rows that gives `held_out_accuracy_`. The final model has all the rows. label: The column of labels,
-        if `fit` gets no `y` and its name is not obvious. ignore: Columns to leave out, by name or by their
-        number from 1. group: The column that says which rows belong together, such as a patient's. It is no
-        feature. weight: The column that says how much each row counts in training. It is no feature. time:
-        The column by which the rows follow each other in time, if that is not plain. independent: Do not look
-        for rows that belong together. categorical: Columns whose numbers are codes. keep: Columns to use even
-        if they seem to number the rows. encoding: The encoding of text files, such as "cp1252". By default
-        UTF-8. sheet: The sheet of a workbook that has several. anyway: Only warn if the `test` file is far
-        from the training rows. `predict` always only warns. image_size: Read images at this height and width.
-        backbone: Train on the features of this pretrained network: a timm model's name, or a folder. device:
-        Where a net or a backbone trains.
+        threshold: Of two classes, answer the `positive` one from this probability on.
+        positive: The class that is sought. By default, the rarer of two.
+        test_share: The share of the rows that gives `held_out_accuracy_`. The final model has all the rows.
+        label: The column of labels, if `fit` gets no `y` and its name is not obvious.
+        ignore: Columns to leave out, by name or by their number from 1.
+        group: The column that says which rows belong together, such as a patient's. It is no feature.
+        weight: The column that says how much each row counts in training. It is no feature.
+        time: The column by which the rows follow each other in time, if that is not plain.
+        independent: Do not look for rows that belong together.
+        categorical: Columns whose numbers are codes.
+        keep: Columns to use even if they seem to number the rows.
+        encoding: The encoding of text files, such as "cp1252". By default UTF-8.
+        sheet: The sheet of a workbook that has several.
+        anyway: Only warn if the `test` file is far from the training rows. `predict` always only warns.
+        image_size: Read images at this height and width.
+        backbone: Train on the features of this pretrained network: a timm model's name, or a folder.
+        device: Where a net or a backbone trains.
 
     Attributes:
         classes_: The labels, in the order of the columns of `predict_proba`.

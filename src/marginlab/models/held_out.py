@@ -85,8 +85,7 @@ class HeldOut:
             chosen = predicted == positive
             yield (
                 f"The model answers {quote(classes[positive])} from a probability of {least:g}: for "
-                f"{chosen.sum():,} "
-                f"held-out rows, and rightly for {np.sum(y[chosen] == positive):,}."
+                f"{chosen.sum():,} held-out rows, and rightly for {np.sum(y[chosen] == positive):,}."
             )
         yield from describe_classes(predicted, y, classes)
 

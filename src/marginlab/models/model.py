@@ -50,8 +50,7 @@ class Model:
         if not self.has_probabilities:
             raise InputError(
                 "the model has no probabilities, since it was fitted by release 0.1.0, with "
-                "--no-calibration, "
-                "or on too few rows. Fit it again, or use --scores."
+                "--no-calibration, or on too few rows. Fit it again, or use --scores."
             )
 
     def scores(self, X: Any, request: Request) -> Iterator[np.ndarray]:

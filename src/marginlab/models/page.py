@@ -1,6 +1,7 @@
 """One HTML page on how a model did on held-out rows. It needs no other file."""
 
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -65,7 +66,9 @@ def write_page(held: HeldOut, description: str, notes: Sequence[str], path: Path
         thresholds=_thresholds(held) if drawn else [],
         importance=held.importance(),
         measure="share of errors" if held.scored.shares is None else "log loss",
-        notes=notes,
+        notes=[
+            re.sub(r"^(warning: )?[^\n:]*/(?=[^/\n:]+: )", r"\1", note) for note in notes
+        ],  # without the user's folders
     )
     with writing(path) as file:
         file.write((_START + page).encode())

@@ -87,8 +87,7 @@ class OwnCode:
     def _made_late(self) -> InputError:
         return InputError(
             f"{self.description} makes parameters while it trains, so no optimiser would know them. Make "
-            f"them in "
-            "__init__, which may ask for n_classes and n_features."
+            "them in __init__, which may ask for n_classes and n_features."
         )
 
     def require_same_parameters(self) -> None:
@@ -180,8 +179,7 @@ def transformed(own: OwnCode, x: Tensor, one_hot: Tensor) -> tuple[Tensor, Tenso
     if inputs.shape != x.shape[1:] or targets.shape != one_hot.shape[1 : 2 + is_soft]:
         raise InputError(
             f"{own.description} must return inputs of the shape that it got, and a class or a row of "
-            f"{classes} "
-            f"probabilities for each, not {tuple(inputs.shape)} and {tuple(targets.shape)}."
+            f"{classes} probabilities for each, not {tuple(inputs.shape)} and {tuple(targets.shape)}."
         )
     rows = targets if is_soft else F.one_hot(targets.long(), classes)
     return inputs.to(x)[None], rows.to(one_hot)[None], is_soft

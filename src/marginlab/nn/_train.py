@@ -74,8 +74,10 @@ def train_stack(
     Args:
         recipe: What the nets share.
         members: What differs between them.
-        X, X_test: uint8 images (n, C, H, W), or rows of numbers (n, d).
-        y, y_test: Class indices. The largest in either decides the number of classes.
+        X: uint8 images (n, C, H, W), or rows of numbers (n, d).
+        y: Class indices.
+        X_test: Like `X`.
+        y_test: Like `y`. The largest index in either decides the number of classes.
         device: "cpu", "cuda" or "cuda:N".
         checkpoint: A file to resume from and to save to. It is left in place at the end.
         checkpoint_seconds: The least time between two saves; 0 saves after every epoch.

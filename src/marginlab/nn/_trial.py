@@ -20,7 +20,8 @@ def check_stack(
     """Train each member for one batch of random inputs on the CPU, and raise what `train_stack` would.
 
     Args:
-        recipe, members: As for `train_stack`. The members' rows are ignored.
+        recipe: As for `train_stack`.
+        members: Likewise. Their rows are ignored.
         input_shape: (C, H, W) for images, or (d,) for rows of numbers.
         n_classes: The number of classes.
 

@@ -52,8 +52,7 @@ class GammPaper(Paper):
         "lose.",
         "gamm-weights": (
             "The points of the weights data lie in the unit cube, far from centred, and the paper's "
-            "settings do not "
-            "centre them. The authors' own BudgetedSVM gives errors like ours there."
+            "settings do not centre them. The authors' own BudgetedSVM gives errors like ours there."
         ),
     }
 

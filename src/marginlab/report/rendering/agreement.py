@@ -25,11 +25,9 @@ from marginlab.report.rendering.tables import cell_table
 from marginlab.study.settings.output import Metric
 
 _RULE = (
-    "A result agrees if Welch's 90% interval of the difference lies within the margin, which is a tenth "
-    "of the "
-    "published error and at least 0.25 points. It is better or worse if the interval lies wholly outside, "
-    "and "
-    "otherwise open."
+    "A result agrees if Welch's 90% interval of the difference lies within the margin, which is a tenth of "
+    "the published error and at least 0.25 points. It is better or worse if the interval lies wholly "
+    "outside, and otherwise open."
 )
 _FEWEST_FOR_A_LEANING = 20
 
@@ -54,8 +52,8 @@ def agreement_sentences(results: Results) -> Iterator[str]:
     if verdicts := tally(results.comparisons.values()).verdicts:
         yield (
             f"Against the papers, over {count_of(verdicts.total(), 'comparable result')}: "
-            f"{verdicts['agrees']} shown to "
-            f"agree, {verdicts['better']} better, {verdicts['worse']} worse and {verdicts['open']} open."
+            f"{verdicts['agrees']} shown to agree, {verdicts['better']} better, {verdicts['worse']} worse "
+            f"and {verdicts['open']} open."
         )
 
 
@@ -92,10 +90,8 @@ def agreement_section(results: Results) -> Iterator[Section]:
         return
     paragraph = (
         f"Each result that follows a paper's protocol is judged. {_RULE} We chose that margin after seeing "
-        f"our first "
-        "103 results, and have kept it since. Both sides use the same test rows, so the interval covers "
-        "chance in "
-        "training alone, and another draw of synthetic data can show as a difference."
+        "our first 103 results, and have kept it since. Both sides use the same test rows, so the interval "
+        "covers chance in training alone, and another draw of synthetic data can show as a difference."
     )
     paragraphs = [paragraph, *_leanings(results), *control_sentences(results)]
     yield Section("Against the papers", paragraphs, tables=[_counts(results), *_different(results)])

@@ -219,8 +219,7 @@ def _bounds(grid: Grid, page: Page) -> Picture:
         axes.set(xlabel=label, ylabel="Test error, %" * axes.get_subplotspec().is_first_col())
     make_taller(figure, add_legend(figure, handles, page, figure.get_figwidth()))
     caption = (
-        f"{grid.title}: bounds against test error, a point for each run, "
-        f"by {'method' if by_method else 'loss and margin term'}. "
-        "A bound above 1 on the error rate is vacuous."
+        f"{grid.title}: bounds against test error, a point for each run, by "
+        f"{'method' if by_method else 'loss and margin term'}. A bound above 1 on the error rate is vacuous."
     )
     return Picture(f"{grid.name}.bounds", caption, figure)

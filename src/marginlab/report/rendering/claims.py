@@ -62,10 +62,9 @@ def claims_section(results: Results) -> Iterator[Section]:
             rows.append(_claim_row(test, found, p, verdict, decimals))
         caption = (
             f"The claims about {paper.subject}. Each quantity is paired by seed and averaged over the whole "
-            f"cells "
-            "that bear on it, which gives n values. Differences are in percentage points; × marks a "
-            "geometric mean. Intervals are at 95%. p is two-sided, after Holm's correction over "
-            f"all {len(judged)} "
+            "cells that bear on it, which gives n values. Differences are in percentage points; × marks a "
+            "geometric mean. Intervals are at 95%. p is two-sided, after Holm's correction over all "
+            f"{len(judged)} "
             f"tests.{coverage_notes(found for test, found, *_ in judged if test.claim in paper.claims)}"
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]

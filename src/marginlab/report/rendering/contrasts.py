@@ -70,8 +70,7 @@ def _against(grid: Grid) -> Table:
     }
     caption = (
         f"{grid.title}: {improvement(grid.metric)}, with 95% intervals. p is two-sided, after Holm's "
-        f"correction over "
-        f"all pairs of methods on the same "
+        "correction over all pairs of methods on the same "
         f"data.{coverage_notes(each[0] for row in leads.values() for each in row if each)}"
     )
     labels = {result.cell.method: result.label for result in grid.results}
@@ -91,8 +90,7 @@ def _heads(grid: Grid, heads: dict[Place, Result], results: Results) -> Table:
         rows[key] = [shown.label, *spreads, with_interval(gains[-1], shown.decimals)]
     caption = (
         f"{grid.title}: each net's own last layer, and the head that takes its place, trained on the "
-        f"features of "
-        f"the net's training examples. The gain has a 95% interval.{coverage_notes(gains)}"
+        f"features of the net's training examples. The gain has a 95% interval.{coverage_notes(gains)}"
     )
     return cell_table(grid, "heads", caption, ["Test", "The net", "The head", "Gain"], rows)
 

@@ -79,10 +79,10 @@ def _table(
     if rows:
         caption = (
             f"The {family}' bounds against their test error: Spearman's ρ over all runs on one data set of "
-            f"one size, "
-            "and with ranks taken within each cell. Runs that share a seed are not independent, so the 95% "
-            "intervals come from a jackknife over the seeds. They hold for these few cells alone: other "
-            "methods could rank quite differently. A dash marks a bound that is undefined or does not vary."
+            "one size, and with ranks taken within each cell. Runs that share a seed are not independent, "
+            "so the 95% intervals come from a jackknife over the seeds. They hold for these few cells "
+            "alone: other methods could rank quite differently. A dash marks a bound that is undefined or "
+            "does not vary."
         )
         header = ["Experiment", "Bound", "Runs in cells", "Across methods", "Within a method"]
         yield Table(f"_bounds.{family}", caption, "llrrr", header, rows, grouped=True)

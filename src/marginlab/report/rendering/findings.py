@@ -67,8 +67,7 @@ def opening(results: Results) -> Section:
     if duels := [duel for grid in grids for contest in grid.contests() for duel in contest.duels]:
         paragraphs.append(
             f"Below, a method is best only if it beats every other at the {LEVEL:.0%} level, after Holm's "
-            f"correction "
-            f"over all pairs.{coverage_notes(duel.difference for duel in duels)}"
+            f"correction over all pairs.{coverage_notes(duel.difference for duel in duels)}"
         )
     if any(_sweeps_methods(grid) and grid.rankings() for grid in grids):
         paragraphs.append(
@@ -183,6 +182,6 @@ def _answer(grid: Grid, ranking: Ranking, titled: bool) -> str:
         return f"{place}: {names} cannot be told apart. The best mean is {score}."
     return (
         f"{place}: {name} is best{only}, with {score}, "
-        f"{fixed(lead[0].mean, metric.decimals)}{' points' * metric.in_percent} "
-        f"ahead of {grid.label(others[0][0])} (95% interval {interval_ends(lead[0], metric.decimals)})."
+        f"{fixed(lead[0].mean, metric.decimals)}{' points' * metric.in_percent} ahead of "
+        f"{grid.label(others[0][0])} (95% interval {interval_ends(lead[0], metric.decimals)})."
     )

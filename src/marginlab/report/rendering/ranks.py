@@ -83,9 +83,8 @@ def _ranks(ranks: Ranks, name: str) -> Table:
     ]
     caption = (
         f"{_title(ranks)}: means over {len(ranks.table)} data sets, where 1 is the best rank by "
-        f"{metric.label}. "
-        f"Friedman's test gives p {_equal(ranks.friedman_p)}. Seconds are a geometric mean, and include "
-        f"tuning."
+        f"{metric.label}. Friedman's test gives p {_equal(ranks.friedman_p)}. Seconds are a geometric mean, "
+        "and include tuning."
     )
     return Table(name, caption, "lrrr", ["Method", "Mean rank", heading(metric), "Seconds"], rows)
 
@@ -102,8 +101,7 @@ def _pairs(ranks: Ranks, name: str) -> Table:
     ]
     caption = (
         f"{_title(ranks)}: on how many data sets one method's mean {ranks.metric.label} is better than "
-        f"another's, equal "
-        "or worse. p is Wilcoxon's, after Holm's correction."
+        "another's, equal or worse. p is Wilcoxon's, after Holm's correction."
     )
     header = ["Method", "Against", "Wins", "Ties", "Losses", "p"]
     return Table(f"{name}.pairs", caption, "llrrrr", header, rows, grouped=True)
@@ -139,9 +137,8 @@ def _diagram(ranks: Ranks, name: str, page: Page) -> Picture:
     axes.grid(False)
     caption = (
         f"{_title(ranks)}: mean ranks by {ranks.metric.label}, with the best on the left. A bar joins "
-        f"methods that "
-        f"Friedman's test, and then Wilcoxon's with Holm's correction, cannot tell apart at the "
-        f"{LEVEL:.0%} level."
+        "methods that Friedman's test, and then Wilcoxon's with Holm's correction, cannot tell apart at "
+        f"the {LEVEL:.0%} level."
     )
     return Picture(name, caption, figure)
 

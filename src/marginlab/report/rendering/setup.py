@@ -41,8 +41,7 @@ def setup_section(results: Results) -> Section:
     paragraphs = [
         *(_design(own[0].experiment, own, results) for own in cells.values()),
         "Runs have the seeds 0, 1 and so on. Settings are chosen on training rows alone. Methods on the "
-        "same data are "
-        "tested in pairs, two-sided at the 5% level, with Holm's correction over those pairs."
+        "same data are tested in pairs, two-sided at the 5% level, with Holm's correction over those pairs."
         + coverage_notes(duel.difference for duel in duels)
         + " Across data sets we use Friedman's test, and Wilcoxon's with Holm's correction."
         * bool(results.ranks),
@@ -143,9 +142,8 @@ def _settings(experiments: dict[str, list[Result]]) -> Table:
                     ]
                 )
     caption = (
-        "Each method's settings, defaults included, under their keys in params.yaml. Those that are off "
-        "or empty are "
-        "left out. A machine's alpha is its λ."
+        "Each method's settings, defaults included, under their keys in params.yaml. Those that are off or "
+        "empty are left out. A machine's alpha is its λ."
     )
     return Table("_setup.methods", caption, "llp", ["Experiment", "Method", "Settings"], rows, grouped=True)
 
@@ -194,8 +192,7 @@ def _searches(experiments: dict[str, list[Result]], results: Results) -> Iterato
     if rows:
         caption = (
             "What was tuned, by which measure and among which values, with the number of runs that chose "
-            "each. "
-            "† marks a value at an edge of three or more, beyond which a better one may lie."
+            "each. † marks a value at an edge of three or more, beyond which a better one may lie."
         )
         yield Table("_setup.searches", caption, "llp", ["Experiment", "Method", "Search"], rows, grouped=True)
 
