@@ -16,8 +16,12 @@ def learn(column: Numbers, y: np.ndarray | None = None, *, tame: bool = True) ->
     empty = np.isnan(column.values)
     if not len(filled := column.values[~empty] if empty.any() else column.values):
         return "for having no values"
-    median, span = float(np.median(filled)), (float(filled.min()), float(filled.max()))
-    sample = np.sort(filled[:: len(filled) // _SAMPLE_VALUES + 1])
+    span, sample = (
+        (float(filled.min()), float(filled.max())),
+        np.sort(filled[:: len(filled) // _SAMPLE_VALUES + 1]),
+    )
+    middle = sample[(len(sample) - 1) // 2] + sample[len(sample) // 2]
+    median = float(middle / 2 if len(sample) == len(filled) else np.median(filled))
     few = max(len(sample) // 40, int(len(sample) >= 20))
     usual = float(sample[few]), float(sample[-1 - few])
     return Column(

@@ -32,7 +32,7 @@ _MOST_WORDS_FOR_A_GAP = 20
 _FEWEST_MEASUREMENTS = 6
 _COULD_BE_THOUSANDS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _USUAL_GAPS = pa.array(["", "?", "-", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"])
-_FIRST_CELLS = 100
+_FIRST_CELLS, _SAMPLE_CELLS, _LONG = 100, 2_000, 20_000
 
 
 class _Bare(NamedTuple):
@@ -73,6 +73,8 @@ class Cells:
             return self._declared
         if self._declared is None and self._bare:
             return "number"
+        if len(self._cells) > _LONG and (plain := self._kind_of_a_sample()):
+            return plain
         counts = np.bincount(self.codes) * ~self._missing
         numeric = ~np.isnan(self._numbers).all(axis=0)
         if np.count_nonzero(numeric) <= _MOST_STEPS_OF_A_SCALE:  # "<3" is then a step, and no limit
@@ -88,6 +90,15 @@ class Cells:
         if have_suffixes(written, self.texts.filter(~numeric & ~self._missing & ~self._words).to_pylist()):
             return "text"
         return "text" if self._is_wordy(~numeric * counts, counts.sum()) else "number"
+
+    def _kind_of_a_sample(self) -> Kind | None:
+        """Where its cells are filled and hold no number, so that the whole column need not be tried as
+        numbers.
+        """
+        rows = np.arange(0, len(self._cells), len(self._cells) // _SAMPLE_CELLS)
+        sample = Cells(self.name, self._cells.take(rows), self._declared, self._place, self._request)
+        is_plain = np.isnan(sample._numbers).all() and sample._missing[sample.codes].mean() < 0.5
+        return sample.kind if is_plain else None
 
     def proves(self, mark: Mark) -> bool:
         """Whether some cell is a number only with this decimal mark."""
@@ -256,11 +267,13 @@ def are_whole(values: np.ndarray) -> bool:
 
 
 def _converted(cells: pa.ChunkedArray) -> _Bare | None:
-    for kind in (pa.int64(), pa.float64()):
+    has_point = "." in (cells[0].as_py() or "")
+    for kind in (pa.int64(), pa.float64())[has_point:]:
         with suppress(pa.ArrowInvalid):
-            cells[:_FIRST_CELLS].cast(kind)
-            values = cells.cast(kind).cast(pa.float64(), safe=False).to_numpy()
-            return _Bare(values, "." if kind == pa.float64() and _holds(cells, ".") else None)
+            if len(cells) > 10 * _FIRST_CELLS:
+                cells[:_FIRST_CELLS].cast(kind)
+            values = cells.cast(kind).to_numpy().astype(np.float64, copy=False)
+            return _Bare(values, "." if has_point or (kind == pa.float64() and _holds(cells, ".")) else None)
     if len(marks := [mark for mark in notation.MARKS if _holds(cells, mark)]) > 1:
         return None
     cells = pc.ascii_trim_whitespace(cells)

@@ -15,10 +15,12 @@ _EXACT_DIGITS = 15
 
 def may_be_codes(sample: Sequence[str]) -> bool:
     """From a column's first cells: whether some are too long for float64, or like 1.10 beside 1.2."""
+    if "." not in "".join(sample):
+        return any(len(text) > _EXACT_DIGITS for text in sample)
+    if 2 * len(set(sample)) > len(sample):
+        return False
     decimals = {len(text.partition(".")[2]) for text in sample if "." in text}
-    if len(decimals) > 1:
-        return 2 * len(set(sample)) <= len(sample) and any("." in t and words.is_code(t) for t in sample)
-    return not decimals and any(len(text) > _EXACT_DIGITS for text in sample)
+    return len(decimals) > 1 and any("." in text and words.is_code(text) for text in sample)
 
 
 def are_codes(texts: Sequence[str], counts: np.ndarray, values: np.ndarray, are_strings: bool) -> bool:

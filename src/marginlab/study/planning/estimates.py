@@ -65,7 +65,8 @@ def costs(runs: Sequence[Run], data: DataTask, rows: int) -> Iterator[tuple[Run,
     tuned, shape = None, shape_for(runs[0], data, rows)
     for run in runs:
         method, problem = methods.get(run.method), (run.method, run.settings, run.split)
-        cost = method.cost(run.settings, rows, shape).among(len(runs))
+        if problem != tuned:
+            cost = method.cost(run.settings, rows, shape).among(len(runs))
         shares_tuning = method.shares_tuning(run.settings) and problem == tuned
         yield run, replace(cost, tuning_seconds=0) if shares_tuning else cost
         tuned = problem

@@ -1,10 +1,11 @@
 """Run records: written once, when a run is complete, with a checksum of their own content."""
 
-import json
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
 
 from marginlab._archives import require_version
 from marginlab._errors import InputError
@@ -44,7 +45,7 @@ def write_record(content: Record) -> Record:
 def parse_record(text: bytes, where: object) -> Record:
     """A record that matches its own checksum. `where` names it in messages."""
     try:
-        record = json.loads(text)
+        record = from_json(text)  # twice as fast as json, and every start reads all the records
         version = record["format"]
         newer = version > FORMAT_VERSION
         content = {key: value for key, value in record.items() if key != "sha256"}
