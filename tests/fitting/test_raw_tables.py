@@ -168,3 +168,46 @@ def test_a_report_of_many_classes_without_probabilities_names_no_folder(run, pet
     run(f"fit {Path('pets.csv').resolve()} --model m --method gamm --no-calibration --report r.html")
     page = Path("r.html").read_text()
     assert "share of errors" in page and "<svg" not in page and str(Path.cwd()) not in page
+
+
+LOGISTIC = "sklearn.linear_model:LogisticRegression"
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda x: pd.cut(x, 4),
+        lambda x: pd.Categorical([1 if each > 0 else "a" for each in x]),
+        lambda x: pd.arrays.SparseArray(x.clip(min=0)),
+        lambda x: pd.to_timedelta((100 * x).round(), "h"),
+        lambda x: pd.Timestamp("2020-01-01") + pd.to_timedelta((400 * x).round(), "D"),
+    ],
+)
+def test_any_column_of_a_frame_is_learnt_and_read_again_from_its_csv(column):
+    x, other = np.random.default_rng(0).normal(size=(2, 300))
+    frame = pd.DataFrame({"x": column(x), "other": other})
+    model = Classifier(LOGISTIC).fit(frame, x + other > 0)
+    frame.to_csv("t.csv", index=False)
+    assert model.held_out_scores_["roc_auc"] > 0.9
+    np.testing.assert_allclose(model.predict_proba("t.csv"), model.predict_proba(frame), atol=1e-5)
+
+
+def test_a_lone_column_of_text_and_a_frame_without_names():
+    frame = messages(200, list("abcdefghijkl"))
+    model = Classifier(LOGISTIC).fit(frame["text"].tolist(), frame["label"])
+    assert np.mean(model.predict(frame["text"].tolist()) == frame["label"]) > 0.9
+    frame[["text"]].to_csv("text.csv", index=False)
+    assert len(Classifier(LOGISTIC).fit(frame).predict("text.csv")) == 200
+    (unnamed := pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)))).to_csv("t.csv", index=False)
+    assert len(Classifier(LOGISTIC).fit(unnamed, unnamed[0] > 0).predict("t.csv")) == 200
+    with pytest.raises(ValueError, match="row 2: y has no label"):
+        Classifier().fit(unnamed, pd.Series(["a", None] * 100))
+
+
+@pytest.mark.parametrize(
+    ("ones", "positive", "sought"), [(99, None, 1), (101, None, 1), (150, None, 0), (99, 0, 0)]
+)
+def test_the_class_that_is_sought(ones, positive, sought):
+    y = np.random.default_rng(0).permutation(np.arange(200) < ones).astype(float)
+    X = y[:, None] + np.random.default_rng(1).normal(size=(200, 1))
+    assert Classifier(LOGISTIC, threshold=0.2, positive=positive).fit(X, y).model_.threshold == (sought, 0.2)

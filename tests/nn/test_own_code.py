@@ -166,6 +166,7 @@ def test_early_stopping_keeps_the_best_epoch():
     ("member", "settings"),
     [
         (Member(0, f"{HERE}:Tempered", penalty=f"{HERE}:running_centres"), {}),
+        (Member(0), {"optimizer": f"{HERE}:Restless"}),
         (
             Member(0),
             {
@@ -195,3 +196,27 @@ def test_own_code_resumes_exactly(tmp_path, member, settings):
         X_TEST,
     )
     assert seen[0] == 6
+
+
+STEPS = [0]
+
+
+class Restless(torch.optim.SGD):
+    """Counts its steps in its module, draws from NumPy, and clears the gradients in place."""
+
+    def step(self, closure):
+        STEPS[0] += 1
+        self.zero_grad(set_to_none=False)
+        closure()
+        self.param_groups[0]["lr"] = 0.01 * STEPS[0] * (1 + 1e-5 * np.random.rand())  # noqa: NPY002
+        super().step()
+
+
+def test_an_optimizer_has_its_own_module_and_random_numbers(monkeypatch):
+    monkeypatch.setitem(globals(), "STEPS", [0])
+    assert_as_plain(
+        plain_loop(optimizer=lambda each: Restless(each, weight_decay=0.1)), optimizer=f"{HERE}:Restless"
+    )
+    assert_same_bits(
+        *zip(train_stack(replace(RECIPE, optimizer=f"{HERE}:Restless"), [Member(0)] * 2, *DATA)), X_TEST
+    )

@@ -18,7 +18,7 @@ from marginlab.study import paths
 from marginlab.study.store import outdated
 from marginlab.study.store.scores import read_scores
 from marginlab.study.store.states import run_states
-from tests.support import NETS, ROOT, Folder, marginlab, plan_of, run_here, settings_with
+from tests.support import MACHINES, NETS, ROOT, Folder, marginlab, plan_of, run_here, settings_with
 
 READER = """
 import json, sys
@@ -26,7 +26,8 @@ from sklearn.neighbors import KNeighborsClassifier
 sys.path.append("lib")
 
 def make():
-    import helper
+    import glob, helper
+    glob.glob("extras/*")
     with open("k.json") as file:
         return KNeighborsClassifier(json.load(file) * helper.FACTOR)
 """
@@ -85,6 +86,7 @@ def test_a_changed_file_or_helper_trains_again_but_a_comment_or_a_move_does_not(
     monkeypatch.chdir(folder.path)
     write_tables(2)
     Path("lib").mkdir()
+    Path("extras").mkdir()
     files = {"mine.py": READER, "k.json": "1", "lib/helper.py": "FACTOR = 1\n", "compiled.bin": "1"}
     for name, text in files.items():
         Path(name).write_text(text)
@@ -98,10 +100,21 @@ def test_a_changed_file_or_helper_trains_again_but_a_comment_or_a_move_does_not(
         assert f"{name}, which your code uses, has changed" in marginlab("plan").output
         Path(name).write_text(files[name])
 
+    Path("extras/new").touch()
+    assert "extras/*, which your code uses, has changed" in marginlab("plan").output
     Path("k.json").write_text("199")
     (second,) = folder.run("marginlab", "train")
     assert second["id"] == first["id"] and second["metrics"] != first["metrics"]
     assert len(list(paths.FORGOTTEN.glob("*/record.json"))) == 1
+
+
+@pytest.mark.slow
+def test_training_goes_on_after_an_own_method_is_replaced(tmp_path):
+    methods = ["sklearn.naive_bayes:GaussianNB", "sklearn.tree:DecisionTreeClassifier"]
+    folder = Folder(tmp_path, settings_with(e=MACHINES | {"methods": methods, "repeats": 1}))
+    folder.run("marginlab", "train")
+    folder.set(settings_with(e=MACHINES | {"methods": [methods[0], "amm"], "repeats": 1}))
+    assert [record["method"] for record in folder.run("marginlab", "train")] == ["amm"]
 
 
 def test_a_cell_never_mixes_versions_of_its_library(here, monkeypatch):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-_YEAR = 365.2425
+YEAR = 365.2425
 _WEEKDAYS = (
     "Thursday",
     "Friday",
@@ -27,10 +27,10 @@ def _wave(period: float, phase: float, days: np.ndarray) -> np.ndarray:
 
 _FEATURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     **{name: partial(_is_weekday, number) for number, name in enumerate(_WEEKDAYS)},
-    "day of the year": lambda days: days % _YEAR,
-    "winter": partial(_wave, _YEAR, 0),
-    "spring": partial(_wave, _YEAR, 0.25),
-    "hour": lambda days: days % 1 * 24,
+    "day of the year": lambda days: days / YEAR % 1,
+    "winter": partial(_wave, YEAR, 0),
+    "spring": partial(_wave, YEAR, 0.25),
+    "hour": lambda days: days % 1,
     "night": partial(_wave, 1, 0),
     "morning": partial(_wave, 1, 0.25),
 }
@@ -43,7 +43,7 @@ def useful_names(days: np.ndarray) -> tuple[str, ...]:
     span = np.ptp(days)
     return (
         *_WEEKDAYS * bool(span > 7 and np.ptp(np.floor(days) % 7)),
-        *("day of the year", "winter", "spring") * bool(span > _YEAR and np.ptp(days % _YEAR) > 7),
+        *("day of the year", "winter", "spring") * bool(span > YEAR and np.ptp(days % YEAR) > 7),
         *("hour", "night", "morning") * bool(span > 1 and np.ptp(days % 1)),
     )
 

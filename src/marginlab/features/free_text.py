@@ -35,7 +35,8 @@ def are_identifiers(column: Texts) -> bool:
     codes = sum(" " not in text and text.isascii() and bool(_DIGITS.search(text)) for text in texts)
     forms = {_DIGITS.sub("", text) for text in texts}
     is_numbered = 20 * len(forms) < len(texts) and max(len(form.split()) for form in forms) < 3
-    return is_id_name(column.name) or 2 * codes > len(texts) or is_numbered
+    is_prose = 2 * sum(text.count(" ") > 1 for text in texts) > len(texts)
+    return (is_id_name(column.name) and not is_prose) or 2 * codes > len(texts) or is_numbered
 
 
 class WordScores:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from marginlab.features.calendar import YEAR
 from marginlab.features.leaks import gaps_tell_the_class
 from marginlab.readers.schema import Column
 from marginlab.readers.tables.columns import Numbers
@@ -24,12 +25,16 @@ def learn(column: Numbers, y: np.ndarray | None = None, *, tame: bool = True) ->
     median = float(middle / 2 if len(sample) == len(filled) else np.median(filled))
     few = max(len(sample) // 40, int(len(sample) >= 20))
     usual = float(sample[few]), float(sample[-1 - few])
+    # Days since 1970, or microseconds, would dwarf all else for a classifier that does not scale its inputs.
+    in_years = tame and column.kind == "date"
+    is_duration = tame and column.unit in ("ns", "us", "ms", "s")
     return Column(
         column.name,
         column.kind,
         median,
         day_first=column.day_first,
-        offset=median if _is_blurred(filled, median) else 0.0,
+        offset=median if in_years or _is_blurred(filled, median) else 0.0,
+        step=YEAR if in_years else (is_duration and usual[1] - usual[0]) or 1.0,
         marks_gaps=gaps_tell_the_class(empty, y),
         span=span,
         unit=column.unit,
@@ -48,7 +53,7 @@ def encode(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.ndarray]:
         values = np.where(empty, column.median, values)
     if column.tamed:
         values = _tamed(values, *column.tamed)
-    return values - column.offset if column.offset else values, empty
+    return (values - column.offset) / column.step if column.offset or column.step != 1 else values, empty
 
 
 def _tamed(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -19,8 +19,18 @@ _FEATURES_AT_ONCE = 16
 _NUMBERING = "for numbering the rows. If it is a measurement, such as a year, name it with --keep"
 _NOTICES = (
     ("the text in {} is encoded as one feature for each value.", lambda column: column.categories),
-    ("the date in {} is encoded as days since 1970.", lambda column: column.kind == "date"),
-    ("{} is measured from its median, since float32 would blur its values.", lambda column: column.offset),
+    (
+        "the date in {} is encoded as days since 1970.",
+        lambda column: column.kind == "date" and column.step == 1,
+    ),
+    (
+        "the date in {} is encoded as years from its median.",
+        lambda column: column.kind == "date" and column.step != 1,
+    ),
+    (
+        "{} is measured from its median, since float32 would blur its values.",
+        lambda column: column.offset and (column.kind != "date" or column.step == 1),
+    ),
     (
         "a few extreme cells in {} are drawn towards the others, so that scaling stays sound.",
         lambda column: column.tamed,

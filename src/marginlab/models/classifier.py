@@ -286,6 +286,14 @@ def _labelled(source: Source, y: Any, groups: Any, weights: Any, request: Reques
         if source.labels is None and not source.names and request.path == _name_of(None):
             raise InputError("Classifier requires y to be passed, but the target y is None.")
         return Labelled.of(source, request), None
+    if y.dtype == object and (
+        gaps := [
+            at
+            for at, each in enumerate(y)
+            if not isinstance(each, str) and str(each) in ("None", "nan", "<NA>")
+        ]
+    ):
+        raise request.error("y has no label here. Leave such rows out.", f"row {gaps[0] + 1}")
     check_classification_targets(y)
     classes, indices = np.unique(y, return_inverse=True)
     label_type = {"b": "bool", "f": "float", "i": "int", "u": "int"}.get(classes.dtype.kind, "str")

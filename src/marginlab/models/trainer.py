@@ -26,6 +26,7 @@ from marginlab.models.held_out import HeldOut, Scored
 from marginlab.models.listener import Listener
 from marginlab.models.model import Model, used_features
 from marginlab.models.scores import accuracy_interval, describe_accuracy
+from marginlab.readers import words
 from marginlab.readers.labels import class_array
 from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema, TableLayout
@@ -34,7 +35,7 @@ from marginlab.splits.holdout import held_out
 
 # One temperature needs no more rows than these.
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5_000
-_WIDEST_INTERVAL = 0.25
+_WIDEST_INTERVAL, _CLEARLY_RARER = 0.25, 0.42
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,11 @@ def _positive_class(labelled: Labelled, how: Procedure) -> int | None:
             )
         return None
     if how.positive is None:
-        return int(2 * labelled.y.sum() <= len(labelled.y))
-    if how.positive not in classes:
+        # Near a tie it is the second, so that the folds of a cross-validation agree.
+        return int(labelled.y.mean() < 1 - _CLEARLY_RARER)
+    if (found := int(words.positions([how.positive], classes)[0])) == words.UNKNOWN:
         raise InputError(f"--positive must be one of {listing(classes)}, not {listing([how.positive])}.")
-    return classes.index(how.positive)
+    return found
 
 
 def _with_further_folds(first: Scored, labelled: Labelled, dataset: Dataset, trainer: "_Trainer") -> Scored:

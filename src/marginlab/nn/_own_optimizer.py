@@ -8,14 +8,17 @@ import torch
 from torch import Tensor
 from torch.optim import lr_scheduler
 
-from marginlab._user_code import blaming, import_callable, is_import_path
+from marginlab._user_code import blaming, fresh_callable, is_import_path
 
 from ._optimizer import Parameters
+from ._random import Stream, seed_global_generators, torch_seed
 from ._settings import Recipe
 
 
 class OwnOptimizer:
-    def __init__(self, recipe: Recipe, parameters: Parameters, steps: int) -> None:
+    def __init__(self, recipe: Recipe, parameters: Parameters, steps: int, seed: int) -> None:
+        self._seed = seed
+        self.start_epoch(0)
         self.parameters = [parameter for parameter, _ in parameters]
         self._rate, self._failure = recipe.learning_rate, f"the optimizer {recipe.optimizer} failed"
         self.optimizer = _optimizer(recipe, parameters)
@@ -33,6 +36,11 @@ class OwnOptimizer:
     def state(self) -> dict[str, Tensor]:
         """None that exists from the start."""
         return {}
+
+    def start_epoch(self, epoch: int) -> None:
+        seed_global_generators(
+            torch_seed(self._seed, Stream.OWN_OPTIMIZER, epoch), on_cuda=torch.cuda.is_initialized()
+        )
 
     def set_rate(self, learning_rate: float) -> None:
         for group, first in zip(self.optimizer.param_groups, self._first_rates, strict=True):
@@ -52,11 +60,12 @@ class OwnOptimizer:
             return loss.detach()
 
         first = backward()
-        before = [(each, each.detach().clone(), each.grad) for each in self.parameters]
+        before = [(each, each.detach().clone(), each.grad, _edits(each.grad)) for each in self.parameters]
 
         def closure() -> Tensor:
             is_same = before and all(
-                each.grad is grad and torch.equal(each, was) for each, was, grad in before
+                each.grad is grad and _edits(grad) == edits and torch.equal(each, was)
+                for each, was, grad, edits in before
             )
             before.clear()
             return (first if is_same else backward()).sum()
@@ -73,11 +82,15 @@ class OwnOptimizer:
                 self.schedule.step(*[loss] * isinstance(self.schedule, lr_scheduler.ReduceLROnPlateau))
 
 
+def _edits(gradient: Tensor | None) -> int:
+    return 0 if gradient is None else gradient._version
+
+
 def _optimizer(recipe: Recipe, parameters: Parameters) -> Any:
     arguments: dict[str, Any] = {"lr": recipe.learning_rate}
     arguments |= {} if recipe.weight_decay is None else {"weight_decay": recipe.weight_decay}
     if is_import_path(recipe.optimizer):
-        kind = import_callable(recipe.optimizer, "optimizer")
+        kind = fresh_callable(recipe.optimizer, "optimizer")
     else:
         kind = torch.optim.SGD if recipe.optimizer == "sgd" else torch.optim.AdamW
         arguments |= {"momentum": recipe.momentum} if recipe.optimizer == "sgd" else {}
@@ -94,7 +107,7 @@ def _optimizer(recipe: Recipe, parameters: Parameters) -> Any:
 
 
 def _schedule(recipe: Recipe, optimizer: Any, steps: int) -> Any:
-    kind, arguments = import_callable(recipe.schedule, "schedule"), dict(recipe.schedule_args)
+    kind, arguments = fresh_callable(recipe.schedule, "schedule"), dict(recipe.schedule_args)
     if "total_steps" in inspect.signature(kind).parameters and "epochs" not in arguments:
         arguments.setdefault("total_steps", steps)
     with blaming(f"cannot make the schedule {recipe.schedule}", kind):

@@ -4,12 +4,15 @@ It is found by walking their attributes, because a `state_dict` often leaves som
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from marginlab._user_code import is_library
 
 _PLAIN = (type(None), bool, int, float, str)
 _CONSTANT = (torch.dtype, torch.device, set, frozenset, range, bytes)
@@ -98,10 +101,14 @@ def restore(current: Any, tree: Any, arrays: dict[str, np.ndarray], parameters: 
     return current
 
 
-def state_of(function: Callable[..., Any]) -> list[Any]:
-    """Where a callable can keep something between calls."""
+def state_of(function: Any) -> list[Any]:
+    """Where a function or an object can keep something between calls."""
     if not inspect.isfunction(function):
-        return [function]
+        methods = map(inspect.unwrap, filter(inspect.isfunction, vars(type(function)).values()))
+        return [
+            function,
+            *(each.__globals__ for each in methods if not is_library(Path(each.__code__.co_filename))),
+        ]
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     return [function.__globals__, vars(function), function.__defaults__, function.__kwdefaults__, cells]
 

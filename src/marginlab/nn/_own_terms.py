@@ -2,12 +2,10 @@
 
 import ast
 import inspect
-import random
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -16,7 +14,7 @@ from marginlab._errors import InputError
 from marginlab._user_code import blaming, defined_at, fresh_callable
 
 from ._penalties import Batch
-from ._random import Stream, generator, torch_seed
+from ._random import Stream, generator, seed_global_generators, torch_seed
 
 _PARAMETERS = {
     "loss": ("scores", "targets"),
@@ -43,7 +41,8 @@ class OwnCode:
         self._role, self._args, self._seed, self._device = role, args, seed, device
         self.name, self._failure = f"the {role} {path}", f"the {role} {path} failed"
         self.start_epoch(0)
-        torch.manual_seed(torch_seed(seed, Stream.OWN_WEIGHTS, list(_PARAMETERS).index(role)))
+        first = torch_seed(seed, Stream.OWN_WEIGHTS, list(_PARAMETERS).index(role))
+        seed_global_generators(first, on_cuda=device.type == "cuda")
         found: Any = fresh_callable(path, role)
         self.function: Any = found
         self.description = self.name + defined_at(found)
@@ -96,12 +95,7 @@ class OwnCode:
 
     def call(self, *arguments: Any) -> Any:
         # Its random numbers then depend neither on the other nets nor on where training was resumed.
-        seed = int(self._stream.integers(2**62))
-        torch.default_generator.manual_seed(seed)
-        if self._device.type == "cuda":
-            torch.cuda.manual_seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        random.seed(seed)
+        seed_global_generators(int(self._stream.integers(2**62)), on_cuda=self._device.type == "cuda")
         with blaming(self._failure, self.function):
             return self.function(*arguments, **self._args)
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
+import torch
 
 
 class Stream(IntEnum):
@@ -20,6 +21,7 @@ class Stream(IntEnum):
     OWN_CODE = 4
     VALIDATION = 5
     OWN_WEIGHTS = 6
+    OWN_OPTIMIZER = 7
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0) -> np.random.Generator:
@@ -28,6 +30,15 @@ def generator(seed: int, stream: Stream, epoch: int = 0) -> np.random.Generator:
 
 def torch_seed(seed: int, stream: Stream, epoch: int = 0) -> int:
     return int(generator(seed, stream, epoch).integers(2**62))
+
+
+def seed_global_generators(seed: int, *, on_cuda: bool) -> None:
+    """All that a user's code may draw from."""
+    torch.default_generator.manual_seed(seed)
+    if on_cuda:
+        torch.cuda.manual_seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    random.seed(seed)
 
 
 @contextmanager

@@ -177,7 +177,7 @@ class Training:
         ]
         steps = recipe.epochs * math.ceil(self.data.rows.shape[1] / recipe.batch_size)
         self.optimizer = (
-            OwnOptimizer(recipe, parameters, steps)
+            OwnOptimizer(recipe, parameters, steps, members[0].seed)
             if recipe.has_own_optimizer
             else make_optimizer(recipe, parameters)
         )
@@ -201,6 +201,8 @@ class Training:
     def train_epoch(self, epoch: int) -> None:
         recipe = self.recipe
         self.optimizer.set_rate(_learning_rate(recipe, epoch))
+        if isinstance(self.optimizer, OwnOptimizer):
+            self.optimizer.start_epoch(epoch)
         self.stack.start_epoch(epoch)
         self.loss_sums.zero_()
         for own in self.own_code:
@@ -264,7 +266,7 @@ class Training:
             state |= kept.state(name) if kept else {}
         objects: list[Any] = [state_of(own.function) for own in self.own_code]
         if isinstance(self.optimizer, OwnOptimizer):
-            objects += [self.optimizer.optimizer, self.optimizer.schedule]
+            objects += map(state_of, [self.optimizer.optimizer, self.optimizer.schedule])
         code, parameters = [own.code() for own in self.own_code], self.optimizer.parameters
         saved = Checkpoint(path, seconds, state, self.recipe, self.members, arrays, code, objects, parameters)
         self.curves = saved.restore() or self.curves

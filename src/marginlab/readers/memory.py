@@ -35,14 +35,22 @@ def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
 
 
 def _arrow(column: Any) -> Any:
+    import pandas as pd
     import pyarrow as pa
 
-    # Arrow wants one type in a column. As text, a mixed one is read as it would be from a CSV file.
-    if column.dtype == object and (column := column.infer_objects()).dtype == object:
-        column = column.map(str, na_action="ignore").astype("string")
-    return pa.array(
-        column.to_numpy() if column.dtype in (np.int64, np.float64) else column.array, from_pandas=True
-    )
+    kind = column.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "if":
+        return pa.array(column.to_numpy(), from_pandas=True)
+    if isinstance(kind, pd.SparseDtype):
+        return _arrow(column.sparse.to_dense())
+    # Arrow wants one plain type in a column. As text, any other is read as it would be from a CSV file.
+    if (
+        isinstance(kind, pd.CategoricalDtype | pd.IntervalDtype | pd.PeriodDtype)
+        or (column := column.infer_objects() if kind == np.object_ else column).dtype == object
+    ):
+        texts = pa.array(column.astype(object).map(str, na_action="ignore").astype("string").array)
+        return texts.dictionary_encode() if isinstance(kind, pd.CategoricalDtype) else texts
+    return pa.array(column.array, from_pandas=True)
 
 
 def _sparse(X: Any, request: Request) -> Source:

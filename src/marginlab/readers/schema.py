@@ -31,6 +31,7 @@ class Column:
     gaps: float | None = None  # the share of empty cells
     unknown: float | None = None  # the share of new rows that will have none of the categories
     drifts: bool = False  # held-out rows were unlike the training rows here, so later ones may be too
+    step: float = 1.0  # the values are divided by it, after the offset
 
     def feature_names(self) -> list[str]:
         names = (
@@ -45,7 +46,13 @@ class Column:
     def depends_on_the_rows(self) -> bool:
         """Whether other training rows could give the same cells other features."""
         return bool(
-            self.categories or self.gaps or self.offset or self.marks_gaps or self.marks_limits or self.tamed
+            self.categories
+            or self.gaps
+            or self.offset
+            or self.step != 1
+            or self.marks_gaps
+            or self.marks_limits
+            or self.tamed
         )
 
 

@@ -4,12 +4,15 @@ Each compares the table with what chance would give, and looks at a sample first
 little.
 """
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 _NEIGHBOURS, _LEAST_JUMP = 24, 1.25
-_QUERIES, _SAMPLE_ROWS, _CELL_ROWS = 200, 3_000, 2_000
+_QUERIES, _SAMPLE_ROWS, _VALUES_IN_CACHE = 200, 3_000, 2**16
+_ROWS_IN_FULL, _DIVISIONS, _CELL_ROWS = 10_000, 3, 600
 _MOST_DIMENSIONS, _FEWEST_LEVELS, _IMAGE_SIDE = 128, 10, 8
 # Fewer clumps or groups than this are the shape of the classes, and new data will fall into the same.
 FEWEST_GROUPS, _GROUPS_PER_CLASS = 10, 4
@@ -71,8 +74,17 @@ def clumps(points: np.ndarray, y: np.ndarray) -> np.ndarray | None:
         return None
     if (share := _share_in_clumps(points)) < 0.25 or share < 0.2 + 2 * _share_in_clumps(_shuffled(points, y)):
         return None
-    firsts, seconds = np.hstack([cell[_links(points[cell])] for cell in _cells(points)])
-    found = components(len(y), firsts, seconds)
+    from joblib import cpu_count
+    from threadpoolctl import threadpool_limits
+
+    found = np.arange(len(y))
+    for cells in _divisions(points):
+        with ThreadPoolExecutor(cpu_count()) as pool, threadpool_limits(1):
+            links = pool.map(_links, (points[cell] for cell in cells), (found[cell] for cell in cells))
+            firsts, seconds = found[
+                np.hstack([cell[pairs] for cell, pairs in zip(cells, links, strict=True)])
+            ]
+        found = components(found.max() + 1, firsts, seconds)[found]
     return found if np.count_nonzero(np.bincount(found) > 1) >= fewest_groups(y) else None
 
 
@@ -174,23 +186,34 @@ def _dummies_joined(values: np.ndarray) -> np.ndarray:
 
 def _circles(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """For each query, its nearest rows up to the largest jump in their distances, and -1 after that."""
-    count, norms = min(_NEIGHBOURS + 2, len(points)), np.square(points).sum(axis=1)
-    circles = []
-    for part in np.array_split(queries, len(queries) * len(points) // 2**22 + 1):
-        partial = points[part] @ (-2 * points.T)
-        partial += norms
-        nearest = np.argpartition(partial, count - 1, axis=1)[:, :count]
-        squares = np.take_along_axis(partial, nearest, axis=1) + norms[part, None]
-        order = squares.argsort(axis=1)
-        distances = np.sqrt(np.take_along_axis(squares, order, axis=1)[:, 1:].clip(min=1e-8))
-        # By chance, jumps between the first few neighbours are the largest.
-        jumps = np.log(distances[:, 1:] / distances[:, :-1])
-        weighed = np.where(jumps > np.log(_LEAST_JUMP), jumps * np.sqrt(np.arange(1, count - 1)), 0)
-        sizes = np.where(weighed.any(axis=1), weighed.argmax(axis=1) + 2, 1)
-        circles.append(
-            np.where(np.arange(count) < sizes[:, None], np.take_along_axis(nearest, order, axis=1), -1)
-        )
-    return np.concatenate(circles)
+    count = min(_NEIGHBOURS + 2, len(points))
+    nearest, squares = _nearest(points, queries, count)
+    jumps = np.diff(np.log(squares[:, 1:].clip(min=1e-8)), axis=1) / 2
+    # By chance, jumps between the first few neighbours are the largest.
+    weighed = np.where(jumps > np.log(_LEAST_JUMP), jumps * np.sqrt(np.arange(1, count - 1)), 0)
+    sizes = np.where(weighed.any(axis=1), weighed.argmax(axis=1) + 2, 1)
+    return np.where(np.arange(count) < sizes[:, None], nearest, -1)
+
+
+def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows, and their squared distances."""
+    norms, rows, last_bits = (
+        np.square(points).sum(axis=1),
+        np.arange(len(points)),
+        2 ** len(points).bit_length() - 1,
+    )
+    terms, step = np.vstack([-2 * points.T, norms]), max(16, _VALUES_IN_CACHE // len(points))
+    asked, found = np.column_stack([points[queries], np.ones(len(queries))]), np.empty((len(queries), count))
+    for first in range(0, len(queries), step):
+        partial = asked[first : first + step] @ terms
+        # Each number carries its row in its last bits, since NumPy selects values far faster than indices.
+        bits = partial.view(np.int64)
+        bits &= ~last_bits
+        bits |= rows
+        partial.partition(count - 1, axis=1)
+        found[first : first + step] = partial[:, :count]
+    found.sort(axis=1)
+    return found.view(np.int64) & last_bits, found + norms[queries, None]
 
 
 def _share_in_clumps(points: np.ndarray) -> float:
@@ -203,29 +226,33 @@ def _share_in_clumps(points: np.ndarray) -> float:
     return np.count_nonzero(agree) / len(own)
 
 
-def _links(points: np.ndarray) -> np.ndarray:
+def _links(points: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The pairs of rows of which one counts the other among its companions, unless the other has different
-    ones."""
+    ones.
+
+    One row speaks for each `known` clump.
+    """
     if len(points) < 4:
         return np.empty((2, 0), np.int64)
-    circles = _circles(points, np.arange(len(points)))
-    firsts, places = np.nonzero(circles >= 0)
+    circles = np.full((len(points), min(_NEIGHBOURS + 2, len(points))), -1)
+    speakers = np.unique(known, return_index=True)[1]
+    circles[speakers] = _circles(points, speakers)
+    firsts, places = np.nonzero((circles >= 0) & (known[circles] != known[:, None]))
     seconds = circles[firsts, places]
-    is_mutual = np.isin(firsts * len(points) + seconds, seconds * len(points) + firsts)
+    if len(unasked := np.setdiff1d(seconds, speakers)):
+        circles[unasked] = _circles(points, unasked)
+    is_mutual = (circles[seconds] == firsts[:, None]).any(axis=1)
     return np.array([firsts, seconds])[:, is_mutual | (circles[seconds, 1] < 0)]
 
 
-def _cells(points: np.ndarray) -> list[np.ndarray]:
-    """Neighbourhoods that are small enough to compare in full. A clump that one division cuts, another
-    keeps."""
-    if len(points) <= 5 * _CELL_ROWS:
-        return [np.arange(len(points))]
-    random, cells = np.random.default_rng(0), list[np.ndarray]()
-    for _ in range(3):
-        centres = points[random.choice(len(points), 2 * len(points) // _CELL_ROWS, replace=False)]
-        parts = np.array_split(points, len(points) // _CELL_ROWS)
-        nearest = np.concatenate(
-            [(np.square(centres).sum(axis=1) - 2 * part @ centres.T).argmin(axis=1) for part in parts]
-        )
-        cells += np.split(np.argsort(nearest, kind="stable"), np.cumsum(np.bincount(nearest))[:-1])
-    return cells
+def _divisions(points: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Into cells that are small enough to compare in full. A clump that one division cuts, another keeps."""
+    if len(points) <= _ROWS_IN_FULL:
+        yield [np.arange(len(points))]
+        return
+    random, points = np.random.default_rng(0), points.astype(np.float32)
+    for _ in range(_DIVISIONS):
+        centres = points[random.choice(len(points), len(points) // _CELL_ROWS, replace=False)]
+        terms, parts = np.square(centres).sum(axis=1) / 2, np.array_split(points, len(centres))
+        nearest = np.concatenate([(terms - part @ centres.T).argmin(axis=1) for part in parts])
+        yield np.split(np.argsort(nearest, kind="stable"), np.cumsum(np.bincount(nearest))[:-1])

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from marginlab._words import count_of
+from marginlab.readers import words
 from marginlab.readers.request import Request
+from marginlab.readers.schema import TableLayout
 from marginlab.readers.source import Source
 from marginlab.readers.tables.cells import Declared
 from marginlab.readers.tables.grid import SAMPLE_ROWS, Grid, Row, rows_of
@@ -44,7 +46,9 @@ def read_delimited(
     if hint := _EXCEL_HINT.match(head):
         separator, head = hint[1].decode(), head[hint.end() :]
     else:
-        separator = "," if declared and b"," in head else _separator_of(head)
+        separator = (
+            "," if (declared and b"," in head) or _is_lone_column(head, request) else _separator_of(head)
+        )
     text = _strict(_joined(head, blocks, separator, request), separator)
     # Arrow would let one stray quote swallow the rest of the file.
     if (sound := re.match(_between(b'"', separator), text)) and sound.end() < len(text):
@@ -174,6 +178,14 @@ def _split(parsed: _Parsed, separator: str, request: Request) -> list[Row]:
         lines, texts = zip(*alike, strict=True)
         rows += rows_of(_parse("\n".join([*texts, ""]).encode(), separator, width).table, np.array(lines))
     return rows
+
+
+def _is_lone_column(head: bytes, request: Request) -> bool:
+    """Its name alone heads a later file, so that spaces in its text separate nothing."""
+    layout, first = request.layout(TableLayout), head.partition(b"\n")[0].decode(errors="replace").strip('"')
+    return bool(
+        layout and words.name_key(first) in (words.name_key(column.name) for column in layout.columns)
+    )
 
 
 def _separator_of(head: bytes) -> str:

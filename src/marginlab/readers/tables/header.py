@@ -105,7 +105,10 @@ def _names_a_column(row: Cells, below: Sequence[Cells], telling: set[str], reque
 
 def _is_header(row: Cells, below: Sequence[Cells], request: Request) -> bool:
     # pandas writes these for columns that have no names.
-    if len(row) > 3 and [cell.strip() for cell in row] == list(map(str, range(len(row)))):
+    is_unlike = len(row) == 3 and any(not any(map(str.isdecimal, _column(below, at))) for at in range(3))
+    if (len(row) > 3 or (is_unlike and len(below) > 2)) and [cell.strip() for cell in row] == list(
+        map(str, range(len(row)))
+    ):
         return True
     seen = sorted({*range(min(len(row), _COLUMNS_SEEN)), len(row) - 1})
     samples = {at: _column(below[:_ROWS_SEEN], at) for at in seen}

@@ -94,6 +94,9 @@ def limits(texts: pa.Array) -> np.ndarray:
 
 def without_units(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The texts with `72.5 kg` as `72.5` and `08:30` as `8.5`, and each one's unit, which may be empty."""
+    if (is_span := pc.match_substring(texts, " days ")).true_count:
+        seconds = pa.array(map(_seconds, texts.filter(is_span).to_pylist()), texts.type)
+        texts = pc.replace_with_mask(texts, is_span, seconds)
     parts = pc.extract_regex(texts, _UNIT)
     number, unit = (pc.struct_field(parts, name) for name in ("number", "unit"))
     bare, units = (
@@ -104,6 +107,13 @@ def without_units(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
     units[np.asarray(is_clock)] = CLOCK
     hours = pa.array(map(_hours, texts.filter(is_clock).to_pylist()), texts.type)
     return pc.replace_with_mask(bare, is_clock, hours), units
+
+
+def _seconds(text: str) -> str:
+    """Of a duration as pandas writes it."""
+    if not (parts := re.fullmatch(r"(-?\d+) days \+?(\d\d):(\d\d):(\d\d(?:\.\d+)?)", text)):
+        return text
+    return f"{np.dot(list(map(float, parts.groups())), [86_400, 3_600, 60, 1]):.6f} s"
 
 
 def _hours(clock: str) -> str:

@@ -59,17 +59,19 @@ def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
 
 def _steps(graph: Graph, pending: Mapping[str, TrainTask], cores: int, gpus: int) -> Iterator[_Step]:
     """In the graph's order, in which cheap columns come first, and only what a pending task needs."""
-    training = []
+    training, idle = [], set()
     for job in filter(None, (graph.check, *graph.training.values())):
         tasks = [task for task in job.tasks if task.id in pending]
+        is_check = job is graph.check
+        if is_check and not tasks:
+            idle.add(job.listing)  # no one need wait for a check of nothing
         if tasks and not job.listing.exists():
-            is_check = job is graph.check
             takes = (
                 min(tasks[0].threads, cores),
                 int(bool(gpus) and job.wants_gpu and not is_check),
                 max(task.needs.megabytes for task in tasks),
             )
-            inputs = [file for task in tasks for file in job.needs[task.id]]
+            inputs = [file for task in tasks for file in job.needs[task.id] if file not in idle]
             training.append(
                 _Step("check_own_code" if is_check else "train", job.id, job.listing, inputs, takes)
             )

@@ -21,6 +21,7 @@ from marginlab.study.planning.own_code import imports_of, module_file, syntax_di
 Note = dict[str, dict[str, Any]]
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/run/")
+_EVENTS, _LISTING = {"open", "os.listdir", "os.scandir"}, "*"
 _SCRATCH = {".snakemake", ".marginlab"}
 
 
@@ -35,7 +36,7 @@ class _Watcher:
 
     def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
         if (
-            event != "open"
+            event not in _EVENTS
             or not self.is_on
             or isinstance(arguments[0], int)
             or getattr(self._inside, "it", False)
@@ -43,7 +44,12 @@ class _Watcher:
             return
         self._inside.it = True
         try:
-            self._note(Path(os.path.abspath(os.fsdecode(arguments[0]))), arguments[2], sys._getframe(1))  # noqa: PTH100
+            file, frame = Path(os.path.abspath(os.fsdecode(arguments[0] or "."))), sys._getframe(1)  # noqa: PTH100
+            if event == "open":
+                self._note(file, arguments[2], frame)
+            # Every import lists folders, and the study's own changes as it runs.
+            elif file != Path.cwd() and not frame.f_code.co_filename.startswith("<frozen importlib"):
+                self._note(file / _LISTING, os.O_RDONLY, frame)
         finally:
             self._inside.it = False
 
@@ -104,7 +110,7 @@ def note_of(modules: Iterable[str], declared: Iterable[str]) -> Note:
             read = {
                 each: hashed
                 for each, hashed in _watcher.read[str(file)].items()
-                if each not in _watcher.written
+                if each not in _watcher.written and not _was_written_to(each)
             }
             waiting += [each for each in read if each in loaded]
             waiting += [files[name] for name in imports_of(loaded[file], file) if name in files]
@@ -121,6 +127,10 @@ def note_of(modules: Iterable[str], declared: Iterable[str]) -> Note:
         }
         for file, hashed in sorted(found.items())
     }
+
+
+def _was_written_to(listing: Path) -> bool:
+    return listing.name == _LISTING and any(file.parent == listing.parent for file in _watcher.written)
 
 
 def changed(note: Note, known: dict[Path, str | None]) -> list[str]:
@@ -140,6 +150,14 @@ def changed(note: Note, known: dict[Path, str | None]) -> list[str]:
 
 def digest(file: Path) -> str | None:
     try:
+        if file.name == _LISTING:
+            return json_digest(
+                sorted(
+                    each.name
+                    for each in file.parent.iterdir()
+                    if not each.name.startswith((".", "__pycache__"))
+                )
+            )
         if file.is_dir():
             return json_digest(
                 [
