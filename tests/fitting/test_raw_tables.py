@@ -211,3 +211,11 @@ def test_the_class_that_is_sought(ones, positive, sought):
     y = np.random.default_rng(0).permutation(np.arange(200) < ones).astype(float)
     X = y[:, None] + np.random.default_rng(1).normal(size=(200, 1))
     assert Classifier(LOGISTIC, threshold=0.2, positive=positive).fit(X, y).model_.threshold == (sought, 0.2)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_row_alone_gets_the_answer_that_it_gets_among_others(shared):
+    table = pd.read_csv(shared / "raw-tables/birds/train.csv.gz").head(300)
+    model, rows = Classifier(test_share=0).fit(table), table.drop(columns="class").head(30)
+    alone = np.vstack([model.predict_proba(rows.iloc[[at]]) for at in range(30)])
+    np.testing.assert_allclose(alone, model.predict_proba(rows), atol=1e-5)

@@ -30,8 +30,21 @@ def from_memory(X: Any, request: Request, *, labelled: bool) -> Source:
         return arrow_source(pa.table(X), request, labelled=labelled)
     frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     named = any(isinstance(name, str) for name in frame.columns)
-    table = pa.table([_arrow(column) for _, column in frame.items()], list(map(str, frame.columns)))
+    table = pa.table(
+        _one_row(frame) or [_arrow(column) for _, column in frame.items()], list(map(str, frame.columns))
+    )
     return arrow_source(table, request, labelled=labelled, named=named)
+
+
+def _one_row(frame: Any) -> list[Any] | None:
+    """Of plain types, since pandas takes longer to hand out the columns than a model takes to answer."""
+    import pyarrow as pa
+
+    kinds = {"int64": pa.int64(), "float64": pa.float64(), "str": pa.large_string(), "bool": pa.bool_()}
+    if len(frame) != 1 or None in (types := [kinds.get(kind.name) for kind in frame.dtypes]):
+        return None
+    cells = frame.to_numpy(object)[0]
+    return [pa.array([cell], kind, from_pandas=True) for cell, kind in zip(cells, types, strict=True)]
 
 
 def _arrow(column: Any) -> Any:

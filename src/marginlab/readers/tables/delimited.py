@@ -51,7 +51,7 @@ def read_delimited(
         )
     text = _strict(_joined(head, blocks, separator, request), separator)
     # Arrow would let one stray quote swallow the rest of the file.
-    if (sound := re.match(_between(b'"', separator), text)) and sound.end() < len(text):
+    if b'"' in text and (sound := re.match(_between(b'"', separator), text)) and sound.end() < len(text):
         line = text.count(b"\n", 0, sound.end()) + 1
         cause = 'a quoted cell does not end where it should. Close it, and double any " inside it.'
         raise request.error(cause, f"line {line}")
@@ -108,9 +108,8 @@ def _strict(text: bytes, separator: str) -> bytes:
     if separator == " ":
         text = re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]{2,}|\t", b" ", text))
     # Most apostrophes stand inside a word, and these searches are many times faster than the rewriting.
-    if re.search(rb"'(?<![^%b ]')" % edge, text) or re.search(
-        rb'"(?:(?<=[%b ] ")| [%b ])' % (edge, edge), text
-    ):
+    signs = {b"'": rb"'(?<![^%b ]')" % edge, b'"': rb'"(?:(?<=[%b ] ")| [%b ])' % (edge, edge)}
+    if any(quote in text and re.search(pattern, text) for quote, pattern in signs.items()):
         cell = rb"(?<![^%b]) *+(?:(%b)|'((?:[^'\\\n]|\\.|'')*+)') *?(?![^%b])" % (edge, _QUOTED, edge)
         text = re.sub(cell, lambda match: match[1] or csv_cell(match[2].decode()).encode(), text)
     # Arrow would take an empty line for a row of empty cells.

@@ -55,6 +55,7 @@ _DATE_NOTATIONS = (
     (r" ?(?:UTC|GMT) ?([-+])(\d)(:\d\d)?$", r"\10\2\3"),  # pandas would reverse these signs, as POSIX does
     (r" ?(?:UTC|GMT) ?([-+])", r"\1"),
 )
+_FEW = 2
 CLOCK = "hours:minutes"
 ZONED = r"\d:\d\d.*(Z|UTC|GMT|[-+]\d\d?(:?\d\d)?)$"
 _CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([AaPp])\.?[Mm]\.?)?", re.ASCII)
@@ -124,7 +125,8 @@ def _hours(clock: str) -> str:
 
 def _rewritten(texts: pa.Array, notations: Sequence[tuple[str, str]]) -> pa.Array:
     for pattern, plainer in notations:
-        texts = pc.replace_substring_regex(texts, pattern, plainer)
+        if len(texts) > _FEW or len(_matching(texts, pattern)):
+            texts = pc.replace_substring_regex(texts, pattern, plainer)
     return texts
 
 
@@ -149,17 +151,21 @@ def days(texts: pa.Array) -> np.ndarray:
 
 
 def _matching(texts: pa.Array, pattern: str) -> np.ndarray:
+    if len(texts) <= _FEW:  # Arrow compiles a pattern anew at every call, and a model may be asked row by row
+        return np.flatnonzero([bool(re.search(pattern, text, re.ASCII)) for text in texts.to_pylist()])
     return pc.indices_nonzero(pc.match_substring_regex(texts, pattern)).to_numpy()
 
 
 def _days_of(texts: pa.Array) -> np.ndarray:
     import pandas as pd
 
-    clear = pc.if_else(pc.match_substring_regex(texts, _CLEAR_DATE), texts, None).to_pylist()
+    days = np.full(len(texts), np.nan)
+    clear = texts.take(at := _matching(texts, _CLEAR_DATE)).to_pylist()
     # pandas warns of time zones that it does not know. Such a cell is no date, and is refused later.
     with warnings.catch_warnings(action="ignore"):
         moments = pd.to_datetime(clear, format="mixed", errors="coerce", utc=True, cache=False)
-    return _since_1970(moments.tz_localize(None).to_numpy())
+    days[at] = _since_1970(moments.tz_localize(None).to_numpy())
+    return days
 
 
 def _since_1970(moments: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ An encoding holds nothing but arrays, which is how a model file stores it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -27,9 +28,12 @@ class Encoding:
     def width(self) -> int:
         raise NotImplementedError
 
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: array for name, array in vars(self).items() if not name.startswith("_")}
+
     def reads(self, n_columns: int) -> bool:
         """Whether the arrays fit each other and a table of this width."""
-        return all(array.shape == (n_columns,) for array in vars(self).values())
+        return all(array.shape == (n_columns,) for array in self.arrays().values())
 
     def __call__(self, X: Matrix) -> Matrix:
         encoded, step = (
@@ -157,16 +161,19 @@ class Landmarks(Encoding):
     def __call__(self, X: Matrix) -> Matrix:
         return self.nearness(Standard(self.centre, self.slope)(X))
 
-    def nearness(self, standardised: Floats) -> Floats:
+    @cached_property
+    def _terms(self) -> Doubles:
         # In float64, so that the rounding of a product, which varies with the batch, does not reach float32.
         points = self.points.astype(np.float64)
         pulled = np.dot(points, self.metric)
-        terms = np.vstack([2 * pulled.T, -(points * pulled).sum(axis=1), -np.ones(self.width)])
+        return np.vstack([2 * pulled.T, -(points * pulled).sum(axis=1), -np.ones(self.width)])
+
+    def nearness(self, standardised: Floats) -> Floats:
         near, step = np.empty((len(standardised), self.width), np.float32), 256
         for start in range(0, len(near), step):
             z = standardised[start : start + step].astype(np.float64)
             own = (z * np.dot(z, self.metric)).sum(axis=1)
-            near[start : start + step] = np.column_stack([z, np.ones(len(z)), own]) @ terms
+            near[start : start + step] = np.column_stack([z, np.ones(len(z)), own]) @ self._terms
         # The floor keeps out subnormal numbers, which are very slow.
         return np.exp(near.clip(-30, 0, out=near), out=near)
 

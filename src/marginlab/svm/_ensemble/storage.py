@@ -24,7 +24,7 @@ def predictor_arrays(predictor: Predictor, **notes: Any) -> Arrays:
     if predictor.columns is not None:
         arrays["columns"] = predictor.columns
     for name, encoding in predictor.encodings.items():
-        arrays |= archive.prefixed(name, vars(encoding))
+        arrays |= archive.prefixed(name, encoding.arrays())
     for number, (_, model) in enumerate(predictor.machines):
         arrays |= archive.prefixed(number, planes.model_arrays(model))
     return arrays
@@ -52,6 +52,6 @@ def _check(predictor: Predictor, n_columns: int, n_classes: int) -> None:
         )
     ):
         raise ValueError("its arrays do not fit together")
-    arrays = [array for encoding in predictor.encodings.values() for array in vars(encoding).values()]
+    arrays = [array for encoding in predictor.encodings.values() for array in encoding.arrays().values()]
     if not all(np.isfinite(array).all() for array in (predictor.offsets, *arrays)):
         raise ValueError("it holds numbers that are not finite")
