@@ -16,7 +16,7 @@ ALLOWED = {
     "readers": set(),
     "svm": {"readers"},
     "splits": set(),
-    "features": {"readers"},
+    "features": {"readers", "splits"},
     "datasets": {"readers", "features", "splits"},
     "methods": {"nn", "svm", "readers", "splits", "datasets"},
     "backbones": set(),

@@ -203,3 +203,10 @@ def test_no_shared_test_file_is_refused(shared):
     assert len(folders) == 28
     for folder in folders:
         assert len(own_data(folder / "train.csv.gz", folder / "test.csv.gz").test.y)
+
+
+def test_a_series_does_not_lean_on_its_dates_or_on_a_stretch_of_one_class(run, inputs):
+    """The last 211 days all have one class."""
+    for seed in (1, 2):
+        result = run(f"fit {inputs}/leaks/daily.csv --model m --seed {seed}")
+        assert score(result.stdout)[0] < 62 and "earlier parts" in result.stderr

@@ -33,14 +33,25 @@ def study(here):
 
 
 @pytest.mark.slow
-def test_its_folder_runs_and_trains_only_what_learnt_from_other_rows(study):
+def test_its_folder_runs_and_trains_only_what_has_changed(study):
     def others():
         found = (means("reports/own/summary.csv", metric).items() for metric in ("error", "f1_macro"))
-        return [(key, mean) for pairs in found for key, mean in pairs if key[0] != "pets"]
+        return [
+            (key, mean)
+            for pairs in found
+            for key, mean in pairs
+            if key[0] != "pets" and key[1] != "gamm-ensemble"
+        ]
 
     before, stored = others(), set(paths.RUNS.iterdir())
-    assert "4 runs, since each run now learns gaps and categories" in marginlab("plan").output
-    assert [record["place"][:4] for record in Folder(study).run("snakemake", "--cores", "2")] == ["pets"] * 4
+    said = marginlab("plan").output
+    assert (
+        "4 runs, since the data, or how it is read" in said and "2 runs, since gamm-ensemble is now" in said
+    )
+    trained = Folder(study).run("snakemake", "--cores", "2")
+    assert [each["place"][:4] for each in trained if each["method"] != "gamm-ensemble"] == [
+        "pets"
+    ] * 4 and len(trained) == 6
     assert others() == before and stored < set(paths.RUNS.iterdir())
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from marginlab import svm
 from marginlab.svm import _trainer
+from marginlab.svm._ensemble.linear import Regression
 
 BRIEF = svm.GAMMClassifier(epochs=1, random_state=0)
 TUNED = svm.TunedGAMMClassifier(fixed={"epochs": 2}, n_jobs=2, random_state=0)
@@ -22,6 +23,9 @@ WORK = {
 def test_the_count_runs_from_none_to_all_fits(name, board, monkeypatch):
     fits, calls, finish = [], [], _trainer.Trainer.model
     monkeypatch.setattr(_trainer.Trainer, "model", lambda trainer: fits.append(1) or finish(trainer))
+    monkeypatch.setattr(
+        Regression, "planes", lambda *given, solve=Regression.planes: fits.append(1) or solve(*given)
+    )
     WORK[name](*board, progress=lambda *counts: calls.append((*counts, threading.current_thread())))
     done, totals, threads = zip(*calls, strict=True)
     assert list(done) == sorted(done) and set(done) == set(range(len(fits) + 1))

@@ -17,7 +17,7 @@ from sklearn.dummy import DummyClassifier
 
 class Mine(DummyClassifier):
     def fit(self, X, y):
-        if any(pathlib.Path("results/jobs").glob("own-code*")) and not os.path.exists("pid"):
+        if not os.system("test -e results/jobs/own-code*") and not os.path.exists("pid"):
             pathlib.Path("pid.new").write_text(str(os.getpid()))
             os.rename("pid.new", "pid")
             {what}

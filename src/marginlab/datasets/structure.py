@@ -12,7 +12,7 @@ from marginlab.readers import words
 from marginlab.readers.labels import group_indices
 from marginlab.readers.request import quote
 from marginlab.readers.source import Source
-from marginlab.readers.tables.columns import Numbers, Table, Texts
+from marginlab.readers.tables.columns import BEING_THE_TIME, Numbers, Table, Texts
 from marginlab.splits import related
 from marginlab.splits.structure import Candidate, Structure, find_structure, in_runs, is_sorted_by_class
 
@@ -69,7 +69,8 @@ def _of_table(table: Table, y: np.ndarray) -> Structure:
     candidates = sorted(_candidates(columns, table.named), key=lambda each: -each.limit)
     found = find_structure(values, measured, y, candidates, [column.name for column in numbers])
     if timed and not is_sorted_by_class(y[timed[0][1]]):
-        return replace(_in_time(timed[0][0], table, None), unused=found.unused)
+        series = _in_time(timed[0][0], table, None)
+        return replace(series, unused=series.unused | found.unused)
     return replace(found, unused=found.unused | unused)
 
 
@@ -95,7 +96,10 @@ def _in_time(column: Numbers | Texts, table: Table, groups: np.ndarray | None) -
     runs = in_runs(_times(column), groups=groups)
     if runs.max() < 1:
         raise table.request.error(f"{quote(column.name)} has too few different values to be the time.")
-    return Structure(runs, True, f"the rows follow each other in the time of {quote(column.name)}")
+    finding = f"the rows follow each other in the time of {quote(column.name)}"
+    return Structure(
+        runs, True, finding, {} if column.kept or column.excluded else {column.name: BEING_THE_TIME}
+    )
 
 
 def _times(column: Numbers | Texts) -> np.ndarray:

@@ -10,7 +10,7 @@ from marginlab.features.class_means import ClassMeans, keys_of
 from marginlab.features.free_text import WordScores
 from marginlab.features.out_of_fold import Folds
 from marginlab.readers.schema import Block, Column
-from marginlab.readers.tables.columns import Numbers, Table, Texts
+from marginlab.readers.tables.columns import BEING_THE_TIME, Numbers, Table, Texts
 
 # A block, and its features for the rows that it was learnt from.
 Learnt = tuple[Block, np.ndarray]
@@ -28,12 +28,15 @@ def choose(table: Table, y: np.ndarray, groups: np.ndarray | None) -> list[Learn
     folds, found = Folds.of(y, groups), list[Learnt]()
     few_numbers = sum(isinstance(column, Numbers) for column in table.columns) <= _MOST_NUMBERS
     for at, column in enumerate(table.columns):
-        if column is None or column.excluded:
+        is_dated = isinstance(column, Numbers) and column.kind == "date"
+        if column is None or (column.excluded and not (is_dated and column.excluded == BEING_THE_TIME)):
             continue
         if isinstance(column, Texts):
             found += _of_text(at, column, folds) if folds else ()
         elif column.kind == "date":
-            names = calendar.useful_names(column.values)
+            names = calendar.useful_names(
+                column.values, seasons=groups is None or _has_seasons(column, folds)
+            )
             found += (
                 [(Block(at, "calendar", names), calendar.features(column.values, names))] if names else []
             )
@@ -91,6 +94,14 @@ def _of_text(at: int, column: Texts, folds: Folds) -> Iterator[Learnt]:
         scores = WordScores(column, folds)
         if folds.evidence(scores.out_of_fold, known) > _EVIDENCE:
             yield _learnt(at, "words", scores)
+
+
+def _has_seasons(column: Numbers, folds: Folds | None) -> bool:
+    """In a series, the season would otherwise only recall what happened a year before."""
+    months = np.nan_to_num(column.values / calendar.YEAR % 1 * 12, nan=-1) // 1
+    return (
+        folds is not None and folds.evidence(ClassMeans(months, folds).out_of_fold, folds.prior) > _EVIDENCE
+    )
 
 
 def _of_numbers(at: int, column: Numbers, folds: Folds) -> Iterator[Learnt]:

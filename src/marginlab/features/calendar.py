@@ -36,14 +36,14 @@ _FEATURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def useful_names(days: np.ndarray) -> tuple[str, ...]:
+def useful_names(days: np.ndarray, *, seasons: bool) -> tuple[str, ...]:
     """Only of cycles that come round. The others would repeat the date itself."""
     if not len(days := days[~np.isnan(days)]):
         return ()
     span = np.ptp(days)
     return (
         *_WEEKDAYS * bool(span > 7 and np.ptp(np.floor(days) % 7)),
-        *("day of the year", "winter", "spring") * bool(span > YEAR and np.ptp(days % YEAR) > 7),
+        *("day of the year", "winter", "spring") * bool(seasons and span > YEAR and np.ptp(days % YEAR) > 7),
         *("hour", "night", "morning") * bool(span > 1 and np.ptp(days % 1)),
     )
 

@@ -21,7 +21,7 @@ _NOTICES = (
     ("the text in {} is encoded as one feature for each value.", lambda column: column.categories),
     (
         "the date in {} is encoded as days since 1970.",
-        lambda column: column.kind == "date" and column.step == 1,
+        lambda column: column.kind == "date" and column.is_feature and column.step == 1,
     ),
     (
         "the date in {} is encoded as years from its median.",
@@ -58,7 +58,7 @@ def learn(
     outcomes = [_learn(column, y, table, tame, limit) for column in columns]
     for block in derived:
         if isinstance(outcomes[block.at], str):
-            outcomes[block.at] = Column(columns[block.at].name, "text")
+            outcomes[block.at] = _for_blocks_alone(columns[block.at])
     if all(isinstance(outcome, str) for outcome in outcomes):
         outcomes = [
             numbers.learn(column, y, tame=tame)
@@ -125,6 +125,12 @@ def encode(table: Table, layout: TableLayout, of_blocks: Sequence[np.ndarray] | 
     for own in reversed(of_blocks):
         X[:, (width := width - own.shape[1]) : width + own.shape[1]] = own
     return X
+
+
+def _for_blocks_alone(column: Numbers | Texts) -> Column:
+    if isinstance(column, Texts):
+        return Column(column.name, "text")
+    return Column(column.name, column.kind, day_first=column.day_first, zoned=column.zoned, is_feature=False)
 
 
 def _learn(

@@ -129,7 +129,8 @@ def _with_further_folds(first: Scored, labelled: Labelled, dataset: Dataset, tra
     if first.groups is None or labelled.groups is None or dataset.own_test:
         return first
     low, high = accuracy_interval(first.predicted == first.y, first.groups, dataset.in_order)
-    if high - low <= _WIDEST_INTERVAL:
+    lacks_a_class = dataset.in_order and len(np.unique(first.y)) < len(labelled.classes)
+    if high - low <= _WIDEST_INTERVAL and not lacks_a_class:
         return first
     y, groups, how, parts = labelled.y, labelled.groups, trainer.how, [first]
     held = held_out(y, how.test_share, how.seed, groups, dataset.in_order)[1]

@@ -31,11 +31,14 @@ class Column:
     gaps: float | None = None  # the share of empty cells
     unknown: float | None = None  # the share of new rows that will have none of the categories
     drifts: bool = False  # held-out rows were unlike the training rows here, so later ones may be too
+    is_feature: bool = True  # a series uses only the calendar of its dates
     step: float = 1.0  # the values are divided by it, after the offset
 
     def feature_names(self) -> list[str]:
         names = (
-            [self.name] if self.kind in ("number", "date") else [f"{self.name}={c}" for c in self.categories]
+            [self.name] * self.is_feature
+            if self.kind in ("number", "date")
+            else [f"{self.name}={c}" for c in self.categories]
         )
         return (
             names

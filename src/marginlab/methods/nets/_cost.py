@@ -25,6 +25,11 @@ def net_cost(settings: Settings, rows: int, shape: Shape, own_code: list[str]) -
     training += _AUGMENTING_SECONDS_PER_VALUE * values * settings["augment"]
     fit = _SETTING_UP_SECONDS + rows * (epochs * training + _SCORING_SHARE * per_row)
     steps = _STEP_SECONDS * epochs * math.ceil(rows / settings["batch_size"])
+    # A user's network takes its steps alone, and so does a net with a user's optimiser or the like.
+    if network in own_code or any(
+        settings.get(key) in own_code for key in ("batch", "optimizer", "schedule")
+    ):
+        fit, steps = fit + steps, 0
     # Each fold trains on all the others, so a candidate costs folds - 1 whole trainings.
     folds = settings.get("folds", 1)
     trials = len(settings.get("candidates", ())) * (1 if folds == "auto" else folds - 1)

@@ -8,6 +8,11 @@ import numpy as np
 from marginlab.readers.request import Request
 from marginlab.readers.schema import Mark
 
+# The reason for which a series leaves out its time. Its weekday and the like are still used.
+BEING_THE_TIME = (
+    "for being the time, since new rows will lie beyond it. To use it anyway, name it with --keep"
+)
+
 
 @dataclass(frozen=True)
 class Numbers:
