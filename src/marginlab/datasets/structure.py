@@ -97,9 +97,9 @@ def _in_time(column: Numbers | Texts, table: Table, groups: np.ndarray | None) -
     if runs.max() < 1:
         raise table.request.error(f"{quote(column.name)} has too few different values to be the time.")
     finding = f"the rows follow each other in the time of {quote(column.name)}"
-    return Structure(
-        runs, True, finding, {} if column.kept or column.excluded else {column.name: BEING_THE_TIME}
-    )
+    has_others = any(each and each is not column and not each.excluded for each in table.columns)
+    is_left_out = has_others and not (column.kept or column.excluded)
+    return Structure(runs, True, finding, {column.name: BEING_THE_TIME} if is_left_out else {})
 
 
 def _times(column: Numbers | Texts) -> np.ndarray:
