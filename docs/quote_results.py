@@ -104,7 +104,8 @@ def _margin_gains() -> str:
     cells, gains = _cells("published"), dict[str, dict[str, str]]()
     for (dataset, method, size), margin in cells.items():
         if dataset == "mnist" and _MARGIN in method and margin["mean"]:
-            plain = cells[dataset, method.replace(_MARGIN, ""), size]
+            if not (plain := cells[dataset, method.replace(_MARGIN, ""), size])["mean"]:
+                continue
             ours, theirs = (float(margin[key]) - float(plain[key]) for key in ("mean", "published_mean"))
             gains.setdefault(plain["method"], {})[size] = f"{ours:z.2f} ({theirs:z.2f})".replace("-", "−")
     sizes = sorted(gains["ce"], key=float)

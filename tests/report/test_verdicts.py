@@ -11,6 +11,7 @@ from marginlab.report.analysis.statistics import friedman, holm
 from marginlab.report.rendering.findings import opening
 from marginlab.report.rendering.render import write_report
 from marginlab.report.rendering.summary import write_summary
+from marginlab.report.rendering.tables import bold_places
 from marginlab.study.settings.output import METRICS
 from marginlab.study.store.scores import Scores
 from tests.support import BOARD, MACHINES, plan_of, read_csv, run_here, settings_with
@@ -129,3 +130,11 @@ def test_tuning_serves_the_first_metric_and_only_tuned_runs_change_with_it(here)
         chosen.append(first.records[0]["chosen"]["class_weight"])
         untuned.append(second.cell.runs)
     assert chosen == [None, "balanced"] and untuned[0] == untuned[1]
+
+
+def test_a_poor_mean_is_not_bold_for_being_unsteady(results_with):
+    errors = {"gamm": [1, 1.1, 0.9], "amm": [5, 5.2, 4.7], "mm": [0, 9, 30]}
+    grid = next(
+        results_with(settings_with(e=MACHINES | {"methods": list(errors), "repeats": 3}), errors).grids()
+    )
+    assert [row.method for row, _ in bold_places(grid, ERROR)] == ["gamm"]

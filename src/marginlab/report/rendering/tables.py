@@ -77,11 +77,11 @@ def _row_names(grid: Grid, row: Row) -> list[str]:
 
 
 def bold_places(grid: Grid, metric: Metric) -> set[Place]:
-    """The results that no other is shown to beat, where some are beaten."""
+    """The best means, above the first that is beaten. A poor one that is merely unsteady is not bold."""
     bold = set[Place]()
     for places, _ in grid.rankings(metric):
         if len(unbeaten := grid.contest(places, metric).unbeaten) < len(places):
-            bold |= {place for place in places if grid.cells[place] in unbeaten}
+            bold.update(places[: [grid.cells[place] in unbeaten for place in places].index(False)])
     return bold
 
 
@@ -95,7 +95,7 @@ def _notes(grid: Grid, metrics: list[Metric]) -> str:
     duels = [duel for metric in metrics for contest in grid.contests(metric) for duel in contest.duels]
     if duels:
         notes += (
-            f" Where the tests find a difference on the same data, the results that no other beats are bold "
+            " On the same data, the means that are ahead of all the results shown to be beaten are bold "
             f"({LEVEL:.0%} level, Holm's correction).{coverage_notes(duel.difference for duel in duels)}"
         )
     causes = {r.label: without_folders(r.failure.splitlines()[0])[:200] for r in grid.results if r.failure}
