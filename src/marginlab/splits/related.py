@@ -6,12 +6,12 @@ little.
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-_NEIGHBOURS, _LEAST_JUMP = 24, 1.25
-_QUERIES, _SAMPLE_ROWS, _VALUES_IN_CACHE = 200, 3_000, 2**16
+_NEIGHBOURS, _QUERIES, _SAMPLE_ROWS = 24, 200, 3_000
 _ROWS_IN_FULL, _DIVISIONS, _CELL_ROWS = 10_000, 3, 600
 _MOST_DIMENSIONS, _FEWEST_LEVELS, _IMAGE_SIDE = 128, 10, 8
 # Fewer clumps or groups than this are the shape of the classes, and new data will fall into the same.
@@ -78,13 +78,14 @@ def clumps(points: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     from threadpoolctl import threadpool_limits
 
     found = np.arange(len(y))
-    for cells in _divisions(points):
-        with ThreadPoolExecutor(cpu_count()) as pool, threadpool_limits(1):
+    # The products are small, and on a busy machine BLAS's own threads make them many times slower.
+    with ThreadPoolExecutor(cpu_count()) as pool, threadpool_limits(1):
+        for cells in _divisions(points, pool):
             links = pool.map(_links, (points[cell] for cell in cells), (found[cell] for cell in cells))
             firsts, seconds = found[
                 np.hstack([cell[pairs] for cell, pairs in zip(cells, links, strict=True)])
             ]
-        found = components(found.max() + 1, firsts, seconds)[found]
+            found = components(found.max() + 1, firsts, seconds)[found]
     return found if np.count_nonzero(np.bincount(found) > 1) >= fewest_groups(y) else None
 
 
@@ -153,6 +154,11 @@ def _sample(values: np.ndarray) -> np.ndarray:
     return values[np.random.default_rng(0).permutation(len(values))[:_SAMPLE_ROWS]]
 
 
+def _rows_of_each(codes: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")  # short ones sort faster
+    return np.split(order, np.cumsum(np.bincount(codes))[:-1])
+
+
 def _within_classes(points: np.ndarray, y: np.ndarray) -> np.ndarray:
     sums = np.array([np.bincount(y, column) for column in points.T]).reshape(-1, y.max() + 1).T
     return points - (sums / np.maximum(np.bincount(y), 1)[:, None])[y]
@@ -165,7 +171,7 @@ def _distinct(values: np.ndarray) -> np.ndarray:
 
 def _shuffled(values: np.ndarray, y: np.ndarray) -> np.ndarray:
     random, result = np.random.default_rng(0), np.empty_like(values)
-    for rows in np.split(np.argsort(y, kind="stable"), np.cumsum(np.bincount(y))[:-1]):
+    for rows in _rows_of_each(y):
         result[rows] = random.permuted(values[rows], axis=0)
     return result
 
@@ -185,35 +191,9 @@ def _dummies_joined(values: np.ndarray) -> np.ndarray:
 
 
 def _circles(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """For each query, its nearest rows up to the largest jump in their distances, and -1 after that."""
-    count = min(_NEIGHBOURS + 2, len(points))
-    nearest, squares = _nearest(points, queries, count)
-    jumps = np.diff(np.log(squares[:, 1:].clip(min=1e-8)), axis=1) / 2
-    # By chance, jumps between the first few neighbours are the largest.
-    weighed = np.where(jumps > np.log(_LEAST_JUMP), jumps * np.sqrt(np.arange(1, count - 1)), 0)
-    sizes = np.where(weighed.any(axis=1), weighed.argmax(axis=1) + 2, 1)
-    return np.where(np.arange(count) < sizes[:, None], nearest, -1)
+    from marginlab.splits.circles import circles
 
-
-def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, and their squared distances."""
-    norms, rows, last_bits = (
-        np.square(points).sum(axis=1),
-        np.arange(len(points)),
-        2 ** len(points).bit_length() - 1,
-    )
-    terms, step = np.vstack([-2 * points.T, norms]), max(16, _VALUES_IN_CACHE // len(points))
-    asked, found = np.column_stack([points[queries], np.ones(len(queries))]), np.empty((len(queries), count))
-    for first in range(0, len(queries), step):
-        partial = asked[first : first + step] @ terms
-        # Each number carries its row in its last bits, since NumPy selects values far faster than indices.
-        bits = partial.view(np.int64)
-        bits &= ~last_bits
-        bits |= rows
-        partial.partition(count - 1, axis=1)
-        found[first : first + step] = partial[:, :count]
-    found.sort(axis=1)
-    return found.view(np.int64) & last_bits, found + norms[queries, None]
+    return circles(points, queries, _NEIGHBOURS + 2)
 
 
 def _share_in_clumps(points: np.ndarray) -> float:
@@ -234,25 +214,30 @@ def _links(points: np.ndarray, known: np.ndarray) -> np.ndarray:
     """
     if len(points) < 4:
         return np.empty((2, 0), np.int64)
-    circles = np.full((len(points), min(_NEIGHBOURS + 2, len(points))), -1)
+    circles = np.full((len(points), min(_NEIGHBOURS + 2, len(points))), -1, np.int32)
     speakers = np.unique(known, return_index=True)[1]
-    circles[speakers] = _circles(points, speakers)
-    firsts, places = np.nonzero((circles >= 0) & (known[circles] != known[:, None]))
-    seconds = circles[firsts, places]
-    if len(unasked := np.setdiff1d(seconds, speakers)):
+    circles[speakers] = own = _circles(points, speakers)
+    pairs = np.array([speakers.repeat((own >= 0).sum(axis=1)), own[own >= 0]])
+    firsts, seconds = pairs[:, known[pairs[0]] != known[pairs[1]]]
+    if len(unasked := np.flatnonzero(np.bincount(seconds[circles[seconds, 0] < 0]))):
         circles[unasked] = _circles(points, unasked)
     is_mutual = (circles[seconds] == firsts[:, None]).any(axis=1)
     return np.array([firsts, seconds])[:, is_mutual | (circles[seconds, 1] < 0)]
 
 
-def _divisions(points: np.ndarray) -> Iterator[list[np.ndarray]]:
+def _divisions(points: np.ndarray, pool: ThreadPoolExecutor) -> Iterator[list[np.ndarray]]:
     """Into cells that are small enough to compare in full. A clump that one division cuts, another keeps."""
     if len(points) <= _ROWS_IN_FULL:
         yield [np.arange(len(points))]
         return
     random, points = np.random.default_rng(0), points.astype(np.float32)
+    parts = np.array_split(np.pad(points, ((0, 0), (0, 1)), constant_values=1), len(points) // _CELL_ROWS)
     for _ in range(_DIVISIONS):
         centres = points[random.choice(len(points), len(points) // _CELL_ROWS, replace=False)]
-        terms, parts = np.square(centres).sum(axis=1) / 2, np.array_split(points, len(centres))
-        nearest = np.concatenate([(terms - part @ centres.T).argmin(axis=1) for part in parts])
-        yield np.split(np.argsort(nearest, kind="stable"), np.cumsum(np.bincount(nearest))[:-1])
+        terms = np.vstack([-2 * centres.T, np.square(centres).sum(axis=1)])
+        nearest = np.concatenate(list(pool.map(_least_product, parts, repeat(terms))))
+        yield _rows_of_each(nearest)
+
+
+def _least_product(rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    return (rows @ terms).argmin(axis=1)
