@@ -80,10 +80,10 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
             _store(run, outcome, job_data, context | ended, own_files.note(run))
             accuracies.setdefault(run.place, []).append(outcome.metrics.get("accuracy"))
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
-    summary = (
-        ", ".join(map(_mean_accuracy, accuracies.values())) if len(accuracies) <= 3 else "see the report"
-    )
-    return f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}; accuracy {summary}"
+    summary = f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}"
+    if len(accuracies) > 3:
+        return summary
+    return f"{summary}; accuracy {', '.join(map(_mean_accuracy, accuracies.values()))}"
 
 
 def _stack_for(task: TrainTask, wanted: list[Run]) -> list[Run]:
