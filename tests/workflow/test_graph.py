@@ -100,6 +100,13 @@ def test_data_that_is_edited_during_a_run_gets_a_notice(here):
     assert watch.notice().startswith("t.csv changed while the study ran")
 
 
+def test_the_column_that_needs_no_split_cannot_start_before_the_cheaper_ones(here):
+    plan = plan_of(settings_with(machines=MACHINES | {"sweep": {"percent": [10, 100]}}))
+    cheap, whole = make_graph(taking(plan, [1000, 10_000]), on_gpus=False).training.values()
+    assert not any(run.split for task in whole.tasks for run in task.runs)
+    assert whole.inputs == cheap.inputs
+
+
 @pytest.mark.slow
 def test_cheap_columns_are_trained_first(tmp_path):
     slow = MACHINES | {"sweep": {"count": [300, 40, 150]}, "svm": {"alpha": 0.001, "epochs": 10**7}}

@@ -99,7 +99,8 @@ def make_graph(plan: Plan, *, on_gpus: bool) -> Graph:
 
     def needs(task: TrainTask) -> list[Path]:
         files = [paths.prepared(data) for run in task.runs for data in run.datasets]
-        files += [splits[run.data].listing for run in task.runs if run.split]
+        # A run on all the rows waits too, or the dearest column would take the cores first.
+        files += [splits[run.data].listing for run in task.runs if run.data in splits]
         files += [paths.job_listing(job_of[net]) for net in task.after if net in job_of]
         return list(dict.fromkeys(files))
 
