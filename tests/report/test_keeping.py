@@ -77,6 +77,23 @@ def test_a_manuscript_called_report_is_not_replaced(here, results_with):
     assert (here / "paper/report.tex").read_text() == "my manuscript"
 
 
+def test_a_cloned_pdf_outlives_a_report_without_latex_and_is_replaced_by_one_with_it(
+    here, results_with, monkeypatch, capsys
+):
+    results, pdf = results_with(SETTINGS, WHOLE), here / "published/report.pdf"
+    write_summary(results, pdf.parent)
+    shutil.rmtree(pdf.parent / "tables")
+    pdf.write_text("cloned")
+    monkeypatch.setattr("marginlab.report.rendering.render.compile_pdf", lambda *_: False)
+    report(results, pdf.parent)
+    assert pdf.read_text() == "cloned" and "report.pdf is an earlier report's" in capsys.readouterr().out
+    monkeypatch.setattr(
+        "marginlab.report.rendering.render.compile_pdf", lambda stage, _: (stage / pdf.name).write_text("new")
+    )
+    report(results, pdf.parent)
+    assert pdf.read_text() == "new"
+
+
 def test_a_full_disk_leaves_the_old_tables(here, results_with, monkeypatch):
     report(results_with(SETTINGS, WHOLE))
     before = {file: file.read_bytes() for file in here.glob("reports/s/tables/*")}

@@ -36,9 +36,10 @@ def staged(folder: Path, *, is_whole: bool) -> Iterator[Path]:
         written = _written(folder)
         require_room(folder, new)
         stale = [name for name in written if is_whole and name not in new and name not in paths.REPORT_FILES]
-        write_json(
-            stage / _WRITTEN, {name: digest for name, digest in (written | new).items() if name not in stale}
-        )
+        # A PDF that cannot be checked stays, and the next report that has LaTeX must know it as its own.
+        dropped = set(stale) - {"report.pdf"}
+        listed = {name: digest for name, digest in (written | new).items() if name not in dropped}
+        write_json(stage / _WRITTEN, listed)
         for name, digest in new.items():
             if (
                 (file := folder / name).is_file()

@@ -11,6 +11,7 @@ import jinja2
 import matplotlib
 
 from marginlab._files import write_text
+from marginlab._words import say
 from marginlab.report.analysis.labels import without_latex
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering import latex, style
@@ -39,6 +40,8 @@ def write_report(results: Results, folder: Path | None = None) -> None:
         write_text(stage / "tables" / MACROS, macros(results, folder / "tables" / MACROS))
         in_short = _write_documents(results, stage)
         has_pdf = compile_pdf(stage, folder)
+    if not has_pdf and (pdf := folder / "report.pdf").exists():
+        say(f"{pdf} is an earlier report's. Building it again needs a working pdflatex.")
     if folder == own_folder:
         write_text(paths.headline(plan.study), _headline(results, in_short, folder, has_pdf))
         freshness.stamp_report(plan, results.records)
