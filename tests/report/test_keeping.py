@@ -69,6 +69,18 @@ def test_a_users_own_files_outlive_the_report(here, results_with):
     assert (here / "reports/s/earlier/edited-1/tables/e.tex").read_text() == "edited by hand"
 
 
+def test_a_users_table_in_a_report_without_a_list_is_kept_when_a_later_report_takes_its_name(
+    here, results_with
+):
+    results, folder = results_with(SETTINGS, WHOLE), here / "reports/s"
+    write_summary(results)
+    (folder / "tables/.written.json").unlink()
+    (folder / "tables/f.tex").write_text("mine")
+    report(results)
+    report(results_with(settings_with(f=MACHINES | {"methods": ["mm"]}, e=MACHINES), lambda cell: [3, 4]))
+    assert (folder / "earlier/edited-1/tables/f.tex").read_text() == "mine"
+
+
 def test_a_manuscript_called_report_is_not_replaced(here, results_with):
     (here / "paper").mkdir()
     (here / "paper/report.tex").write_text("my manuscript")

@@ -74,7 +74,7 @@ def _report_inputs(plan: Plan, records: dict[str, Record]) -> str:
 
 def _report_outputs(plan: Plan) -> dict[str, str]:
     folder = paths.REPORTS / plan.study
-    files = [folder / name for name in (*paths.REPORT_FILES, "report.pdf")]
+    files = [folder / name for name in (*paths.REPORT_FILES, paths.REPORT_PDF)]
     files += [file for name in paths.REPORT_FOLDERS for file in (folder / name).glob("[!.]*")]
     return {file.as_posix(): file_digest(file) for file in files if file.is_file()}
 

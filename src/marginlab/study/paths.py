@@ -25,6 +25,7 @@ REPORT_FILES = (
     "report.tex",
     "index.html",
 )
+REPORT_PDF = "report.pdf"  # apart from the rest, because it needs LaTeX
 REPORT_FOLDERS = ("tables", "figures")
 
 # Everything below can be deleted whenever no study is running.

@@ -36,8 +36,8 @@ def staged(folder: Path, *, is_whole: bool) -> Iterator[Path]:
         written = _written(folder)
         require_room(folder, new)
         stale = [name for name in written if is_whole and name not in new and name not in paths.REPORT_FILES]
-        # A PDF that cannot be checked stays, and the next report that has LaTeX must know it as its own.
-        dropped = set(stale) - {"report.pdf"}
+        # A stale file that stays may be the user's, so it leaves the list. The PDF is only waiting for LaTeX.
+        dropped = set(stale) - {paths.REPORT_PDF}
         listed = {name: digest for name, digest in (written | new).items() if name not in dropped}
         write_json(stage / _WRITTEN, listed)
         for name, digest in new.items():
@@ -84,7 +84,7 @@ def _written(folder: Path) -> dict[str, str]:
                 for name in paths.REPORT_FOLDERS
                 for file in (folder / name).glob("*")
             )
-            return dict.fromkeys([*paths.REPORT_FILES, "report.pdf", *inner], _UNKNOWN)
+            return dict.fromkeys([*paths.REPORT_FILES, paths.REPORT_PDF, *inner], _UNKNOWN)
     return {}
 
 

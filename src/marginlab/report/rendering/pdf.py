@@ -10,13 +10,14 @@ from marginlab._errors import InputError
 from marginlab._files import replacing
 from marginlab._words import say
 from marginlab.methods.schema import unknown
+from marginlab.study import paths
 
 _MOST_PASSES = 3
 
 
 def compile_pdf(folder: Path, destination: Path) -> bool:
     """The PDF is a convenience, so a missing or partial LaTeX installation does not fail the study."""
-    pdf = folder / "report.pdf"
+    pdf = folder / paths.REPORT_PDF
     if not shutil.which("pdflatex"):
         return False
     with tempfile.TemporaryDirectory() as build:
@@ -36,7 +37,7 @@ def compile_pdf(folder: Path, destination: Path) -> bool:
             if "widths have changed" not in log:
                 break
         with replacing(pdf) as temporary:
-            shutil.copyfile(Path(build, "report.pdf"), temporary)
+            shutil.copyfile(Path(build, paths.REPORT_PDF), temporary)
     return True
 
 
@@ -44,7 +45,7 @@ def require_file(file: Path) -> None:
     """For a file of the report that Snakemake or DVC was asked for. Without LaTeX, the PDF holds the
     figures.
     """
-    if file.name == "report.pdf" and not file.exists():
+    if file.name == paths.REPORT_PDF and not file.exists():
         from PIL import Image
 
         say(f"warning: without a working pdflatex, {file} holds only the figures. index.html has all.")

@@ -40,7 +40,7 @@ def write_report(results: Results, folder: Path | None = None) -> None:
         write_text(stage / "tables" / MACROS, macros(results, folder / "tables" / MACROS))
         in_short = _write_documents(results, stage)
         has_pdf = compile_pdf(stage, folder)
-    if not has_pdf and (pdf := folder / "report.pdf").exists():
+    if not has_pdf and (pdf := folder / paths.REPORT_PDF).exists():
         say(f"{pdf} is an earlier report's. Building it again needs a working pdflatex.")
     if folder == own_folder:
         write_text(paths.headline(plan.study), _headline(results, in_short, folder, has_pdf))
@@ -125,5 +125,5 @@ def _headline(results: Results, in_short: Section, folder: Path, has_pdf: bool) 
         parts += [f"{title}\n{table_text(table)}" for table in main_tables(grid)]
     parts += [paragraph for paragraph in in_short.paragraphs if not paragraph.startswith("Below")]
     parts += in_short.points if len(in_short.points) <= _MOST_POINTS else []
-    parts.append(f"Report: {folder / 'index.html'}" + f" and {folder / 'report.pdf'}" * has_pdf)
+    parts.append(f"Report: {folder / 'index.html'}" + f" and {folder / paths.REPORT_PDF}" * has_pdf)
     return "\n".join(parts)

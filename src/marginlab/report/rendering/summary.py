@@ -33,7 +33,7 @@ _MOST_EPOCHS = 100
 def write_summary(results: Results, folder: Path | None = None) -> None:
     """The first step of writing a report, and so the one that saves a fuller report from being replaced."""
     folder = folder or paths.REPORTS / results.plan.study
-    require_room(folder, (*paths.REPORT_FILES, "report.pdf"))
+    require_room(folder, (*paths.REPORT_FILES, paths.REPORT_PDF))
     usable = {run_id for run_id, record in results.records.items() if record["status"] != "diverged"}
     if notice := keep_fuller_report(results.plan, usable, folder):
         say(notice)
