@@ -162,25 +162,35 @@ def test_an_export_is_repeatable_and_replaces_only_another(exported):
     assert "cut short" in marginlab("import", "runs.zip").output
 
 
-def test_runs_on_another_copy_of_the_data_do_not_count(here, monkeypatch):
-    def local_copy(shift):
-        (here / "copies/letter").mkdir(parents=True, exist_ok=True)
-        for name in ("letter.scale", "letter.scale.t"):
-            (here / "copies/letter" / name).write_text(
-                "".join(f"{n % 2} 1:{n % 2 + shift}\n" for n in range(20))
-            )
-        digests = (
-            f"{file_digest(file)}  letter/{file.name}\n" for file in (here / "copies/letter").iterdir()
-        )
-        (here / "copies/SHA256SUMS").write_text("".join(digests))
+def write_local_copy(folder, shift):
+    (folder / "letter").mkdir(parents=True, exist_ok=True)
+    for name in ("letter.scale", "letter.scale.t"):
+        (folder / "letter" / name).write_text("".join(f"{n % 2} 1:{n % 2 + shift}\n" for n in range(20)))
+    digests = (f"{file_digest(file)}  letter/{file.name}\n" for file in (folder / "letter").iterdir())
+    (folder / "SHA256SUMS").write_text("".join(digests))
 
+
+def test_a_data_folder_that_is_no_longer_set_is_named_as_the_cause(here, monkeypatch):
     monkeypatch.setenv("MARGINLAB_DATA", str(here / "copies"))
-    local_copy(1)
+    write_local_copy(here / "copies", 1)
+    run_here(plan_of(settings_with(e=MACHINES | {"datasets": ["letter"]})))
+    write_local_copy(here / "copies", 2)
+    assert "4 runs, since the data, or how it is read, has changed" in marginlab("plan").output
+
+    monkeypatch.delenv("MARGINLAB_DATA")
+    for command in (["plan"], ["export", "runs.zip"]):
+        assert "4 runs, since they used local data files, which MARGINLAB_DATA" in marginlab(*command).output
+    assert "neither MARGINLAB_DATA nor data_dir is set" in marginlab("prune").output
+
+
+def test_runs_on_another_copy_of_the_data_do_not_count(here, monkeypatch):
+    monkeypatch.setenv("MARGINLAB_DATA", str(here / "copies"))
+    write_local_copy(here / "copies", 1)
     run_here(plan_of(settings_with(e=MACHINES | {"datasets": ["letter"]})))
     marginlab("export", "runs.zip")
     move_to(here / "elsewhere", monkeypatch)
     marginlab("import", "../runs.zip")
-    local_copy(2)
+    write_local_copy(here / "copies", 2)
     states = run_states(make_plan(load_settings(paths.SETTINGS)))
     assert not states.finished and "4 imported runs used another copy" in states.notices[-1]
     assert "they were imported" in marginlab("prune").output

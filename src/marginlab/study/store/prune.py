@@ -14,8 +14,6 @@ from marginlab.study.store.backups import drop_backup
 from marginlab.study.store.records import DamagedRecord, Record, imported_from, read_record, stored_records
 from marginlab.study.store.states import run_states
 
-_LOCAL = ("differs", "unverified", "resized")
-
 
 @dataclass(frozen=True)
 class Leftovers:
@@ -103,6 +101,6 @@ def _doubt(run_id: str, record: Record | None, adopted: set[str], settings: Sett
         return None if run_id in adopted else "release 0.1.0 stored them, and they have not been adopted"
     if imported_from(run_id):
         return "they were imported"
-    if not settings.data_dir and any(file["status"] in _LOCAL for file in record["origin"]):
+    if not settings.data_dir and reasons.local_files(record):
         return "they used a local data folder, and neither MARGINLAB_DATA nor data_dir is set now"
     return None

@@ -21,10 +21,19 @@ def predecessors(runs: Iterable[Run], others: Iterable[Record]) -> Iterator[tupl
     return ((run, earlier) for run in runs if (earlier := by_place.get((run.place, run.seed))))
 
 
+def local_files(record: Record) -> set[str]:
+    """Those of a run's data files that a download would not stand in for."""
+    return {
+        file["file"] for file in record["origin"] if file["status"] in ("differs", "unverified", "resized")
+    }
+
+
 def difference(run: Run, earlier: Record, data: DataTask) -> str:
     if earlier["version"] != run.version:
         return f"{run.method} is now at version {run.version}, and was at {earlier['version']}"
     if earlier["data"] != run.data:
+        if local_files(earlier) & {file.name for file in data.files if file.status == "download"}:
+            return "they used local data files, which MARGINLAB_DATA or data_dir no longer leads to"
         return "the data, or how it is read, has changed" + f" (now {data.finding})" * bool(data.finding)
     if earlier["split"] != run.split:
         return "the choice of training rows has changed"
