@@ -1,5 +1,7 @@
 """What each rule of the workflow does. `python -m marginlab.jobs RULE NAME THREADS GPU` does it too."""
 
+import atexit
+import gc
 import os
 import sys
 import threading
@@ -11,6 +13,7 @@ from marginlab.study.running.host import limit_threads
 
 def run(rule: str, name: str = "", threads: int = 1, gpu: str = "none") -> None:
     """`name` is the job's file among the tasks. A job loads only the libraries that it needs."""
+    atexit.register(gc.freeze)  # or Python would walk all the libraries' objects as it ends
     if rule in ("train", "check_own_code"):
         limit_threads(threads)
     with exit_on_user_error():
