@@ -42,5 +42,7 @@ lint: $(READY)
 $(READY): pyproject.toml envs/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "marginlab needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --disable-pip-version-check --requirement envs/requirements.txt --editable .
+	.venv/bin/python -m pip install --disable-pip-version-check --no-compile --requirement envs/requirements.txt --editable .
+	@# pip would compile on one core. Some packages hold files for later Pythons, which fail to compile.
+	.venv/bin/python -W ignore -m compileall -qq -j 0 -x '/tests?/' .venv/lib src || true
 	touch $@

@@ -6,6 +6,11 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_collection_modifyitems(items):
+    """The workflow's tests are the longest, and at the end they would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data sets beside the checkout."""
