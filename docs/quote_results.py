@@ -253,6 +253,7 @@ _QUOTES: dict[str, Callable[[], str]] = {
     "mean-gains": _report_table("mnist.gains"),
     "mnist-offset": _mnist_offset,
     "mnist-decay": _decay,
+    "cifar10-sample": _report_table("cifar10-sample.published"),
     **{name: _report_table(f"_{name}") for name in ("agreement", "different", "claims.nets", "claims.gamm")},
 }
 
