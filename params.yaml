@@ -149,17 +149,20 @@ studies:
         datasets: [usps, letter, ijcnn1]
         # A search on the default 5,000 rows is too small for the RBF-SVM on ijcnn1.
         methods: &four [linear-svm, {method: rbf-svm, repeats: 1, baselines: {tuning_rows: 15000}}, amm, gamm]
+        against: amm
         repeats: 10
       rcv1:
         title: Sparse text
         datasets: [rcv1]
         methods: *four
+        against: amm
         repeats: 10
         svm: {epochs: 5}
       mnist8m:
         title: Eight million digits
         datasets: [mnist8m]
         methods: *four
+        against: amm
         repeats: 10
         svm: {epochs: 1}
 
@@ -217,13 +220,13 @@ studies:
           # Tuned GAMM may choose its scaling, so its rival runs both ways.
           - &rbf {method: rbf-svm, repeats: 1, baselines: {scale: true, tuning_rows: 15000}}
           - {method: rbf-svm, name: rbf-unscaled, repeats: 1, baselines: {tuning_rows: 15000}}
-        against: gamm-tuned
+        against: [gamm, gamm-tuned]
         repeats: 10
       tuned-boards:
         title: Tuned GAMM on checkerboards
         datasets: [checkerboard]
         methods: [linear-svm, amm, gamm, *averaged, gamm-tuned, *rbf]
-        against: gamm-tuned
+        against: [gamm, gamm-tuned]
         sweep: {pattern: [4x4, 5x5]}
         repeats: 10
       why-lm: &why-lm
@@ -303,7 +306,7 @@ studies:
             nets: &best {epochs: 800, schedule: cosine, learning_rate: 0.003, elastic: 0.04}
           - {method: mh+aug, name: best without lm, repeats: 5, nets: *best}
           - {method: mh+aug+lm, name: best without elastic, repeats: 5, nets: {<<: *best, elastic: 0}}
-        against: best
+        against: [paper's best, best]
         split: {kind: first}
         sweep: {percent: [1]}
         repeats: 10

@@ -3,6 +3,8 @@
 import importlib
 import re
 import runpy
+import shutil
+import subprocess
 import zipfile
 from dataclasses import replace
 
@@ -16,6 +18,7 @@ from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.archive_plan import archive_plan
 from marginlab.study.store.export_file import opened_export
 from marginlab.study.store.imports import import_runs
+from marginlab.study.store.records import write_record
 from tests.support import ROOT
 
 PUBLISHED = ROOT / "reports/published"
@@ -62,6 +65,29 @@ def test_the_setup_describes_the_shipped_runs_of_every_release(here):
         )
         plan = archive_plan(paper_on(export.pins), export)
     assert {run.settings["optimizer"] for run in plan.runs.values() if run.family == "nets"} == {"adamw"}
+
+
+def test_the_shipped_runs_tell_augmentation_and_the_margin_term_from_dropout(here):
+    with opened_export(PUBLISHED / "runs.zip") as export:
+        plan = paper_on(export.pins).of_experiment("mnist")
+        for record in export.records:
+            if record["id"] in {run for cell in plan.experiments[0].cells[:16] for run in cell.runs}:
+                write_record(record)
+    (contest,) = next(load_results(plan).grids()).contests()
+    cells = {each.cell.method: each for each in contest.results}
+    assert contest.beats(cells["ce+aug+lm-0.001"], cells["ce+do"])
+    assert len(contest.level_with_best) <= 3
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_the_shipped_report_is_laid_out_like_a_paper():
+    text = subprocess.check_output(["pdftotext", "-layout", PUBLISHED / "report.pdf", "-"], text=True)
+    first, *others = text.split("\f")
+    assert [page.split()[0] for page in others[:14]].count("Appendix") == 1
+    assert all(
+        words in first for words in ("claims about margin-bound nets", "claims about GAMM", "Figure 1")
+    )
+    assert re.search(r"Method +1% +5% +10% +20% +40% +60% +80% +100%\n", others[0])
 
 
 def test_the_docs_quote_the_summaries():

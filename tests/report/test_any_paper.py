@@ -10,8 +10,12 @@ from scipy import stats
 
 from marginlab._errors import InputError
 from marginlab.report.analysis.results import load_results
-from marginlab.report.rendering.agreement import agreement_section, published_sources, published_tables
-from marginlab.report.rendering.charts import agreement_chart, charts
+from marginlab.report.rendering.agreement import (
+    different_table,
+    published_sources,
+    published_tables,
+)
+from marginlab.report.rendering.charts import agreement_chart, means_chart
 from marginlab.report.rendering.controls import control_tables
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.render import write_report
@@ -116,7 +120,7 @@ def test_the_verdicts_reach_the_summary_and_the_table(results_with):
     assert float(gamm["difference_low"]) == pytest.approx(exact.low - 4.125, rel=1e-5)
     (table,) = published_tables(next(results.grids()), results)
     assert [row[4] for row in table.rows] == ["agrees", "worse"]
-    (picture,) = charts(next(results.grids()), results, Page.of(results.output))
+    (picture,) = means_chart(next(results.grids()), results, Page.of(results.output))
     assert "published means" in picture.caption
     assert list(published_sources(results)) == ["The published figures for “e” are those in theirs.csv."]
 
@@ -137,7 +141,7 @@ def test_each_metric_has_its_own_verdict_table_and_figure(results_with):
     assert (loss.name, accuracy.name) == ("e.published", "e.published.accuracy")
     assert loss.rows[0][3].startswith("9.125") and loss.rows[0][4::2] == ["better", "0.050"]
     assert accuracy.rows[0][4::2] == ["worse", "0.25"]
-    assert "in percent" not in next(agreement_section(results)).tables[1].caption
+    assert "in percent" not in next(different_table(results)).caption
     pictures = agreement_chart(results, Page.of(results.output))
     assert [picture.name for picture in pictures] == ["_agreement.log_loss", "_agreement"]
 

@@ -8,7 +8,7 @@ from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.render import write_report
 from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.table_files import table_markdown
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from tests.support import BOARD, MACHINES, read_csv, settings_with
 
 NAMES = [
@@ -32,14 +32,13 @@ def pdf_text(path):
 
 def test_a_table_in_latex_and_markdown(results_with):
     results = results_with(settings_with(e=MACHINES | {"title": "Boards"}), {"amm": [10, 12], "gamm": [1, 2]})
-    (table,) = main_tables(next(results.grids()))
+    table = main_table(next(results.grids()))
     assert table_tex(table, Page()).splitlines() == [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}[!htbp]",
         r"\centering",
-        r"\caption{Boards: test error in percent. Mean $\pm$ standard deviation of n~=~2 runs, over the "
-        r"training seed alone. Bold: best; underlined: not significantly worse. Tests of runs without stored "
-        r"scores count only the seeds, and so hold for this test set only.}\label{tab:e}",
+        r"\caption{Boards: test error in percent, as mean $\pm$ standard deviation of 2 seeds. "
+        r"Bold: best; underlined: not significantly worse.}\label{tab:e}",
         r"\smallskip",
         r"\setlength{\tabcolsep}{5pt}",
         r"\begin{tabular}{@{}lr@{}}",

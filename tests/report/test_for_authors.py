@@ -12,7 +12,7 @@ from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.fonts import choose_fonts
 from marginlab.report.rendering.render import write_report
 from marginlab.report.rendering.summary import write_summary
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from marginlab.study import freshness
 from marginlab.study.store.failures import note_failure
 from tests.report.support import scores_of, train_and_report
@@ -68,7 +68,7 @@ def test_titles_a_transposed_table_and_decimals_that_suit_the_metric(results_wit
     )
     settings["studies"]["s"]["report"] = {"decimals": 1}
     results = results_with(settings, ERRORS, lambda run: scores_of("logits", 2, run.seed))
-    (table,) = main_tables(next(results.grids()))
+    table = main_table(next(results.grids()))
     assert table.header[1:] == ["AMM", "GAMM"] and [row[0] for row in table.rows] == ["The board", "other"]
     assert re.match(r"0\.\d{3}\b", table.rows[0][1])
 

@@ -4,7 +4,7 @@ import pytest
 
 from marginlab.report.rendering.document import Bold, Underlined
 from marginlab.report.rendering.render import write_report
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from marginlab.study import paths
 from tests.support import MACHINES, settings_with
 
@@ -31,7 +31,7 @@ def results_of(results_with):
     ],
 )
 def test_the_best_is_bold_and_those_tested_and_not_worse_are_underlined(results_of, errors, marks):
-    (table,) = main_tables(next(results_of(errors).grids()))
+    table = main_table(next(results_of(errors).grids()))
     assert [type(row[1]) for row in table.rows] == marks
     assert ("Bold: best" in table.caption) == (Bold in marks)
 
@@ -43,7 +43,7 @@ def test_a_poor_mean_is_not_bold_for_having_few_runs(results_of):
         "mm": [35],
         "linear-svm": [44, 47, 43, 45, 46, 44, 48, 45],
     }
-    (table,) = main_tables(next(results_of(errors).grids()))
+    table = main_table(next(results_of(errors).grids()))
     best, two_runs, one_run, beaten = (type(row[1]) for row in table.rows)
     assert (best, one_run, beaten) == (Bold, str, str) and two_runs is not Bold
 

@@ -7,13 +7,13 @@ from sklearn import metrics as sklearn_metrics
 
 from marginlab._errors import InputError
 from marginlab.report.analysis.confusion import confusions
-from marginlab.report.rendering.contrasts import contrast_tables
 from marginlab.report.rendering.document import Bold
-from marginlab.report.rendering.findings import opening
+from marginlab.report.rendering.gains import gain_tables
 from marginlab.report.rendering.heat_maps import confusion_parts
+from marginlab.report.rendering.opening import opening
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.summary import write_summary
-from marginlab.report.rendering.tables import further_metric_tables, main_tables
+from marginlab.report.rendering.tables import further_metric_tables, main_table
 from marginlab.study.metrics import Unavailable, check_metrics, confusion_counts, measure
 from marginlab.study.settings.output import METRICS
 from marginlab.study.store.scores import Scores
@@ -86,10 +86,11 @@ def test_classes_that_training_or_the_test_rows_lack():
 def test_the_first_metric_heads_the_tables_and_the_tests(results_with, first):
     results = results_with(study([first, "error"], against="amm"), ERRORS, gamm_is_skilled)
     (grid,) = results.grids()
-    (main,), (against,) = main_tables(grid), contrast_tables(grid, results)
+    main, (against, _) = main_table(grid), gain_tables(grid)
     assert [isinstance(row[1], Bold) for row in main.rows] == [False, True]
     assert float(against.rows[0][1].split()[0]) > 0
-    assert f"GAMM is best, with {'log loss' * (first == 'log_loss')}" in opening(results).points[0]
+    unit = "in log loss" if first == "log_loss" else "points"
+    assert f"GAMM beats AMM by {against.rows[0][1].split()[0]} {unit}" in opening(results).points[0]
     side_by_side, errors = further_metric_tables(grid)
     assert [[isinstance(text, Bold) for text in row[1:]] for row in side_by_side.rows] == [
         [False, True],
@@ -111,15 +112,15 @@ def test_the_summary_has_a_row_for_each_metric_and_says_where_one_is_unavailable
     ]
     each = [float(row["f1_macro"]) for row in read_csv("reports/s/runs.csv") if row["method"] == "gamm"]
     assert float(rows[4]["mean"]) == pytest.approx(np.mean(each), abs=1e-3) and min(each) > 90
-    (table,) = main_tables(next(results.grids()))
-    assert table.rows[0][1] == "unavailable" and "marginlab forget --without-scores" in table.caption
+    table = main_table(next(results.grids()))
+    assert table.rows[0][1] == "unavailable" and "marginlab forget --without-scores" in table.notes[-1]
     in_short = opening(results)
-    assert "marginlab forget --without-scores" in " ".join(in_short.paragraphs)
+    assert "marginlab forget --without-scores" in " ".join(in_short.notes)
     assert "among the methods that have this metric" in in_short.points[0]
 
 
-@pytest.mark.parametrize(("better", "best"), [(None, "GAMM"), ("lower", "GAMM"), ("higher", "AMM")])
-def test_an_own_metric_has_a_direction(results_with, own_metric, better, best):
+@pytest.mark.parametrize(("better", "verb"), [(None, "beats"), ("lower", "beats"), ("higher", "is behind")])
+def test_an_own_metric_has_a_direction(results_with, own_metric, better, verb):
     own_metric("return (scores.argmax(axis=1) != y_true).sum()")
     report = {"metrics": {"scoring:cost": {"better": better, "decimals": 1}}}
     results = results_with(study(["scoring:cost"], report), ERRORS, gamm_is_skilled)
@@ -128,20 +129,20 @@ def test_an_own_metric_has_a_direction(results_with, own_metric, better, best):
         [(each.predicted != each.y_true).sum() for each in stored]
     )
     in_short = opening(results)
-    assert f": {best} is best" in in_short.points[0]
-    assert not any("lower is taken to be better" in text for text in in_short.paragraphs)
+    assert f"GAMM {verb} AMM" in in_short.points[0]
+    assert not any("lower is taken to be better" in text for text in in_short.notes)
 
 
 def test_a_hit_rate_is_found_to_be_better_when_higher(results_with, own_metric):
     own_metric("return (scores.argmax(axis=1) == y_true).mean()")
     assert (
-        ": GAMM is best" in opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).points[0]
+        "GAMM beats AMM" in opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).points[0]
     )
 
 
 def test_a_metric_without_a_direction_is_named(results_with, own_metric):
     own_metric("return len(scores)")
-    paragraphs = opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).paragraphs
+    paragraphs = opening(results_with(study(["scoring:cost"]), ERRORS, gamm_is_skilled)).notes
     assert any("lower is taken to be better" in text for text in paragraphs)
 
 

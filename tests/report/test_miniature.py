@@ -108,9 +108,12 @@ def test_every_experiment_of_paper_runs_and_is_reported(here):
     page = (folder / "index.html").read_text()
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     assert "differ from the official ones" in page
-    assert "letter, 162 examples" in page
+    assert re.search(r">letter<.*>162<", page)
     assert not {row["verdict"] for row in rows} & {"agrees", "better", "worse"}
     assert "677,399 training rows are more than" in page
+    captions = re.findall(r"<figcaption><b>.*?</b> (.*)</figcaption>", page)
+    assert len(captions) > 50 and not [text for text in captions if text.count(". ") > 1]
+    assert page.count("are tested in pairs") == 1
     if shutil.which("pdflatex") and shutil.which("pdftotext"):
         assert "Provenance" in subprocess.check_output(["pdftotext", folder / "report.pdf", "-"], text=True)
 

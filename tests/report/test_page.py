@@ -11,7 +11,7 @@ from marginlab.report.analysis.labels import with_latex
 from marginlab.report.rendering.document import Bold, Table, Underlined
 from marginlab.report.rendering.latex import table_tex, tabular_tex
 from marginlab.report.rendering.page import Page
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from marginlab.study.settings.output import ReportSettings
 from tests.report.support import train_and_report
 from tests.support import MACHINES, NETS, settings_with
@@ -65,10 +65,15 @@ def test_a_table_takes_a_column_then_the_page_and_is_then_split():
     assert r"\begin{tabular}" in bare and r"\caption" not in bare and r"\begin{table" not in bare
 
 
+def test_a_wide_table_stays_in_one_piece_with_each_spread_below_its_mean():
+    tex = table_tex(numbers(11, heading="S"), TWO_COLUMNS)
+    assert tex.count(r"\toprule") == 1 and r"\textbf{0.10}\\$\pm$0.88" in tex
+
+
 def test_decimals(results_with):
     settings = settings_with(e=MACHINES)
     settings["studies"]["s"]["report"] = {"decimals": 1}
-    (table,) = main_tables(next(results_with(settings, {"amm": [1, 2.04], "gamm": [1, 2]}).grids()))
+    table = main_table(next(results_with(settings, {"amm": [1, 2.04], "gamm": [1, 2]}).grids()))
     assert [row[1] for row in table.rows] == ["1.5\u00a0±\u00a00.7"] * 2
     assert [type(row[1]) for row in table.rows] == [Underlined, Bold]
 

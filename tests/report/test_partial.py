@@ -4,10 +4,10 @@ import pytest
 
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.agreement import agreement_section
-from marginlab.report.rendering.controls import control_tables
+from marginlab.report.rendering.controls import control_sentences, control_tables
 from marginlab.report.rendering.macros import macros
 from marginlab.report.rendering.summary import write_summary
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from marginlab.study import paths
 from marginlab.study.running import train_job
 from marginlab.study.store.records import read_record, write_record
@@ -27,7 +27,7 @@ def study(partial=True, **choice):
 def shown(plan):
     results = load_results(plan)
     write_summary(results)
-    (table,) = main_tables(next(results.grids()))
+    table = main_table(next(results.grids()))
     return table.rows[0][1].replace("\u00a0", " "), read_csv("reports/s/summary.csv")[0]
 
 
@@ -81,9 +81,10 @@ def test_a_control_stands_beside_the_paper_and_counts_toward_nothing(here):
     results = load_results(plan)
     (section,) = agreement_section(results)
     assert section.tables[0].rows == [["e", "1", "1", "1", *section.tables[0].rows[0][4:]]]
+    (sentence,) = control_sentences(list(results.grids())[1], results)
     main, redrawn = (result.spread() for result in results.cells)
     published = results.all_comparisons[0].published.mean
-    assert f"lies {abs(redrawn.mean - published):.2f} points from" in section.paragraphs[-1]
-    assert f"a median of {redrawn.std / main.std:.1f}," in section.paragraphs[-1]
+    assert f"lies {abs(redrawn.mean - published):.2f} points from" in sentence
+    assert f"a median of {redrawn.std / main.std:.1f}," in sentence
     (table,) = control_tables(list(results.grids())[1], results)
     assert table.rows[0][-1].replace("−", "-").startswith(f"{redrawn.mean - main.mean:z.2f} (")

@@ -10,7 +10,7 @@ from marginlab.report.analysis import claims
 from marginlab.report.analysis.comparison import compare, figure_for
 from marginlab.report.analysis.results import load_results
 from marginlab.report.rendering.agreement import agreement_section, plane_tables
-from marginlab.report.rendering.charts import charts
+from marginlab.report.rendering.charts import means_chart
 from marginlab.report.rendering.page import Page
 from marginlab.study.planning.identity import data_id
 from tests.support import ROOT, plan_of, settings_with
@@ -109,7 +109,7 @@ def test_runs_on_the_unstandardised_weights_data_get_no_verdict(results_with):
 
 def test_the_published_curve_is_drawn_behind_ours(results_with):
     results = results_with(settings_with(e=WEIGHTS | {"sweep": {"features": [5, 50]}}), {"gamm": [7, 8]})
-    (picture,) = charts(next(results.grids()), results, Page.of(results.output))
+    (picture,) = means_chart(next(results.grids()), results, Page.of(results.output))
     behind = min(picture.figure.axes[0].lines, key=lambda line: line.get_zorder())
     assert behind.get_xydata().tolist() == [[5, 5.38], [50, 18.81]]
     assert "published means" in picture.caption

@@ -23,6 +23,10 @@ def ranked(results_with):
     return make
 
 
+def findings(results):
+    return rank_findings(results, results.plan.experiments[0])
+
+
 def boards(*changes):
     return {f"b{number}": BOARD | change for number, change in enumerate(changes)}
 
@@ -33,7 +37,7 @@ def test_one_training_file_with_several_test_files_is_one_data_set(here, ranked)
         (here / f"{name}.csv").write_text("x,label\n" + "".join(f"{x},{x > 0}\n" for x in values))
     results = ranked({name: {"path": "train.csv", "test_path": f"{name}.csv"} for name in "abc"})
     (ranks,) = results.ranks
-    assert ranks.means("error").tolist() == [[40, 38]] and rank_findings(results) == []
+    assert ranks.means("error").tolist() == [[40, 38]] and findings(results) == []
 
 
 @pytest.mark.parametrize(
@@ -47,7 +51,7 @@ def test_one_training_file_with_several_test_files_is_one_data_set(here, ranked)
 )
 def test_shared_training_rows_count_once(ranked, datasets, changes, count):
     results = ranked(datasets, **changes)
-    assert len(results.ranks[0].table) == count and rank_findings(results) == []
+    assert len(results.ranks[0].table) == count and findings(results) == []
 
 
 @pytest.mark.parametrize(("methods", "needed"), [(("amm", "gamm"), 6), (("mm", "amm", "gamm"), 7)])
@@ -56,8 +60,8 @@ def test_too_few_data_sets_give_ranks_and_no_finding(ranked, methods, needed):
     assert pairs * wilcoxon(np.arange(1.0, needed)) >= LEVEL
     seeds = [{"seed": seed} for seed in range(needed)]
     few = ranked(boards(*seeds[1:], {"seed": 1, "test": 99}), methods)
-    table, *_ = rank_parts(few.plan.experiments[0], few, Page())
-    assert rank_findings(few) == [] and table.rows[0][:2] == ["GAMM", "1.00"]
+    ((table, *_),) = rank_parts(few.plan.experiments[0], few, Page())
+    assert findings(few) == [] and table.rows[0][:2] == ["GAMM", "1.00"]
     assert f"{needed - 1} independent data sets (of {needed}," in table.caption
     assert f"needs at least {needed} " in table.caption and "Friedman" not in table.caption
-    assert "GAMM is best" in rank_findings(ranked(boards(*seeds), methods))[0]
+    assert "GAMM is best" in findings(ranked(boards(*seeds), methods))[0]

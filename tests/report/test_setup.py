@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from marginlab.report.rendering.findings import opening
+from marginlab.report.rendering.opening import opening
 from marginlab.report.rendering.setup import setup_section
 from tests.support import BOARD, MACHINES, NETS, settings_with
 
@@ -94,12 +94,15 @@ def test_each_swept_search_is_listed(setup_of):
 
 
 def test_only_data_sets_with_results_are_said_to_come_from_stored_runs(results_with):
-    datasets = {"kept": BOARD, "absent": BOARD | {"seed": 1}}
+    datasets = {"kept": {"source": "usps"}, "absent": {"source": "letter"}, "generated": BOARD}
     settings = settings_with(datasets, e=MACHINES | {"datasets": list(datasets)})
-    results = results_with(settings, lambda cell: [1, 2] if cell.dataset == "kept" else [])
+    results = results_with(settings, lambda cell: [] if cell.dataset == "absent" else [1, 2])
 
     def said(*borrowed):
-        paragraphs = opening(replace(results, plan=replace(results.plan, borrowed=borrowed))).paragraphs
+        paragraphs = opening(replace(results, plan=replace(results.plan, borrowed=borrowed))).notes
         return [text.partition(" come from")[0] for text in paragraphs if "come from stored runs" in text]
 
-    assert said("absent", "kept", "unused_module") == ["The results on kept"] and said("absent") == []
+    assert (
+        said("absent", "kept", "generated", "unused_module") == ["The results on kept"]
+        and said("absent") == []
+    )

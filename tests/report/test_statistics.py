@@ -19,9 +19,9 @@ from marginlab.report.analysis.statistics import (
 )
 from marginlab.report.rendering.agreement import published_tables
 from marginlab.report.rendering.claims import claims_section
-from marginlab.report.rendering.contrasts import contrast_tables
 from marginlab.report.rendering.correlations import bounds_section
-from marginlab.report.rendering.findings import answers, opening
+from marginlab.report.rendering.gains import gain_tables
+from marginlab.report.rendering.opening import opening
 from marginlab.report.rendering.summary import write_summary
 from marginlab.study.settings.output import METRICS
 from tests.support import MACHINES, NETS, read_csv, settings_with
@@ -82,14 +82,14 @@ def test_the_protocol_decides_what_is_comparable(results_with):
         (
             [9, 19.1, 28.9],
             "holds",
-            "GAMM is best, on this test set only, with 19.00% error, 1.00 points ahead",
+            "GAMM beats AMM by 1.00 points (0.75 to 1.25).",
         ),
         (
             [11, 21.1, 30.9],
             "fails",
-            ": AMM is best, on this test set only, with 20.00% error, 1.00 points ahead",
+            "GAMM is behind AMM by 1.00 points (0.75 to 1.25).",
         ),
-        ([29, 19, 9], "undecided", "GAMM and AMM cannot be told apart."),
+        ([29, 19, 9], "undecided", "GAMM is not shown to differ from AMM (1.00; −48.68 to 50.68)."),
     ],
 )
 def test_claims_and_answers_pair_by_seed(results_with, gamm, expected, sure):
@@ -97,8 +97,8 @@ def test_claims_and_answers_pair_by_seed(results_with, gamm, expected, sure):
     assert [(test.claim, outcome) for test, *_, outcome in judge(claims.tests_of(results))] == [
         ("gamm-beats-amm", expected)
     ]
-    (answer,) = answers(next(results.grids()))
-    assert sure in answer
+    in_short = opening(results)
+    assert sure in in_short.points[0] and "for its own test set only" in in_short.notes[-1]
 
 
 def test_holms_correction_spans_all_claims(results_with):
@@ -125,17 +125,14 @@ def test_lm_is_compared_with_the_same_net_without_it(results_with):
 
 
 def test_a_lead_of_a_few_test_rows_is_never_clear(results_with):
-    (answer,) = answers(
-        next(results_with(settings_with(e=MACHINES), {"amm": [2.5] * 2, "gamm": [2] * 2}).grids())
-    )
-    assert "cannot be told apart" in answer
+    (finding,) = opening(results_with(settings_with(e=MACHINES), {"amm": [2.5] * 2, "gamm": [2] * 2})).points
+    assert "GAMM is not shown to differ from AMM (0.50; no spread)" in finding
 
 
 def test_the_best_of_an_unfinished_field_is_qualified(results_with):
-    (answer,) = answers(
-        next(results_with(settings_with(e=MACHINES), {"amm": [None, 1], "gamm": [2, 3]}).grids())
-    )
-    assert "among the methods that finished" in answer
+    (finding,) = opening(results_with(settings_with(e=MACHINES), {"amm": [None, 1], "gamm": [2, 3]})).points
+    assert "among the methods that finished" in finding
+    assert finding.endswith("The baseline, AMM, has no result (diverged 1/2).")
 
 
 def test_the_lm_claim_covers_every_swept_data_set(results_with):
@@ -169,7 +166,10 @@ def test_bounds_are_ranked_across_and_within_methods(results_with):
     errors = {
         name: [start + seed for seed in range(5)] for name, start in (("ce", 0), ("mh", 10), ("mh+do", 20))
     }
-    results = results_with(settings_with(e=NETS | {"methods": list(errors), "repeats": 5}), errors)
+    settings = settings_with(e=NETS | {"methods": list(errors), "repeats": 5})
+    assert not list(bounds_section(results_with(settings, errors)))
+    settings["studies"]["s"]["report"] = {"claims": True}
+    results = results_with(settings, errors)
     for record in results.records.values():
         error = record["metrics"]["error"]
         record["metrics"] |= {"capacity": error - 2 * record["seed"], "radius2": -error, "vc_dimension": 85}
@@ -183,11 +183,11 @@ def test_gains_over_named_methods_are_paired_and_corrected(results_with):
     errors = {"amm": [10, 20, 30, 40], "gamm": [9, 18, 27, 36], "mm": [10, 21, 29, 40]}
     experiment = MACHINES | {"methods": list(errors), "repeats": 4, "against": ["amm", "gamm"]}
     results = results_with(settings_with(e=experiment), errors)
-    (table,) = contrast_tables(next(results.grids()), results)
+    table, _ = gain_tables(next(results.grids()))
     p = stats.ttest_rel(errors["amm"], errors["gamm"]).pvalue
-    assert "Holm's correction over all pairs" in table.caption
-    assert table.rows[1] == ["GAMM", "2.50 (0.45 to 4.55)", table.rows[0][4], "–", "–"]
-    assert float(table.rows[1][2]) >= 2 * p
+    # The baseline's family has two tests, where there are three pairs.
+    assert table.rows[1] == ["GAMM", "2.50 (0.45 to 4.55)", f"{2 * p:.3f}", "–", "–"]
+    assert table.rows[0][4] == table.rows[1][2]
 
 
 @pytest.mark.parametrize(
@@ -223,17 +223,6 @@ def test_steadiness_is_judged_only_at_one_strength_of_lm(results_with, alphas, j
     assert tested == {"lm-helps"} | ({"lm-near-1", "lm-steadies"} if judged else set())
 
 
-def test_answers_name_their_experiment_where_two_share_a_data_set(results_with):
-    errors = {"amm": [9, 8], "gamm": [2, 3], "mm": [5, 6]}
-    (alone,) = opening(results_with(settings_with(a=MACHINES), errors)).points
-    both = settings_with(a=MACHINES | {"title": "One"}, b=MACHINES | {"title": "Two", "methods": ["mm"]})
-    assert alone.startswith("board, ")
-    assert [point[:10] for point in opening(results_with(both, errors)).points] == [
-        "One (board",
-        "Two (board",
-    ]
-
-
 def test_welchs_test_is_scipys():
     first, second = np.random.default_rng(0).normal(size=5), np.random.default_rng(1).normal(1, 3, size=10)
     ours = welch(spread(first.tolist()), spread(second.tolist()))
@@ -261,7 +250,7 @@ def test_the_verdict_reaches_the_summary_the_table_and_the_opening(results_with)
     assert [float(gamm[key]) for key in ("difference", "p_value")] == pytest.approx([-2.98, p], rel=1e-4)
     (table,) = published_tables(next(results.grids()), results)
     assert table.rows[1][3] == "better"
-    (counts,) = (paragraph for paragraph in opening(results).paragraphs if "Against the papers" in paragraph)
+    (counts,) = (paragraph for paragraph in opening(results).notes if "a published one" in paragraph)
     assert "0 shown to agree, 1 better, 0 worse and 1 open" in counts
 
 

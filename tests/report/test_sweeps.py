@@ -4,15 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from marginlab.report.rendering.charts import charts
-from marginlab.report.rendering.contrasts import contrast_tables
+from marginlab.report.rendering.charts import means_chart
 from marginlab.report.rendering.document import Bold
-from marginlab.report.rendering.findings import opening
+from marginlab.report.rendering.gains import gain_tables
 from marginlab.report.rendering.heat_maps import sweep_heat_maps
 from marginlab.report.rendering.macros import macros
+from marginlab.report.rendering.opening import opening
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.summary import write_summary
-from marginlab.report.rendering.tables import main_tables
+from marginlab.report.rendering.tables import main_table
 from tests.support import MACHINES, read_csv, settings_with
 
 
@@ -39,7 +39,7 @@ def means(table):
 
 
 def test_two_keys_give_a_grid_with_the_size_across(crossed):
-    (table,) = main_tables(crossed()[1])
+    table = main_table(crossed()[1])
     assert table.header == ["Method", "clone_prob", "100", "200"]
     assert means(table) == [
         ["AMM", "–", "20.00", "10.00"],
@@ -77,26 +77,24 @@ def test_a_result_is_found_by_its_values_or_its_setting(crossed):
 
 def test_the_answer_names_the_setting_and_warns_of_picking_it(crossed):
     in_short = opening(crossed()[0])
-    assert (
-        "GAMM (clone_prob = 0.3) is best, on this test set only, with 7.00% error, 3.00 points"
-        in in_short.points[1]
-    )
-    assert "flatters" in in_short.paragraphs[-1]
+    (finding,) = in_short.points
+    assert "With 200 examples, GAMM (clone_prob = 0.3) still leads by 3.00 points" in finding
+    assert "flatters" in in_short.notes[-1]
 
 
 def test_a_method_meets_each_setting_of_its_rival(crossed):
-    results, grid = crossed(against="gamm")
-    (table,) = contrast_tables(grid, results)
+    _, grid = crossed(against="gamm")
+    table, _ = gain_tables(grid)
     assert [row[:4] for row in means(table)[:2]] == [
         ["100", "AMM", "0.1", "−1.00"],
         ["100", "AMM", "0.3", "−3.00"],
     ]
-    assert "Holm's correction over all pairs" in table.caption
+    assert "Holm's correction" in table.caption
 
 
 def test_a_third_key_adds_rows_and_results_compete_only_on_the_same_data(crossed):
     _, grid = crossed({"noise": [0, 0.2], "svm.clone_prob": [0.1, 0.3], "count": [100, 200]})
-    (table,) = main_tables(grid)
+    table = main_table(grid)
     assert table.header == ["Method", "noise", "clone_prob", "100", "200"]
     assert [row for row in means(table) if row[-1].endswith("*")] == [
         ["GAMM", "0", "0.3", "17.00*", "7.00*"],
@@ -107,6 +105,6 @@ def test_a_third_key_adds_rows_and_results_compete_only_on_the_same_data(crossed
 
 def test_too_many_lines_give_way_to_each_methods_best_setting(crossed):
     results, grid = crossed({"svm.clone_prob": [n / 20 for n in range(1, 12)], "count": [100, 200]})
-    (picture,) = charts(grid, results, Page())
+    (picture,) = means_chart(grid, results, Page())
     names = [" ".join(text.get_text().split()) for text in picture.figure.legends[0].get_texts()]
     assert names == ["AMM", "GAMM (clone_prob = 0.55)"] and "at its best setting" in picture.caption

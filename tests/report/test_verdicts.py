@@ -8,7 +8,8 @@ from benchmarks import verdicts
 from marginlab.report.analysis.estimates import difference
 from marginlab.report.analysis.results import load_results
 from marginlab.report.analysis.statistics import friedman, holm
-from marginlab.report.rendering.findings import opening
+from marginlab.report.rendering.findings import enough_labels
+from marginlab.report.rendering.opening import opening
 from marginlab.report.rendering.render import write_report
 from marginlab.report.rendering.summary import write_summary
 from marginlab.report.rendering.tables import bold_places
@@ -20,10 +21,17 @@ ERROR = METRICS["error"]
 FOLDED = {"datasets": ["digits"], "methods": ["amm", "gamm"], "folds": 5, "repeats": 2}
 
 
-@pytest.mark.parametrize("design", verdicts.DESIGNS)
+@pytest.mark.parametrize("design", [name for name in verdicts.DESIGNS if not name.startswith("16")])
 def test_equal_classifiers_are_seldom_called_different_and_a_wide_gap_is_found(design):
-    assert sum(verdicts.rate(design, seeded, 1, 100)[0] for seeded in (True, False)) / 2 <= 0.08
-    assert verdicts.rate(design, True, 0.3, 20)[0] >= 0.9
+    assert sum(verdicts.rates(design, seeded, 1, 100).in_either for seeded in (True, False)) / 2 <= 0.08
+    # Two draws leave one degree of freedom, with which no test is sure to find anything.
+    assert verdicts.rates(design, True, 0.3, 20).found >= (0.5 if design == "drawn anew, 2 seeds" else 0.9)
+
+
+def test_sixteen_methods_with_two_seeds_lend_each_other_their_variance():
+    design = "16 methods, no scores, 2 seeds"
+    assert verdicts.rates(design, True, 1, 25).in_either <= 0.08
+    assert verdicts.rates(design, True, 0, 10).found >= 0.9
 
 
 def test_folds_get_the_corrected_resampled_t_test(results_with):
@@ -99,7 +107,10 @@ def test_random_labels_have_no_winner_and_no_advice(here, shared):
         plan := plan_of(settings_with({"n": {"path": str(shared / "inputs/noise_study.csv")}}, e=experiment))
     )
     points = opening(load_results(plan)).points
-    assert len(points) == 3 and all("beat always answering the largest class" in each for each in points)
+    assert [each.text for each in points] == [
+        "No method is shown to beat always answering the largest class."
+    ]
+    assert not list(enough_labels(next(load_results(plan).grids())))
 
 
 def test_folds_share_their_rows_among_methods_and_test_each_row_once(here):

@@ -104,6 +104,10 @@ class Paper(ABC):
         """Those of its claims that these cells, which are whole and of its methods, bear on."""
 
     @abstractmethod
+    def proposes(self, ours: Ours) -> bool:
+        """Whether the cell's method is the paper's own idea, and not one of its baselines."""
+
+    @abstractmethod
     def gains(self, cells: Sequence[Ours]) -> dict[str, Terms]:
         """What its ideas add to their predecessors, among cells on the same training rows."""
 

@@ -100,6 +100,9 @@ class GammPaper(Paper):
                 else:
                     yield from _lead_tests(gamm, lines)
 
+    def proposes(self, ours: Ours) -> bool:
+        return ours.runs[0].method in _PREDECESSORS
+
     def gains(self, cells: Sequence[Ours]) -> dict[str, Terms]:
         firsts: dict[str, Ours] = {}
         for ours in cells:

@@ -74,6 +74,9 @@ class NetsPaper(Paper):
                 yield from _bound_tests(dataset, pairs)
             yield from _dropout_tests(dataset, _with_and_without(nets, ("dropout",)))
 
+    def proposes(self, ours: Ours) -> bool:
+        return all(_switches(ours, _LM))
+
     def gains(self, cells: Sequence[Ours]) -> dict[str, Terms]:
         return {"lm over no lm": mean_difference(_with_and_without(cells, _LM))}
 

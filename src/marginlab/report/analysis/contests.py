@@ -1,13 +1,14 @@
-"""Every pair of methods on the same data, tested. Underlining and the summary follow from these alone."""
+"""Every pair of methods in one column of a table, tested. The table's marks follow from these alone."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
+from marginlab.report.analysis.baseline import Lead, SameData, runs_of
 from marginlab.report.analysis.cells import CellResult
-from marginlab.report.analysis.estimates import difference, estimate
-from marginlab.report.analysis.statistics import LEVEL, Interval, holm
+from marginlab.report.analysis.estimates import Estimate, difference, estimate
+from marginlab.report.analysis.statistics import LEVEL, holm
 from marginlab.study.settings.output import METRICS, Metric
 
 
@@ -17,49 +18,62 @@ class Duel:
 
     method: CellResult
     against: CellResult
-    difference: Interval
+    difference: Estimate
     adjusted_p: float
+    is_with_baseline: bool
 
 
 @dataclass(frozen=True)
 class Contest:
-    """`results` are on the same data, and in the table's order. Holm's correction covers all their pairs."""
+    """`results` are in the table's order.
+
+    Holm's correction covers all their pairs, but a pair with the baseline keeps its own family's p-value.
+    """
 
     results: list[CellResult]
-    metric: Metric
+    same_data: SameData
+
+    @property
+    def metric(self) -> Metric:
+        return self.same_data.metric
 
     @cached_property
     def duels(self) -> list[Duel]:
-        rivals, tested = self.results[0].experiment.against, {}
+        experiment, tested = self.results[0].experiment, {}
+        rivals = [experiment.baseline, *experiment.against]
+
+        def seniority(result: CellResult) -> int:
+            return rivals.index(result.cell.method) if result.cell.method in rivals else len(rivals)
+
         # The same runs may fill several rows, and that is one test.
-        for pair in combinations(
-            {tuple(each.cell.runs): each for each in reversed(self.results)}.values(), 2
-        ):
-            pair = pair[::-1] if pair[0].cell.method in rivals and pair[1].cell.method not in rivals else pair
-            if found := difference(*pair, self.metric):
-                tested[pair] = found
-        adjusted = holm([found.p for found in tested.values()])
-        return [Duel(*pair, found, p) for (pair, found), p in zip(tested.items(), adjusted, strict=True)][
-            ::-1
-        ]
+        distinct = {tuple(each.cell.runs): each for each in reversed(self.results)}
+        for pair in combinations(distinct.values(), 2):
+            method, against = sorted(pair, key=seniority, reverse=True)
+            if found := difference(method, against, self.metric, self.same_data.prior):
+                tested[method, against] = found
+        duels = []
+        for (pair, found), p in zip(tested.items(), holm([each.p for each in tested.values()]), strict=True):
+            own_p = self.same_data.corrected_p(*pair)
+            duels.append(Duel(*pair, found, p if own_p is None else own_p, own_p is not None))
+        return duels[::-1]
 
     @cached_property
-    def _by_runs(self) -> dict[tuple[str, str], Duel]:
-        return {(duel.method.cell.runs[0], duel.against.cell.runs[0]): duel for duel in self.duels}
+    def _leads(self) -> dict[tuple[str, ...], Lead]:
+        leads = {}
+        for duel in self.duels:
+            lead = Lead(duel.difference, duel.adjusted_p)
+            lead = lead if self.metric.higher_is_better else lead.negated()
+            leads[runs_of(duel.method, duel.against)] = lead
+            leads[runs_of(duel.against, duel.method)] = lead.negated()
+        return leads
 
-    def lead(self, first: CellResult, second: CellResult) -> tuple[Interval, float] | None:
-        """By how much `first` is better, and the corrected p-value."""
-        key = first.cell.runs[0], second.cell.runs[0]
-        if not (duel := self._by_runs.get(key) or self._by_runs.get(key[::-1])):
-            return None
-        found = duel.difference
-        if (key in self._by_runs) != self.metric.higher_is_better:
-            found = Interval(-found.mean, -found.high, -found.low, found.p, found.n, found.test)
-        return found, duel.adjusted_p
+    def lead(self, first: CellResult, second: CellResult) -> Lead | None:
+        """By how much `first` is better. None if they could not be tested."""
+        return self._leads.get(runs_of(first, second))
 
     def beats(self, first: CellResult, second: CellResult) -> bool:
         found = self.lead(first, second)
-        return bool(found and found[0].mean > 0 and found[1] < LEVEL)
+        return bool(found and found.is_win)
 
     @cached_property
     def best(self) -> list[CellResult]:
@@ -87,7 +101,7 @@ class Contest:
     def _was_tested(self, first: CellResult, second: CellResult) -> bool:
         """A difference without any spread has no interval, and no gap could make it significant."""
         found = self.lead(first, second)
-        return found is not None and not math.isnan(found[0].low)
+        return found is not None and not math.isnan(found.size.low)
 
     @cached_property
     def beats_guessing(self) -> bool | None:

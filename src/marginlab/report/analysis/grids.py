@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from marginlab.report.analysis.baseline import Lead, SameData
 from marginlab.report.analysis.cells import CellResult, metric_names
 from marginlab.report.analysis.contests import Contest
 from marginlab.report.analysis.labels import short_key, value_label
@@ -80,15 +81,14 @@ class Grid:
 
     @cached_property
     def cells(self) -> dict[Place, CellResult]:
-        affected = {key: self._affected_by(key) for key in self.row_keys}
         cells: dict[Place, CellResult] = {}
         for result in self.results:
             cell = result.cell
             values = tuple(
-                spell(cell.values[key]) if affected[key] & {cell.method, *self.tied} else None
+                spell(cell.values[key]) if self._affected[key] & {cell.method, *self.tied} else None
                 for key in self.row_keys
             )
-            cells.setdefault((Row(cell.method, values), self._column(result)), result)
+            cells.setdefault((Row(cell.method, values), self.column_of(result)), result)
         if not self.row_keys:
             return cells
         columns, methods = _order(column for _, column in cells), _order(row.method for row, _ in cells)
@@ -148,7 +148,8 @@ class Grid:
         """Among the places of a ranking."""
         metric, wanted = metric or self.metric, frozenset(places)
         if (key := (wanted, metric.name)) not in self._contests:
-            self._contests[key] = Contest([r for place, r in self.cells.items() if place in wanted], metric)
+            results = [result for place, result in self.cells.items() if place in wanted]
+            self._contests[key] = Contest(results, self.same_data(metric)[self.data_of(results[0])])
         return self._contests[key]
 
     def contests(self, metric: Metric | None = None) -> list[Contest]:
@@ -157,6 +158,51 @@ class Grid:
     @cached_property
     def _contests(self) -> dict[tuple[frozenset[Place], str], Contest]:
         return {}
+
+    def data_of(self, result: CellResult) -> tuple[str, ...]:
+        """Equal for the results on the same training and test rows."""
+        return result.cell.dataset, *(spell(result.cell.values[key]) for key in self.data_keys)
+
+    def same_data(self, metric: Metric | None = None) -> dict[tuple[str, ...], SameData]:
+        """In the table's order, by `data_of`."""
+        metric = metric or self.metric
+        if metric.name not in self._same_data:
+            groups = defaultdict(list)
+            for result in self.results:
+                groups[self.data_of(result)].append(result)
+            self._same_data[metric.name] = {
+                data: SameData(results, self.baselines, metric) for data, results in groups.items()
+            }
+        return self._same_data[metric.name]
+
+    @cached_property
+    def _same_data(self) -> dict[str, dict[tuple[str, ...], SameData]]:
+        return {}
+
+    @cached_property
+    def baselines(self) -> dict[CellResult, CellResult]:
+        """Each result's baseline, at the same setting. A lone method is set against its own first setting."""
+        is_alone = len({result.cell.method for result in self.results}) == 1
+
+        def place(result: CellResult) -> tuple[str, ...]:
+            return self.data_of(result) if is_alone else (result.cell.dataset, result.cell.setting)
+
+        own = (result for result in reversed(self.results) if result.cell.method == self.experiment.baseline)
+        found = {place(result): result for result in own}
+        return {result: found[place(result)] for result in self.results if found[place(result)] is not result}
+
+    def gains(self, metric: Metric | None = None) -> dict[CellResult, Lead]:
+        """Over the baseline, for the results that can be tested against it."""
+        return {r: lead for each in self.same_data(metric).values() for r, lead in each.gains.items()}
+
+    def name_of(self, result: CellResult) -> str:
+        """Its method, with the swept values that affect it and not the data."""
+        values = [
+            f"{short_key(key, self.experiment.axes)} = {value_label(key, spell(result.cell.values[key]))}"
+            for key in self.experiment.axes
+            if key not in self.data_keys and result.cell.method in self._affected[key]
+        ]
+        return result.label + (f" ({', '.join(values)})" if values else "")
 
     def ranked(self, places: Iterable[Place], metric: Metric | None = None) -> list[Place]:
         """Those that have the metric, best first."""
@@ -174,7 +220,7 @@ class Grid:
     def _data_values(self, row: Row) -> list[str | None]:
         return [value for key, value in zip(self.row_keys, row.values, strict=True) if key in self.data_keys]
 
-    def _column(self, result: CellResult) -> str:
+    def column_of(self, result: CellResult) -> str:
         if self.axis is None:
             return result.cell.dataset
         return spell(result.cell.values[self.axis]) if self.row_keys else result.cell.setting
@@ -186,6 +232,10 @@ class Grid:
             others = (spell(value) for other, value in result.cell.values.items() if other != key)
             lines[result.cell.method, *others].append(result)
         return iter(lines.values())
+
+    @cached_property
+    def _affected(self) -> dict[str, set[str]]:
+        return {key: self._affected_by(key) for key in self.experiment.axes}
 
     def _affected_by(self, key: str) -> set[str]:
         return {

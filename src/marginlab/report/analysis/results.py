@@ -6,6 +6,7 @@ from functools import cached_property
 
 from marginlab.report.analysis.cells import CellResult, metric_names
 from marginlab.report.analysis.comparison import Comparison, comparisons_of
+from marginlab.report.analysis.effects import Effects, effects_of
 from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.ranks import Ranks, ranks_of
 from marginlab.study.metrics import Unavailable, direction, measure
@@ -48,6 +49,11 @@ class Results:
             for name in metric_names(each)
             for ranks in ranks_of([r for r in self.cells if r.experiment is each], self.output.metric(name))
         ]
+
+    @cached_property
+    def effects(self) -> dict[str, Effects | None]:
+        """By the name of each grid."""
+        return {grid.name: effects_of(grid) for grid in self.grids()}
 
     @cached_property
     def method_names(self) -> list[str]:

@@ -27,6 +27,7 @@ _TESTS = (
     "test",
     "n",
     "against_setting",
+    "family",
 )
 _RANKS = ("mean_rank", "friedman_p", "datasets", "wins", "ties", "losses")
 _HISTORY = ("imported_from", "adopted_from")
@@ -90,6 +91,7 @@ def comparison_rows(results: Results) -> FlatTable:
                     found.test,
                     found.n,
                     rival.setting,
+                    "baseline" if duel.is_with_baseline else "all pairs",
                 )
                 rows.append(place(duel.method) | dict(zip(_TESTS, values, strict=True)))
     for ranks in results.ranks:
@@ -106,6 +108,7 @@ def comparison_rows(results: Results) -> FlatTable:
                 "Wilcoxon across data sets",
                 len(ranks.table),
                 rival.setting,
+                "all pairs",
             )
             rows.append(place(first) | {"dataset": None} | dict(zip(_TESTS, values, strict=True)))
     return FlatTable([*_PLACE[:2], "setting", "metric", "method", *_TESTS[1:]], rows)

@@ -57,9 +57,15 @@ def differences(first: BySeed, second: BySeed) -> dict[int, float]:
     return {seed: first[seed] - second[seed] for seed in first if seed in second}
 
 
-def variance_of_mean(values: Sequence[float], overlap: float = 0.0) -> Variance:
-    """`overlap` is test rows over training rows: Nadeau and Bengio's correction for runs that share rows."""
-    return Variance(statistics.variance(values) * (1 / len(values) + overlap), len(values) - 1)
+def variance_of_mean(values: Sequence[float]) -> Variance:
+    return Variance(statistics.variance(values) / len(values), len(values) - 1)
+
+
+def combined(sources: Sequence[Variance]) -> Variance:
+    """Their sum, with Satterthwaite's degrees of freedom."""
+    if (variance := sum(each.value for each in sources)) < NO_VARIANCE:
+        return Variance(0, 1)
+    return Variance(variance, variance**2 / sum(each.value**2 / each.freedom for each in sources))
 
 
 def variance_of_sum(parts: np.ndarray) -> Variance:
@@ -70,12 +76,12 @@ def variance_of_sum(parts: np.ndarray) -> Variance:
 def interval(
     mean: float, sources: Sequence[Variance], n: int, against: float = 0.0, level: float = LEVEL
 ) -> Interval:
-    """Student's, with Satterthwaite's degrees of freedom for the sum of the sources."""
+    """Student's, for the sum of the sources."""
     from scipy.special import stdtr, stdtrit
 
-    if (variance := sum(each.value for each in sources)) < NO_VARIANCE:
+    variance, freedom = combined(sources)
+    if not variance:
         return Interval(mean, math.nan, math.nan, 1.0, n)
-    freedom = variance**2 / sum(each.value**2 / each.freedom for each in sources)
     half = float(stdtrit(freedom, 1 - level / 2)) * math.sqrt(variance)
     p = 2 * float(stdtr(freedom, -abs(mean - against) / math.sqrt(variance)))
     return Interval(mean, mean - half, mean + half, p, n)

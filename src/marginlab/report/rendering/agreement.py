@@ -16,15 +16,14 @@ from marginlab.report.analysis.grids import Grid, Place
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Spread
 from marginlab.report.rendering.beside import comparisons_by_table, published_decimals, published_text
-from marginlab.report.rendering.controls import control_sentences
 from marginlab.report.rendering.document import Bold, Chapter, Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
+    as_means,
     cell_text,
     fixed,
     measured,
     plus_minus,
-    repeats_note,
     with_interval,
 )
 from marginlab.report.rendering.tables import cell_table
@@ -66,9 +65,9 @@ def published_sources(results: Results) -> Iterator[str]:
 def agreement_sentences(results: Results) -> Iterator[str]:
     if verdicts := tally(results.all_comparisons):
         yield (
-            f"Against the papers, over {count_of(verdicts.total(), 'comparable result')}: "
-            f"{verdicts['agrees']} shown to agree, {verdicts['better']} better, {verdicts['worse']} worse "
-            f"and {verdicts['open']} open."
+            f"{count_of(verdicts.total(), 'result')} can be set beside a published one: "
+            f"{verdicts['agrees']} shown to agree, {verdicts['better']} better, {verdicts['worse']} "
+            f"worse and {verdicts['open']} open."
         )
 
 
@@ -91,18 +90,20 @@ def _published_table(grid: Grid, kind: str, metric: Metric, known: dict[Place, C
         ]
         for place, found in compared.items()
     }
-    caption = f"{grid.title}: {measured(metric)}, beside the published figure. {repeats_note(grid)} "
-    caption += _rule(compared.values())
+    caption = f"{grid.title}: {measured(metric)}, {as_means(grid)}, beside the published figure."
+    if tested:
+        caption += " The difference is ours minus theirs, with Welch's 90% interval."
+    notes = []
     if any(found.wide for found in compared.values()):
-        caption += f" †: our spread is over {WIDE_SPREAD} times the published one."
+        notes.append(f"† Our spread is over {WIDE_SPREAD} times the published one.")
     if differences := dict.fromkeys(text for found in compared.values() for text in found.differences):
-        caption += f" Where not comparable: {'; '.join(differences)}."
+        notes.append(f"Where not comparable: {'; '.join(differences)}.")
     if left_out := len(known) - len(compared):
-        caption += f" Not run, and so left out: {count_of(left_out, 'published result')}."
+        notes.append(f"Not run, and so left out: {count_of(left_out, 'published result')}.")
     header = ["Ours", "Published", "Verdict"]
     if tested:
         header += ["Difference", "Margin"]
-    return cell_table(grid, kind, caption, header, rows)
+    return cell_table(grid, kind, caption, header, rows, notes)
 
 
 def _verdict_text(found: Comparison) -> str:
@@ -122,14 +123,13 @@ def plane_tables(grid: Grid, results: Results) -> Iterator[Table]:
             ours = Spread(planes.mean / classes, planes.std and planes.std / classes, planes.n)
             rows[place] = [plus_minus(ours, 1), str(figure.planes_per_class)]
     if rows:
-        caption = f"{grid.title}: planes for each class, beside the paper's means. {repeats_note(grid)}"
+        caption = f"{grid.title}: planes for each class, {as_means(grid)}, beside the paper's means."
         yield cell_table(grid, "planes", caption, ["Ours", "Published"], rows)
 
 
-def agreement_section(results: Results) -> Iterator[Chapter]:
-    if not tally(results.all_comparisons):
+def verdict_rules(results: Results) -> Iterator[str]:
+    if not (judged := [each for each in results.all_comparisons if each.judged]):
         return
-    judged = [each for each in results.all_comparisons if each.judged]
     paragraph = f"Each result that follows a paper's protocol is judged. {_rule(judged)}"
     if any(not each.result.experiment.published for each in judged):
         paragraph += (
@@ -142,8 +142,16 @@ def agreement_section(results: Results) -> Iterator[Chapter]:
             " An experiment with its own table of published figures is taken to follow that paper's "
             "protocol, on the same data. Nothing checks this."
         )
-    paragraphs = [paragraph, *_leanings(results), *control_sentences(results)]
-    yield Chapter("Against the papers", paragraphs, tables=[_counts(results), *_different(results)])
+    yield paragraph
+
+
+def agreement_section(results: Results) -> Iterator[Chapter]:
+    if tally(results.all_comparisons):
+        paragraph = (
+            "A result agrees with the published one only if it is shown to lie close to it, and is open "
+            "where the runs show neither that nor a difference."
+        )
+        yield Chapter("Against the papers", [paragraph], list(_leanings(results)), [_counts(results)])
 
 
 def _leanings(results: Results) -> Iterator[str]:
@@ -195,7 +203,7 @@ def _counts(results: Results) -> Table:
     return Table("_agreement", caption, "p" + "r" * 7, header, rows)
 
 
-def _different(results: Results) -> Iterator[Table]:
+def different_table(results: Results) -> Iterator[Table]:
     rows, in_percent = [], True
     for grid in results.grids():
         for _, metric, known in comparisons_by_table(grid, results):

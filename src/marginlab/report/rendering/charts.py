@@ -16,7 +16,7 @@ from marginlab.report.rendering.beside import file_part
 from marginlab.report.rendering.document import Picture
 from marginlab.report.rendering.lines import LineFigure, look
 from marginlab.report.rendering.page import Page
-from marginlab.report.rendering.phrases import axis_title, fixed, listed, repeats_note
+from marginlab.report.rendering.phrases import as_means, axis_title, fixed, listed, sentence_of
 from marginlab.report.rendering.style import (
     COLOURS,
     add_legend,
@@ -40,10 +40,13 @@ _WIDEST_LINEAR_RANGE = 25
 _FEWEST_POINTS = 10
 
 
-def charts(grid: Grid, results: Results, page: Page) -> Iterator[Picture]:
+def means_chart(grid: Grid, results: Results, page: Page) -> Iterator[Picture]:
     if grid.rankings():
         swept = grid.axis and len(grid.columns) > 1
         yield _sweep(grid, results, page) if swept else _dots(grid, results, page)
+
+
+def bounds_chart(grid: Grid, page: Page) -> Iterator[Picture]:
     if any(result.has("radius2") and not result.gap for result in grid.results):
         yield _bounds(grid, page)
 
@@ -68,7 +71,7 @@ def _against_published(comparisons: list[Comparison], metric: Metric, page: Page
             [100 - mean if found.metric.name == "accuracy" else mean for mean in means]
         )
     width = min(page.column, 3.6)
-    figure, (axes,) = new_figure(width, 0.9 * width)
+    figure, (axes,) = new_figure(width, 0.72 * width)
     styles = {
         "agrees": ("Agrees", {"color": COLOURS[0], "marker": "o"}),
         "open": ("Open", {"color": COLOURS[-1], "marker": "o", "mfc": "none"}),
@@ -133,22 +136,23 @@ def _sweep(grid: Grid, results: Results, page: Page) -> Picture:
                     zorder=1,
                     **behind,
                 )
-    _mark_settings([axes for axes, _ in lines.panels], grid, x, page)
+    mark_settings([axes for axes, _ in lines.panels], grid, x, page)
     x_label = key_title(grid.axis)
     if grid.axis == "percent":
         x_label += ", %"
     lines.finish(x_label, axis_title(metric))
-    notes = lines.note + (
-        " The broad, pale strokes are the published means." if published.keys() & points.keys() else ""
-    )
+    notes = list(lines.notes)
+    if published.keys() & points.keys():
+        notes.append("the broad, pale strokes are the published means")
     if collapsed:
         unit = "%" if metric.in_percent else ""
         names = (
             f"{grid.label(row)} at {at} ({fixed(mean, metric.decimals)}{unit})"
             for (row, at), mean in collapsed.items()
         )
-        notes += f" Off the scale: {listed(names)}."
-    return Picture(grid.name, f"{grid.title}: test {metric.label}. {repeats_note(grid)}{notes}", lines.figure)
+        notes.append(f"off the scale: {listed(names)}")
+    caption = f"{grid.title}: test {metric.label}, {as_means(grid)}. {sentence_of(notes)}"
+    return Picture(grid.name, caption.rstrip(), lines.figure)
 
 
 def _published_points(
@@ -163,7 +167,7 @@ def _published_points(
     return points
 
 
-def _mark_settings(panels: list[Any], grid: Grid, x: dict[str, Any], page: Page) -> None:
+def mark_settings(panels: list[Any], grid: Grid, x: dict[str, Any], page: Page) -> None:
     """A tick at each swept value that there is room to name. The panels share their ticks."""
     axes = panels[0]
     inches = axes.figure.get_figwidth() / axes.get_gridspec().ncols - 0.7
@@ -228,7 +232,7 @@ def _dots(grid: Grid, results: Results, page: Page) -> Picture:
             axes.set_title(literal(grid.column_label(column), page, 1.5))
     if len(handles) > 1:
         make_taller(figure, add_legend(figure, handles, page, figure.get_figwidth()))
-    return Picture(grid.name, f"{grid.title}: test {grid.metric.label}. {repeats_note(grid)}", figure)
+    return Picture(grid.name, f"{grid.title}: test {grid.metric.label}, {as_means(grid)}.", figure)
 
 
 def _loss_and_margin(net: CellResult) -> str:

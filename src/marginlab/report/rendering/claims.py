@@ -1,7 +1,7 @@
 """The verdicts on the papers' claims."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from marginlab._words import count_of
@@ -10,22 +10,32 @@ from marginlab.papers.base import Test
 from marginlab.report.analysis.claims import CLAIMS, judge, tests_of
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import Interval
-from marginlab.report.rendering.document import Bold, Chapter, Table
-from marginlab.report.rendering.phrases import NOTHING, coverage_notes, fixed, listed, p_value, significant
+from marginlab.report.rendering.document import Bold, Chapter, Table, Titled
+from marginlab.report.rendering.phrases import NOTHING, fixed, listed, p_value, significant
+
+_OUTCOMES = {"holds": "Shown to hold", "undecided": "Undecided", "fails": "Shown to fail"}
 
 
-def failed_claims(results: Results) -> Iterator[str]:
+def claims_sentences(results: Results) -> Iterator[str]:
+    """For each paper, its claims by their outcome. One that holds in only some tests gives the count."""
     judged = _judged(results)
-    totals, failed = (
-        Counter(test.claim for test, *_ in judged if test.claimed),
-        Counter(test.claim for test, *_, verdict in judged if verdict == "fails"),
-    )
-    if failed:
-        names = (
-            f"“{CLAIMS[claim]}” in {count} of {count_of(totals[claim], 'test')}"
-            for claim, count in failed.items()
-        )
-        yield f"Of the papers' claims, these fail: {listed(names)}."
+    for paper in PAPERS:
+        verdicts = {
+            words: found
+            for claim, words in paper.claims.items()
+            if (found := Counter(end for test, *_, end in judged if test.claim == claim and test.claimed))
+        }
+        by_outcome = defaultdict(list)
+        for words, found in verdicts.items():
+            outcome = next(word for word in ("fails", "holds", "undecided") if found[word])
+            share = f" (in {found[outcome]} of {found.total()} tests)" if len(found) > 1 else ""
+            by_outcome[outcome].append(f"“{words}”{share}")
+        if by_outcome:
+            parts = (
+                f"{word}: {listed(by_outcome[end])}." for end, word in _OUTCOMES.items() if by_outcome[end]
+            )
+            ending = "" if "fails" in by_outcome else " None fails."
+            yield Titled(f"The claims about {paper.subject}", " ".join(parts) + ending)
 
 
 def _judged(results: Results) -> list[tuple[Test, Interval, float, str]]:
@@ -57,21 +67,20 @@ def claims_section(results: Results) -> Iterator[Chapter]:
             previous = test.claim
             rows.append(_claim_row(test, found, p, verdict, decimals))
         caption = (
-            f"The claims about {paper.subject}. Each quantity is paired by seed and averaged over the whole "
-            "cells that bear on it, which gives n values. Differences are in percentage points; × marks a "
-            "geometric mean. Intervals are at 95%. p is two-sided, after Holm's correction over all "
-            f"{sum(test.claimed for test, *_ in judged)} "
-            f"tests.{coverage_notes(found for test, found, *_ in judged if test.claim in paper.claims)}"
+            f"The claims about {paper.subject}, with 95% intervals from n seeds. Differences are in "
+            "percentage points, and × marks a geometric mean."
         )
         header = ["Quantity", "Claim", "Mean", "Interval", "n", "p", "Verdict"]
         if rows:
             tables.append(Table(f"_claims.{paper.name}", caption, "prrrrrl", header, rows))
     limits = (
+        "Each quantity is averaged over the whole cells that bear on it, and Holm's correction covers all "
+        f"{sum(test.claimed for test, *_ in judged)} tests. "
         "The papers put no number on words such as “near”, “close” or “comparable”, so the limits in the "
         "tables are ours. A quantity is “not claimed” where the paper says nothing of it, or where its own "
         "figures are beyond the limit. The weights task counts as harder from 20 dimensions and 50 planes on."
     )
-    yield Chapter("The papers' claims", [limits], points, tables)
+    yield Chapter("The papers' claims", [limits], points, [*tables])
 
 
 def _claim_row(test: Test, found: Interval, p: float, verdict: str, decimals: int) -> list[str]:

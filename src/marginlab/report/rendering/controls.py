@@ -15,12 +15,11 @@ from marginlab.report.rendering.beside import comparisons_by_table, published_de
 from marginlab.report.rendering.document import Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
+    as_means,
     cell_text,
-    coverage_notes,
     fixed,
     measured,
     plus_minus,
-    repeats_note,
     with_interval,
 )
 from marginlab.report.rendering.tables import cell_table
@@ -46,12 +45,11 @@ def _control_table(grid: Grid, kind: str, metric: Metric, controls: dict[Place, 
     # Wilson's interval is for a share of the rows of one test set.
     is_share = metric.name in COMPLEMENTS and not grid.experiment.folds
     has_main = any(each.main for each in controls.values())
-    rows, changes = {}, []
+    rows = {}
     for place, (result, ours, published, _, main) in controls.items():
         rows[place] = [plus_minus(published, published_decimals(metric)), cell_text(result, metric)]
         if has_main:
             change = difference(result, main, metric) if main else None
-            changes.append(change)
             rows[place] += [
                 cell_text(main, metric) if main else NOTHING,
                 with_interval(change, metric.decimals),
@@ -59,14 +57,11 @@ def _control_table(grid: Grid, kind: str, metric: Metric, controls: dict[Place, 
         elif is_share:
             ends = share_interval(ours.mean, result.test_rows)
             rows[place].append(" to ".join(fixed(end, metric.decimals) for end in ends))
-    caption = f"{grid.title}: {measured(metric)}, beside the published figure. {repeats_note(grid)}"
+    caption = f"{grid.title}: {measured(metric)}, {as_means(grid)}, beside the published figure."
     header = ["Published", "Control"]
     if has_main:
         header += ["Main table", "Change"]
-        caption += (
-            " The change is the control minus the main table's cell, with a 95% interval."
-            + coverage_notes(changes)
-        )
+        caption += " The change is the control minus the main table's cell, with a 95% interval."
     elif is_share:
         header.append("Interval")
         test_rows = next(iter(controls.values())).result.test_rows
@@ -76,17 +71,12 @@ def _control_table(grid: Grid, kind: str, metric: Metric, controls: dict[Place, 
     return cell_table(grid, kind, caption, header, rows)
 
 
-def control_sentences(results: Results) -> Iterator[str]:
-    """How much of the gap to the published figures each control closes."""
-    for grid in results.grids():
-        for _, metric, controls in _controls(grid, results):
-            pairs = [
-                (each, usual)
-                for each in controls.values()
-                if each.main and (usual := each.main.spread(metric.name))
-            ]
-            if pairs:
-                yield _control_sentence(grid, metric, pairs)
+def control_sentences(grid: Grid, results: Results) -> Iterator[str]:
+    """How much of the gap to the published figures a control closes."""
+    for _, metric, controls in _controls(grid, results):
+        usual = ((each, each.main.spread(metric.name)) for each in controls.values() if each.main)
+        if pairs := [(each, found) for each, found in usual if found]:
+            yield _control_sentence(grid, metric, pairs)
 
 
 def _control_sentence(grid: Grid, metric: Metric, pairs: list[tuple[_Control, Spread]]) -> str:
@@ -95,7 +85,7 @@ def _control_sentence(grid: Grid, metric: Metric, pairs: list[tuple[_Control, Sp
     main = statistics.fmean(abs(usual.mean - each.published.mean) for each, usual in pairs)
     unit = "points" if metric.in_percent else f"in {metric.label}"
     sentence = (
-        f"{grid.title}: over {count_of(len(pairs), 'cell')}, this control lies "
+        f"Over {count_of(len(pairs), 'cell')}, this control lies "
         f"{fixed(control, metric.decimals)} {unit} from the published figures on average, where the main "
         f"table lies {fixed(main, metric.decimals)} from them."
     )

@@ -30,6 +30,8 @@ _MACHINES = {"risk_bound": "Risk bound", "regret_bound": "Regret bound", "empiri
 
 
 def bounds_section(results: Results) -> Iterator[Chapter]:
+    if not results.output.claims:
+        return
     nets, machines = defaultdict(list), defaultdict(list)
     for result in results.cells:
         is_aside = result.is_head or result.experiment.control
@@ -53,9 +55,10 @@ def bounds_section(results: Results) -> Iterator[Chapter]:
     if tables:
         paragraph = (
             "A bound that predicts the test error has a rank correlation near 1 with it. Across methods, "
-            "that would let it choose a method. Within one, it would pick the better of two runs."
+            "that would let it choose a method. Within one, it would pick the better of two runs. The "
+            "intervals hold for these few cells alone, and other methods could rank quite differently."
         )
-        yield Chapter("Do the bounds predict the error?", [paragraph], tables=tables)
+        yield Chapter("Do the bounds predict the error?", [paragraph], exhibits=[*tables])
 
 
 def _table(
@@ -83,12 +86,11 @@ def _table(
         caption = (
             f"The {family}' bounds against their test error: Spearman's ρ over all runs on one data set of "
             "one size, and with ranks taken within each cell. Runs that share a seed are not independent, "
-            "so the 95% intervals come from a jackknife over the seeds. They hold for these few cells "
-            "alone: other methods could rank quite differently. A dash marks a bound that is undefined or "
-            "does not vary."
+            "so the 95% intervals come from a jackknife over the seeds."
         )
+        notes = ["A dash marks a bound that is undefined or does not vary."]
         header = ["Experiment", "Bound", "Runs in cells", "Across methods", "Within a method"]
-        yield Table(f"_bounds.{family}", caption, "llrrr", header, rows, grouped=True)
+        yield Table(f"_bounds.{family}", caption, "llrrr", header, rows, grouped=True, notes=notes)
 
 
 def _correlations(points: np.ndarray) -> list[str]:

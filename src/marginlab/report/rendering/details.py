@@ -9,14 +9,13 @@ from marginlab.report.analysis.grids import SIZES, Grid
 from marginlab.report.rendering.document import Table
 from marginlab.report.rendering.phrases import (
     NOTHING,
+    as_means,
     cell_text,
-    coverage_notes,
     heading,
     improvement,
     listed,
     percent_decimals,
     plus_minus,
-    repeats_note,
     run_counts,
     significant,
     with_interval,
@@ -62,7 +61,6 @@ def _gains(grid: Grid) -> Iterator[Table]:
     if names:
         caption = f"{grid.title}: {improvement(grid.metric)}, at each size, with 95% intervals from "
         caption += "n pairs of runs." if varies else f"n = {min(counts.values())} pairs of runs."
-        caption += coverage_notes(each for found in by_size.values() for each in found.values())
         if varies:
             names.append("n")
         if partial := [grid.column_label(c) for c in by_size if any(r.gap and r.runs for r in results[c])]:
@@ -100,16 +98,17 @@ def _net_bounds(grid: Grid) -> Iterator[Table]:
         ]
         for key, result in nets.items()
     }
-    details, n = next(iter(nets.values())).records[0]["details"], run_counts(nets.values())
-    caption = (
-        f"{grid.title}: bounds, as means of {n}. R² is the largest ‖z‖² on the training set, and "
+    details = next(iter(nets.values())).records[0]["details"]
+    caption = f"{grid.title}: bounds, as means of {run_counts(nets.values())}."
+    symbols = (
+        "R² is the largest ‖z‖² on the training set, and "
         "‖w‖² is of the whole last layer. The rest are means over the classes' own planes: the number K of "
         f"support vectors (margin at most {1 + details['tolerance']:g}, or else the nearest point), their "
         "largest ‖z‖² (D²), the capacity, Novikoff's bound, the VC dimension h, and the VC "
         f"(η = {details['eta']:g}) and leave-one-out bounds on the error rate. "
         "The last is proved only for a fixed feature map, so here it is a diagnostic."
     )
-    yield cell_table(grid, "bounds", caption, [*_BOUNDS.values(), "VC", "LOO"], rows)
+    yield cell_table(grid, "bounds", caption, [*_BOUNDS.values(), "VC", "LOO"], rows, [symbols])
 
 
 def _rejection(grid: Grid) -> Iterator[Table]:
@@ -120,9 +119,9 @@ def _rejection(grid: Grid) -> Iterator[Table]:
         if result.spread("rejection_rate")
     }
     if rows:
-        caption = f"{grid.title}: rejecting test inputs whose scores are all negative, in percent. "
+        caption = f"{grid.title}: rejecting test inputs whose scores are all negative, in percent"
         header = ["Accuracy on all", "Rejected", "Accuracy on the rest"]
-        yield cell_table(grid, "rejection", caption + repeats_note(grid), header, rows)
+        yield cell_table(grid, "rejection", f"{caption}, {as_means(grid)}.", header, rows)
 
 
 def _cost(grid: Grid) -> Table:
@@ -144,18 +143,18 @@ def _cost(grid: Grid) -> Table:
             _risk_bound(result),
         ]
     caption = (
-        f"{grid.title}: cost. {repeats_note(grid)} Seconds are for one training, and tuning comes on top: "
+        f"{grid.title}: cost, as means over the runs. Seconds are for one training, and tuning comes on top: "
         "processor time on a CPU, and a share of the elapsed time on a GPU."
     )
     header = [heading(grid.metric), "Seconds", "Tuning", "Size", "λ", "Bound"]
     # Other people's classifiers have none of the last three.
     if all(text == NOTHING for row in rows.values() for text in row[3:]):
         return cell_table(grid, "cost", caption, header[:3], {key: row[:3] for key, row in rows.items()})
-    caption += (
-        " Size counts planes or support vectors. λ is chosen on held-out training rows. "
+    note = (
+        "Size counts planes or support vectors. λ is chosen on held-out training rows. "
         "The bound is on the risk, with δ = 0.05."
     )
-    return cell_table(grid, "cost", caption, header, rows)
+    return cell_table(grid, "cost", caption, header, rows, [note])
 
 
 def _risk_bound(result: CellResult) -> str:

@@ -38,10 +38,8 @@ def sweep_heat_maps(grid: Grid, page: Page) -> Iterator[Picture]:
             axes.axhline(index, color="white", linewidth=3)
     caption = (
         f"{grid.title}: {measured(metric)}, as the mean of {run_counts(r for r in grid.results if r.runs)}. "
-        "Darker is better."
+        f"Darker is better{', and a blank cell has no result' if np.isnan(means).any() else ''}."
     )
-    if np.isnan(means).any():
-        caption += " A blank cell has no result."
     yield Picture(f"{grid.name}.heatmap", caption, axes.figure)
 
 

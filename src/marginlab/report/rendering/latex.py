@@ -9,13 +9,15 @@ from marginlab.report.analysis.labels import without_latex
 from marginlab.report.rendering.document import Bold, Chapter, Picture, Table, Underlined
 from marginlab.report.rendering.markup import tex
 from marginlab.report.rendering.page import Page
-from marginlab.report.rendering.table_layout import ColumnGroup, Layout, Size, fit, lines_of
+from marginlab.report.rendering.table_layout import ColumnGroup, Layout, Size, fit, lines_of, without_mark
 from marginlab.report.rendering.tex_widths import width
 
 # What a float's rows may take of a page, beside a long caption.
 _FLOAT_POINTS = 420
 _HEAD_LINES = 3
-_MOST_UNBROKEN_ROWS = 30
+# What a table may take of the report's own page, and of its width. A wide one reaches into the margins.
+_PAGE_POINTS, _RULE_POINTS = 620, 5
+_REPORT_PAGE = Page(text=7.3)
 # In points, at a size of 10.
 _WIDEST_WORD = 100
 
@@ -27,11 +29,13 @@ def table_tex(table: Table, page: Page) -> str:
     layout = fit(table, page)
     name = "table*" if page.spans_columns(layout.inches) else "table"
     lines = [r"% Needs \usepackage{booktabs}."]
-    for number, pieces in enumerate(_floats(table, layout)):
+    floats = _floats(table, layout)
+    for number, pieces in enumerate(floats):
         continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
         lines += [rf"\begin{{{name}}}[!{'tp' if '*' in name and page.column < page.text else 'htbp'}]"]
         lines += [r"\centering", continued if number else _caption(table), r"\smallskip", _setup(layout.size)]
-        lines += [*_tabulars(table, layout, pieces), rf"\end{{{name}}}"]
+        lines += [*_tabulars(table, layout, pieces), *(_notes(table) if pieces is floats[-1] else ())]
+        lines += [rf"\end{{{name}}}"]
     return "\n".join(lines) + "\n"
 
 
@@ -46,12 +50,18 @@ def tabular_tex(table: Table, page: Page) -> str:
 def report_table_tex(table: Table) -> str:
     """For the report's own page, where a table stays in its place and a long one runs over pages."""
     layout = fit(table, Page())
-    if len(table.rows) <= _MOST_UNBROKEN_ROWS and len(layout.blocks) == 1:
-        body = _tabulars(table, layout, [(layout.blocks[0], table.rows)])
-        return "\n".join(
-            [r"\begin{inplace}{table}", _caption(table), _setup(layout.size), *body, r"\end{inplace}"]
-        )
+    if layout.size.stacked or len(layout.blocks) > 1:
+        layout = fit(table, _REPORT_PAGE)
+    height = (
+        1.2 * layout.size.points * sum(lines_of(row, layout.blocks[0], layout.size) for row in table.rows)
+    )
+    height += _RULE_POINTS * sum(map(table.starts_a_group, range(len(table.rows))))
+    if height <= _PAGE_POINTS and len(layout.blocks) == 1:
+        body = "\n".join(_tabulars(table, layout, [(layout.blocks[0], table.rows)]))
+        lines = [_caption(table), _setup(layout.size), rf"\makebox[\linewidth]{{{body}}}", *_notes(table)]
+        return "\n".join([r"\begin{inplace}{table}", *lines, r"\end{inplace}"])
     lines = [rf"\begingroup{_setup(layout.size)}"]
+    lines += [r"\setlength{\LTleft}{0pt plus 1fill minus 0.4in}\setlength{\LTright}{\LTleft}"]
     for number, block in enumerate(layout.blocks):
         head = _head(table, block, layout)
         begin = rf"\begin{{longtable}}{{{_columns(table, block)}}}"
@@ -61,7 +71,7 @@ def report_table_tex(table: Table) -> str:
             lines += [r"\addtocounter{table}{-1}", begin]
         lines += [*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
         lines += [*_body(table, table.rows, block, layout.size), r"\end{longtable}"]
-    return "\n".join([*lines, r"\endgroup"])
+    return "\n".join([*lines, *_notes(table), r"\endgroup"])
 
 
 def section_tex(section: Chapter, page: Page) -> str:
@@ -114,6 +124,10 @@ def _caption(table: Table) -> str:
     return rf"\caption{{{tex(table.caption)}}}\label{{tab:{table.name}}}"
 
 
+def _notes(table: Table) -> list[str]:
+    return [rf"\par\smallskip{{\footnotesize {tex(' '.join(table.notes))}\par}}"] if table.notes else []
+
+
 def _setup(size: Size) -> str:
     return rf"{size.command}\setlength{{\tabcolsep}}{{{size.padding}pt}}"
 
@@ -155,9 +169,15 @@ def _row(table: Table, row: list[str], block: ColumnGroup, size: Size) -> str:
     cells = []
     for column in block.columns:
         cell, wraps = row[column], column in block.wrapped
-        text = size.tighten(_breakable(cell) if wraps else tex(cell))
-        text = rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
+        number = cell if wraps else without_mark(cell)
+        lines = [_breakable(number)] if wraps else list(map(tex, size.lines(number)))
+        lines = [line.replace("~$\\pm$~", "$\\pm$".join([size.spaces[0]] * 2)) for line in lines]
+        text = rf"\textbf{{{lines[0]}}}" if isinstance(cell, Bold) else lines[0]
         text = rf"\underline{{{text}}}" if isinstance(cell, Underlined) else text
+        if mark := cell[len(number) :]:
+            text += rf"\rlap{{{tex(mark)}}}"
+        if len(lines) > 1:
+            text = rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\{lines[1]}\end{{tabular}}"
         ragged = r"\raggedleft " if table.align[column] == "r" else r"\raggedright "
         cells.append(ragged + text if wraps else text)
     # \raggedright redefines \\, so such rows end with \tabularnewline.

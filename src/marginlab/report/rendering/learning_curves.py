@@ -8,7 +8,7 @@ from marginlab.report.analysis.labels import short_key
 from marginlab.report.rendering.document import Picture
 from marginlab.report.rendering.lines import LineFigure
 from marginlab.report.rendering.page import Page
-from marginlab.report.rendering.phrases import run_counts
+from marginlab.report.rendering.phrases import run_counts, sentence_of
 from marginlab.report.rendering.style import log_scale
 
 # Seaborn takes its time over each epoch, and more would not show.
@@ -62,5 +62,6 @@ def _banded(grid: Grid, name: str, curve: str, page: Page, order: list[str]) -> 
         key = "α" if grid.axis == "alpha" else short_key(grid.axis, grid.experiment.axes)
         where += f" at {key} = {grid.column_label(column)}"
     what = f"{label}, margin terms and penalties included," if curve == "loss" else label
-    caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}. The bands span the runs."
-    yield Picture(f"{grid.name}.{name}", caption + lines.note, lines.figure)
+    caption = f"{grid.title}: {what} {where}, as the mean of {run_counts(shown)}. "
+    caption += sentence_of(["the bands span the runs", *lines.notes])
+    yield Picture(f"{grid.name}.{name}", caption, lines.figure)

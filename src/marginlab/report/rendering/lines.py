@@ -17,7 +17,7 @@ class LineFigure:
     def __init__(self, grid: Grid, rows: list[Row], page: Page, order: list[str]) -> None:
         self._grid, self._page = grid, page
         fewer = grid.best_settings(rows) if len(rows) > _MOST_LINES else rows
-        self.note = " Each method is shown at its best setting." if len(fewer) < len(rows) else ""
+        self.notes = ["each method is shown at its best setting"] if len(fewer) < len(rows) else []
         groups = _groups(grid, fewer)
         height = 1.9 if len(groups) > 1 or page.column < 4 else 2.4
         self.figure, axes = panel_figure(

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from marginlab.report.analysis.baseline import Lead
 from marginlab.report.analysis.cells import CellResult, metric_names
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import tally
 from marginlab.report.rendering.markup import tex
-from marginlab.report.rendering.phrases import fixed, plus_minus, seeds_mark
+from marginlab.report.rendering.phrases import fixed, interval_ends, p_value, plus_minus, seeds_mark
 from marginlab.study.planning.entries import spell
 
 # A key is first taken as it was typed, and then with any macros in it expanded.
 _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resultmean{...} the mean alone.
+% \resultgain, \resultinterval and \resultp give its gain over the experiment's baseline.
 % Add /metric to name the metric. Without it, a key keeps the metric that it first had, or is an error.
 \providecommand{\marginlabLookup}[1]{\ifcsname marginlab:\detokenize{#1}\endcsname
   \csname marginlab:\detokenize{#1}\endcsname
@@ -22,6 +24,12 @@ _LOOKUP = r"""% \result{dataset/method/setting} gives mean and spread, and \resu
   {See the file of macros for the names.}\fi\fi}
 \providecommand{\result}[1]{\marginlabLookup{both:#1}}
 \providecommand{\resultmean}[1]{\marginlabLookup{mean:#1}}
+\providecommand{\resultgain}[1]{\marginlabLookup{gain:#1}}
+\providecommand{\resultinterval}[1]{\marginlabLookup{interval:#1}}
+\providecommand{\resultp}[1]{\marginlabLookup{p:#1}}
+\providecommand{\marginlabGain}[4]{\expandafter\def\csname marginlab:gain:\detokenize{#1}\endcsname{#2}
+  \expandafter\def\csname marginlab:interval:\detokenize{#1}\endcsname{#3}
+  \expandafter\def\csname marginlab:p:\detokenize{#1}\endcsname{#4}}
 \providecommand{\marginlabDefine}[3]{\expandafter\def\csname marginlab:both:\detokenize{#1}\endcsname{#2}
   \expandafter\def\csname marginlab:mean:\detokenize{#1}\endcsname{#3}}"""
 
@@ -45,7 +53,10 @@ def macros(results: Results, earlier: Path) -> str:
     # Where two spellings meet in one key, the surer one comes later and wins.
     values = {key: texts for _, key, texts in sorted(_entries(results, meanings), key=lambda entry: entry[0])}
     lines = [_LOOKUP, *(rf"\def\results{name}{{{value}}}" for name, value in totals.items())]
-    lines += [rf"\marginlabDefine{{{key}}}{{{both}}}{{{mean}}}" for key, (both, mean) in values.items()]
+    for key, (both, mean, *gain) in values.items():
+        lines.append(rf"\marginlabDefine{{{key}}}{{{both}}}{{{mean}}}")
+        if gain:
+            lines.append(rf"\marginlabGain{{{key}}}" + "".join(f"{{{text}}}" for text in gain))
     lines += [f"% {key} means {metric}" for key, metric in meanings.items()]
     # Each line's end would otherwise be a space, where the file is input inside a paragraph.
     return "".join(f"{line}%\n" for line in "\n".join(lines).split("\n"))
@@ -67,25 +78,36 @@ def _meanings(results: Results, earlier: str) -> dict[str, str]:
 
 def _entries(
     results: Results, meanings: dict[str, str]
-) -> Iterator[tuple[tuple[bool, int], str, tuple[str, str]]]:
-    for result in results.cells:
-        first, texts = metric_names(result.experiment)[0], {}
+) -> Iterator[tuple[tuple[bool, int], str, tuple[str, ...]]]:
+    for grid, result in ((each, result) for each in results.grids() for result in each.results):
+        first, texts = metric_names(result.experiment)[0], dict[str, tuple[str, ...]]()
         for name in dict.fromkeys([*result.experiment.metrics, "error", "accuracy"]):
             if found := result.spread(name):
-                decimals = results.output.metric(name).decimals
+                metric = results.output.metric(name)
+                decimals, lead = (
+                    metric.decimals,
+                    grid.same_data(metric)[grid.data_of(result)].gains.get(result),
+                )
                 texts[f"/{name}"] = (
                     tex(plus_minus(found, decimals) + seeds_mark(result)),
                     tex(fixed(found.mean, decimals)),
+                    *(_gain_texts(lead, decimals) if lead else ()),
                 )
         key = _spellings(_paths(result)[0])[-1]
         if (meant := meanings.get(key, first)) != first:
             advice = f"Write {key}/{meant} or {key}/{first}"
             message = f"The result {key} was {meant}, and would now be {first}. {advice}"
-            texts[""] = (rf"\PackageError{{marginlab}}{{\detokenize{{{message}}}}}{{}}",) * 2
+            texts[""] = (rf"\PackageError{{marginlab}}{{\detokenize{{{message}}}}}{{}}",) * 5
         elif f"/{first}" in texts:
             texts[""] = texts[f"/{first}"]
         for path, (ending, text) in product(_paths(result), texts.items()):
             yield from (((not ending, rank), key, text) for rank, key in enumerate(_spellings(path + ending)))
+
+
+def _gain_texts(lead: Lead, decimals: int) -> Iterator[str]:
+    yield from map(tex, (fixed(lead.size.mean, decimals), interval_ends(lead.size, decimals)))
+    # So that it can stand in a formula too.
+    yield p_value(lead.p).replace("<", r"\ensuremath{<}")
 
 
 def _paths(result: CellResult) -> list[str]:

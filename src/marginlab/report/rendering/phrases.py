@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from marginlab._words import count_of
 from marginlab.report.analysis.cells import CellResult
-from marginlab.report.analysis.estimates import DRAWS, FOLDS, ROWS, SEEDS
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.statistics import Interval, Spread
 from marginlab.study.metrics import CALIBRATION_BINS, HOW_TO_GET_SCORES, Unavailable
@@ -21,12 +21,6 @@ _WHY_UNAVAILABLE = {
     Unavailable.UNDEFINED: "where its value is not a finite number.",
 }
 _FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
-_COVERED = {
-    FOLDS: "Tests over folds are corrected resampled t-tests, which allow for the rows that folds share.",
-    ROWS: "Tests on one test set count both the seeds and the test rows, or their groups.",
-    DRAWS: "Where each run draws its own data, the tests are paired t-tests over the draws.",
-    SEEDS: "Tests of runs without stored scores count only the seeds, and so hold for this test set only.",
-}
 _DEFINITIONS = {
     "roc_auc": "AUC is of each class against the rest, averaged.",
     "ece": f"Calibration error is of the top class, over {CALIBRATION_BINS} bins.",
@@ -63,10 +57,10 @@ def interval_ends(found: Interval, decimals: int) -> str:
     )
 
 
-def coverage_notes(intervals: Iterable[Interval | None]) -> str:
-    """Sentences for a caption, on what its intervals cover."""
-    used = {each.test for each in intervals if each}
-    return "".join(f" {words}" for test, words in _COVERED.items() if test in used)
+def points(found: Interval, metric: Metric) -> str:
+    """A difference in a sentence, such as "4.5 points (2.7 to 6.3)"."""
+    unit = "points" if metric.in_percent else f"in {metric.label}"
+    return f"{fixed(found.mean, metric.decimals)} {unit} ({interval_ends(found, metric.decimals)})"
 
 
 def p_value(p: float) -> str:
@@ -81,6 +75,15 @@ def significant(value: float) -> str:
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentence_of(clauses: Iterable[str]) -> str:
+    """Empty if there are none."""
+    return (joined := "; ".join(clauses)) and f"{capitalised(joined)}."
 
 
 def listed_numbers(numbers: set[int]) -> str:
@@ -117,7 +120,7 @@ def percent_decimals(grid: Grid) -> int:
 def heading(metric: Metric) -> str:
     """Such as "Macro-F1, %". The name of a user's function stays as it was typed."""
     is_path = metric.label == metric.name and metric.name not in METRICS
-    label = metric.label if is_path else metric.label[0].upper() + metric.label[1:]
+    label = metric.label if is_path else capitalised(metric.label)
     return f"{label}, %" if metric.in_percent else label
 
 
@@ -153,10 +156,9 @@ def unavailable_notes(results: Iterable[CellResult], metrics: list[Metric]) -> l
     ]
 
 
-def metric_notes(grid: Grid, metrics: list[Metric]) -> str:
-    """Sentences to append to a caption."""
+def metric_notes(grid: Grid, metrics: list[Metric]) -> list[str]:
     definitions = (_DEFINITIONS[metric.name] for metric in metrics if metric.name in _DEFINITIONS)
-    return "".join(f" {note}" for note in (*definitions, *unavailable_notes(grid.results, metrics)))
+    return [*definitions, *unavailable_notes(grid.results, metrics)]
 
 
 def run_counts(results: Iterable[CellResult]) -> str:
@@ -164,34 +166,39 @@ def run_counts(results: Iterable[CellResult]) -> str:
     return f"n = {' or '.join(map(str, counts)) or 0} {'run' if counts == [1] else 'runs'}"
 
 
-def repeats_note(grid: Grid) -> str:
-    """n, and what the ± varies over."""
+def _methods_by_runs(grid: Grid) -> dict[int, dict[str, None]]:
+    """By their planned numbers of runs, the largest first."""
     methods: dict[int, dict[str, None]] = defaultdict(dict)
-    for result in grid.results:
-        if result.runs:
-            methods[len(result.runs)][result.label] = None
-    if not methods:
-        return "Nothing was run."
-    usual, *others = sorted(methods, reverse=True)
-    if usual == 1:
-        return "n = 1 run, so there is no spread."
-    exceptions = "; ".join(f"n = {n} for {listed(methods[n])}" for n in others)
+    for result in sorted((result for result in grid.results if result.runs), key=lambda r: -len(r.runs)):
+        methods[len(result.runs)][result.label] = None
+    return methods
+
+
+def as_means(grid: Grid) -> str:
+    """A caption's clause on n, and on what the ± varies over."""
+    if not (counts := list(_methods_by_runs(grid))):
+        return "with no runs"
+    if counts == [1]:
+        return "from a single run"
+    runs = f"up to {counts[0]}" if len(counts) > 1 else str(counts[0])
     if folds := grid.experiment.folds:
-        counts = run_counts(result for result in grid.results if result.records)
-        note = f"Mean ± standard deviation over {folds}-fold cross-validation, with {counts}."
-        if any(result.data and result.data.in_order for result in grid.results):
-            note += " Rows in the order of time get one series of forward folds."
-        return note
-    whole = any(r.split and r.data and r.rows == r.data.shape.rows[0] for r in grid.results)
-    whole = whole or (grid.axis == "percent" and "100" in grid.columns)
-    drawn = "and the data drawn, except where all of it is used" if whole else "and the data drawn"
-    note = (
-        f"Mean ± standard deviation of n = {usual} runs{f' ({exceptions})' if others else ''}, "
-        f"over the training seed {drawn if grid.experiment.resampled else 'alone'}."
-    )
-    if any(not (result.gap or result.is_whole) for result in grid.results):
-        note += " A cell with fewer runs so far gives its n."
-    return note
+        is_series = all(result.data and result.data.in_order for result in grid.results)
+        over = f"{runs} forward folds" if is_series else f"{runs} runs of {folds}-fold cross-validation"
+    else:
+        over = f"{runs} draws of the data" if grid.experiment.resampled else f"{runs} seeds"
+    return f"as mean ± standard deviation of {over}"
+
+
+def repeat_notes(grid: Grid) -> list[str]:
+    """The exceptions to `as_means`."""
+    _, *others = _methods_by_runs(grid).items() or [None]
+    notes = [f"{listed(names)}: {count_of(count, 'run')}." for count, names in filter(None, others)]
+    if grid.experiment.resampled and any(
+        len(result.runs) > 1 and len({(run.data, run.split) for run in result.runs}) == 1
+        for result in grid.results
+    ):
+        notes.append("Where all the training rows are used, only the seed varies.")
+    return notes
 
 
 def without_folders(text: str) -> str:

@@ -38,7 +38,7 @@ def provenance(results: Results) -> Chapter:
         f"The study “{plan.study}” has {count_of(len(plan.runs), 'run')}, listed in runs.csv. "
         "Its settings close this section. Keys that are left out have their defaults."
     )
-    return Chapter("Provenance", [paragraph], points, list(_file_table(files)), listing=_settings(results))
+    return Chapter("Provenance", [paragraph], points, [*_file_table(files)], listing=_settings(results))
 
 
 def _history(results: Results) -> Iterator[str]:

@@ -25,38 +25,39 @@ from marginlab.report.rendering.style import (
 from marginlab.study.planning.plan import Experiment
 
 
-def headline_ranks(results: Results) -> list[Ranks]:
-    """Those by each experiment's first metric."""
-    return [each for each in results.ranks if each.metric.name == metric_names(each.methods[0].experiment)[0]]
+def headline_ranks(results: Results, experiment: Experiment) -> list[Ranks]:
+    """Those by its first metric, one for each swept setting."""
+    own = (each for each in results.ranks if each.methods[0].experiment is experiment)
+    return [each for each in own if each.metric.name == metric_names(experiment)[0]]
 
 
-def rank_findings(results: Results) -> list[str]:
+def rank_findings(results: Results, experiment: Experiment) -> list[str]:
     """A test that could not have succeeded has found nothing, not even that the methods are alike."""
-    return [_sentence(ranks) for ranks in headline_ranks(results) if ranks.can_be_tested]
+    return [_sentence(ranks) for ranks in headline_ranks(results, experiment) if ranks.can_be_tested]
 
 
 def _sentence(ranks: Ranks) -> str:
     first, *others = ranks.order
-    names, where = (
-        [each.label for each in ranks.methods],
-        f"{_title(ranks)}, over {_data_sets(ranks)}",
-    )
+    names, setting = [each.label for each in ranks.methods], ranks.methods[0].cell.setting
+    where = f"Over {_data_sets(ranks)}" + (f" at {setting}" if setting else "")
     rank = f"mean rank of {ranks.mean_ranks[first]:.2f}"
     if ranks.friedman_p >= LEVEL:
         p = _equal(ranks.friedman_p)
-        return f"{where}: Friedman's test finds no difference between the methods (p {p})."
+        return f"{where}, Friedman's test finds no difference between the methods (p {p})."
     if close := [names[other] for other in others if not ranks.differ(first, other)]:
-        return f"{where}: {names[first]} has the best {rank}, but cannot be told apart from {listed(close)}."
-    return f"{where}: {names[first]} is best, with a {rank}."
+        return f"{where}, {names[first]} has the best {rank}, but cannot be told apart from {listed(close)}."
+    return f"{where}, {names[first]} is best, with a {rank}."
 
 
-def rank_parts(experiment: Experiment, results: Results, page: Page) -> Iterator[Table | Picture]:
-    own = [each for each in headline_ranks(results) if each.methods[0].experiment is experiment]
-    for number, ranks in enumerate(own, 1):
+def rank_parts(
+    experiment: Experiment, results: Results, page: Page
+) -> Iterator[tuple[Table, Table, Picture, Picture]]:
+    """The ranks, the pairs' wins, the diagram and the plot of cost."""
+    for number, ranks in enumerate(headline_ranks(results, experiment), 1):
         name = f"{experiment.name}.ranks"
         if number > 1:
             name += f".{number}"
-        yield from (
+        yield (
             _ranks(ranks, name),
             _pairs(ranks, name),
             _diagram(ranks, name, page),
@@ -109,10 +110,12 @@ def _ranks(ranks: Ranks, name: str) -> Table:
     ]
     test = f"Friedman's test gives p {_equal(ranks.friedman_p)}." if ranks.can_be_tested else _too_few(ranks)
     caption = (
-        f"{_title(ranks)}: means over {_data_sets(ranks)}, where 1 is the best rank by {metric.label}. "
-        f"{test} Seconds are a geometric mean, and include tuning."
+        f"{_title(ranks)}: means over {_data_sets(ranks)}, where 1 is the best rank by {metric.label}. {test}"
     )
-    return Table(name, caption, "lrrr", ["Method", "Mean rank", heading(metric), "Seconds"], rows)
+    header = ["Method", "Mean rank", heading(metric), "Seconds"]
+    return Table(
+        name, caption, "lrrr", header, rows, notes=["Seconds are a geometric mean, and include tuning."]
+    )
 
 
 def _pairs(ranks: Ranks, name: str) -> Table:

@@ -4,7 +4,6 @@ import base64
 import json
 import shutil
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -15,21 +14,17 @@ from marginlab._words import say
 from marginlab.report.analysis.labels import without_latex
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering import latex, style
-from marginlab.report.rendering.document import Bold, Chapter, Table, Underlined
+from marginlab.report.rendering.document import Bold, Chapter, Table, Titled, Underlined
 from marginlab.report.rendering.folder import staged
 from marginlab.report.rendering.fonts import choose_fonts
 from marginlab.report.rendering.macros import MACROS, macros
 from marginlab.report.rendering.markup import tex
 from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.pdf import compile_pdf
-from marginlab.report.rendering.sections import sections_of
-from marginlab.report.rendering.setup import SETUP
+from marginlab.report.rendering.sections import contents_of
 from marginlab.report.rendering.table_files import table_csv, table_markdown, table_text
-from marginlab.report.rendering.tables import bold_places, main_tables, underlined_places
+from marginlab.report.rendering.tables import bold_places, main_table, underlined_places
 from marginlab.study import freshness, paths
-
-# More findings than these would fill a terminal.
-_MOST_POINTS = 12
 
 
 def write_report(results: Results, folder: Path | None = None) -> None:
@@ -48,7 +43,7 @@ def write_report(results: Results, folder: Path | None = None) -> None:
 
 
 def _write_documents(results: Results, folder: Path) -> Chapter:
-    """Returns the first section."""
+    """Returns the first page."""
     plan, page = results.plan, Page.of(results.output)
     names = json.dumps(
         [plan.settings, plan.report, [data.classes for data in plan.data.values()]], ensure_ascii=False
@@ -58,26 +53,24 @@ def _write_documents(results: Results, folder: Path) -> Chapter:
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | style.figure_settings(page, fonts)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        sections, images = sections_of(results, page), {}
+        body, appendix = contents_of(results, page)
+        sections, images = [*body, *appendix], {}
         for picture in (picture for section in sections for picture in section.pictures):
             png = style.save_figure(picture.figure, folder / "figures" / picture.name)
             images[picture.name] = base64.b64encode(png).decode()
             write_text(folder / "figures" / f"{picture.name}.tex", latex.figure_tex(picture, page))
     if fonts.missing and images:
-        sections[0].paragraphs.append(
+        body[0].notes.append(
             f"No installed font has the characters {fonts.missing}, so the figures show boxes in their place."
         )
     for table in (table for section in sections for table in section.tables):
         _write_table(table, page, folder / "tables")
-    setup = next(section for section in sections if section.title == SETUP)
-    write_text(folder / "tables" / "_setup.tex", latex.section_tex(setup, page))
-    shown = [replace(each, tables=[table for table in each.tables if table.shown]) for each in sections]
+    write_text(folder / "tables" / "_setup.tex", latex.section_tex(appendix[0], page))
+    appendix = [section for section in appendix if not section.is_empty]
     for name in ("report.tex", "index.html"):
-        write_text(
-            folder / name,
-            without_latex(_template(name).render(title=plan.title, sections=shown, images=images)),
-        )
-    return sections[0]
+        text = _template(name).render(title=plan.title, body=body, appendix=appendix, images=images)
+        write_text(folder / name, without_latex(text))
+    return body[0]
 
 
 def copy_to_gallery(folder: Path, *, tables: Path, figures: Path) -> None:
@@ -111,6 +104,8 @@ def _template(name: str) -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.filters |= {"tex": tex, "table": latex.report_table_tex}
+    environment.tests["table"] = lambda exhibit: isinstance(exhibit, Table)
+    environment.tests["titled"] = lambda text: isinstance(text, Titled)
     environment.tests["bold"] = lambda text: isinstance(text, Bold)
     environment.tests["underlined"] = lambda text: isinstance(text, Underlined)
     return environment.get_template(f"{name}.jinja")
@@ -129,9 +124,8 @@ def _headline(results: Results, in_short: Chapter, folder: Path, has_pdf: bool) 
             title += " (* best; _ not significantly worse)"
         elif bold_places(grid, grid.metric):
             title += " (* best)"
-        parts += [f"{title}\n{table_text(table)}" for table in main_tables(grid)]
-    parts += [paragraph for paragraph in in_short.paragraphs if not paragraph.startswith("Below")]
-    parts += in_short.points if len(in_short.points) <= _MOST_POINTS else []
+        parts.append(f"{title}\n{table_text(main_table(grid))}")
+    parts += map(without_latex, [*in_short.paragraphs, *in_short.points, *in_short.notes])
     pdf = f" and {folder / paths.REPORT_PDF}" if has_pdf else ""
     parts.append(f"Report: {folder / 'index.html'}{pdf}")
     return "\n".join(parts)

@@ -8,12 +8,11 @@ from marginlab._words import count_of, duration
 from marginlab.report.analysis.cells import CellResult, tuning_metric
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.document import Chapter, Table
-from marginlab.report.rendering.phrases import coverage_notes
 from marginlab.report.rendering.provenance import environment
+from marginlab.report.rendering.rules import rules
 from marginlab.report.rendering.setup_design import design_paragraph
 from marginlab.report.rendering.setup_settings import MOST_VALUES, data_settings, method_settings, spelt
 
-SETUP = "Experimental setup"
 _FAMILIES = {"nets": "All nets", "svm": "All machines", "baselines": "All baselines"}
 
 
@@ -28,7 +27,9 @@ def setup_section(results: Results) -> Chapter:
     searches = list(_searches(cells, results))
     paragraphs = [
         *(design_paragraph(own[0].experiment, results) for own in cells.values()),
-        _protocol(results, is_tuned=bool(searches)),
+        "Runs have the seeds 0, 1 and so on."
+        + (" Tuned settings are chosen on training rows alone." if searches else ""),
+        *rules(results),
         " ".join(
             [
                 *environment(results),
@@ -37,21 +38,7 @@ def setup_section(results: Results) -> Chapter:
             ]
         ),
     ]
-    return Chapter(SETUP, paragraphs, tables=[_data(results), _settings(cells), *searches])
-
-
-def _protocol(results: Results, *, is_tuned: bool) -> str:
-    text = "Runs have the seeds 0, 1 and so on."
-    if is_tuned:
-        text += " Tuned settings are chosen on training rows alone."
-    if duels := [duel for grid in results.grids() for contest in grid.contests() for duel in contest.duels]:
-        text += (
-            " Methods on the same data are tested in pairs, two-sided at the 5% level, with Holm's "
-            f"correction over those pairs.{coverage_notes(duel.difference for duel in duels)}"
-        )
-    if any(ranks.can_be_tested for ranks in results.ranks):
-        text += " Across data sets we use Friedman's test, and Wilcoxon's with Holm's correction."
-    return text
+    return Chapter("Experimental setup", paragraphs, exhibits=[_data(results), _settings(cells), *searches])
 
 
 def _data(results: Results) -> Table:
@@ -113,7 +100,7 @@ def _settings(experiments: dict[str, list[CellResult]]) -> Table:
                 )
     caption = (
         "Each method's settings, defaults included, under their keys in params.yaml. Those that are off or "
-        "empty are left out. A machine's alpha is its λ."
+        "empty are left out, and a machine's alpha is its λ."
     )
     return Table("_setup.methods", caption, "llp", ["Experiment", "Method", "Settings"], rows, grouped=True)
 

@@ -21,6 +21,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "osD^vP*X<>h"
 _EMS_IN_A_LETTER = 0.58
 _MOST_INCHES_HIGH = 6.8
+_MOST_PANEL_INCHES = 4.5
 
 
 def figure_settings(page: Page, fonts: Fonts) -> Any:
@@ -71,6 +72,8 @@ def panel_figure(
     across = max(1, min(count, most_across, int((page.text - margin) / least_width)))
     down = math.ceil(count / across)
     width = page.column if margin + across * least_width <= page.column else page.text
+    # A lone panel that is much wider would only make its text small on a phone.
+    width = min(width, margin + _MOST_PANEL_INCHES * across)
     figure, axes = new_figure(width, 0.3 + down * height, down, across, **sharing)
     for unused in axes[count:]:
         unused.set_visible(False)
@@ -125,7 +128,7 @@ def make_taller(figure: Figure, inches: float) -> None:
 
 def log_scale(axes: Any, side: str, most_ticks: int = 6) -> None:
     """With plain numbers, since raised exponents would be under the smallest size."""
-    getattr(axes, f"set_{side}scale")("log", nonpositive="mask")
+    getattr(axes, f"set_{side}scale")("log", nonpositive="clip")
     low, high = sorted(getattr(axes, f"get_{side}lim")())
     getattr(axes, f"{side}axis").set(
         major_locator=LogLocator(

@@ -15,6 +15,8 @@ def table_markdown(table: Table) -> str:
 
     rule = "".join("|--:" if align == "r" else "|---" for align in table.align) + "|"
     lines = [markdown(table.caption), "", line(table.header), rule, *map(line, table.rows)]
+    if table.notes:
+        lines += ["", markdown(" ".join(table.notes))]
     return "\n".join(lines).replace("\u00a0", " ") + "\n"
 
 
@@ -44,4 +46,5 @@ def table_text(table: Table) -> str:
         layout.add_row(*(Text(_TEXT_MARKS.get(type(cell), "") + without_latex(cell)) for cell in row))
     text = io.StringIO()
     Console(file=text, width=200, color_system=None).print(layout)
-    return text.getvalue().replace("\u00a0", " ")
+    notes = without_latex("".join(f"{note}\n" for note in table.notes))
+    return (text.getvalue() + notes).replace("\u00a0", " ")

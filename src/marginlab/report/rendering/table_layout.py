@@ -2,30 +2,45 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from marginlab.report.analysis.labels import without_latex
-from marginlab.report.rendering.document import Bold, Table
+from marginlab.report.rendering.document import NOTE_MARKS, Bold, Table
 from marginlab.report.rendering.page import POINTS_IN_AN_INCH, SMALLEST_TEXT, Page
 from marginlab.report.rendering.tex_widths import width
 
 _SMALLER_SIZES = (r"\small", r"\footnotesize", r"\scriptsize")
 _LEAST_PROSE_EMS = 17
 _SLACK = 0.98
+_USUAL_PADDING = 3
+_SPACE_EMS = 0.33
+PLUS_MINUS = "\u00a0±\u00a0"
 
 
 @dataclass(frozen=True)
 class Size:
-    """A LaTeX size command, its points, and the padding on each side of a column."""
+    """A LaTeX size command, its points, and the padding on each side of a column.
+
+    A `stacked` cell has its ± on a second line.
+    """
 
     command: str
     points: float
     padding: int
+    stacked: bool = False
 
-    def tighten(self, text: str) -> str:
-        """Small tables set ± closer to its numbers."""
-        return text.replace("~$\\pm$~", r"\,$\pm$\,") if self.command else text
+    @property
+    def spaces(self) -> tuple[str, float]:
+        """What stands on each side of a ±, and its width in ems. Small tables set it closer."""
+        if not self.command:
+            return "~", _SPACE_EMS
+        return ("", 0) if self.padding < _USUAL_PADDING else (r"\,", _SPACE_EMS / 2)
+
+    def lines(self, cell: str) -> list[str]:
+        mean, sign, spread = cell.partition(PLUS_MINUS)
+        return [mean, f"±{spread}"] if self.stacked and sign else [cell]
 
 
 @dataclass(frozen=True)
@@ -53,11 +68,15 @@ class Layout:
 def fit(table: Table, page: Page) -> Layout:
     """The largest size that fits a column, or else the whole text. The smallest is kept for the latter."""
     normal = Size("", page.font_size, 5)
-    smaller = (Size(name, page.font_size - step, 3) for step, name in enumerate(_SMALLER_SIZES, 1))
+    smaller = (
+        Size(name, page.font_size - step, _USUAL_PADDING) for step, name in enumerate(_SMALLER_SIZES, 1)
+    )
     sizes = [normal, *(size for size in smaller if size.points >= SMALLEST_TEXT)]
     everything = list(range(len(table.align)))
     headers = [[table.header], _on_two_lines(table, normal)]
-    for inches, allowed in ((page.column, sizes[:3]), (page.text, sizes)):
+    # Before a table is cut into blocks, it is set tighter, and then with each ± below its mean.
+    in_one_piece = [replace(sizes[-1], padding=2), *(replace(size, stacked=True) for size in sizes[1:])]
+    for inches, allowed in ((page.column, sizes[:3]), (page.text, sizes + in_one_piece)):
         room = inches * POINTS_IN_AN_INCH * _SLACK
         for size, header in itertools.product(allowed, headers):
             block = _block(table, everything, _natural_widths([*header, *table.rows], size), size, room)
@@ -71,12 +90,20 @@ def fit(table: Table, page: Page) -> Layout:
 def lines_of(row: list[str], block: ColumnGroup, size: Size) -> int:
     """About how many lines a row takes."""
     needs = (1.2 * _cell_width(row[column], size) / room for column, room in block.wrapped.items())
-    return max(1, math.ceil(max(needs, default=1)))
+    return max(math.ceil(max(needs, default=1)), *(len(size.lines(cell)) for cell in row))
 
 
 def _cell_width(cell: str, size: Size) -> float:
-    saved = 0.33 * size.points * cell.count("\u00a0±\u00a0") if size.command else 0
-    return width(str(cell), size.points, bold=isinstance(cell, Bold)) - saved
+    saved = 2 * (_SPACE_EMS - size.spaces[1]) * size.points
+    return max(
+        width(line, size.points, bold=isinstance(cell, Bold)) - saved * line.count(PLUS_MINUS)
+        for line in size.lines(without_mark(cell))
+    )
+
+
+def without_mark(cell: str) -> str:
+    """A note's mark after a number takes no room, so that the digits stay aligned."""
+    return cell[:-1] if re.search(rf"±.*\d[{NOTE_MARKS}]$", cell) else str(cell)
 
 
 def _natural_widths(rows: list[list[str]], size: Size) -> list[float]:

@@ -1,29 +1,31 @@
 """An experiment's main tables: each metric, for every method and setting."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Row
 from marginlab.report.analysis.labels import key_phrase, key_title, short_key, value_label
-from marginlab.report.rendering.document import Bold, Table, Underlined
+from marginlab.report.rendering.document import NOTE_MARKS, Bold, Table, Underlined
 from marginlab.report.rendering.phrases import (
     NOTHING,
+    as_means,
     cell_text,
-    coverage_notes,
     heading,
     measured,
     metric_notes,
-    repeats_note,
+    repeat_notes,
+    seeds_mark,
     without_folders,
 )
 from marginlab.study.settings.output import Metric
 
-_MOST_COLUMNS = 8
+# With more columns than this, a cell's number of runs moves to a note.
+_FEW_COLUMNS = 3
 
 
-def main_tables(grid: Grid) -> Iterator[Table]:
-    return _metric_tables(grid, grid.metric, grid.name)
+def main_table(grid: Grid) -> Table:
+    return _metric_table(grid, grid.metric, grid.name)
 
 
 def further_metric_tables(grid: Grid) -> Iterator[Table]:
@@ -33,15 +35,23 @@ def further_metric_tables(grid: Grid) -> Iterator[Table]:
     side_by_side = len(grid.columns) == 1
     texts = [_texts(grid, metric) for metric in grid.metrics]
     rows = {place: [each[place] for each in texts] for place in grid.cells}
-    caption = f"{grid.title}: metrics on the test rows. {repeats_note(grid)}{_notes(grid, grid.metrics)}"
-    table = cell_table(grid, "metrics", caption, list(map(heading, grid.metrics)), rows)
+    caption = f"{grid.title}: metrics on the test rows, {as_means(grid)}.{_marks(grid, grid.metrics)}"
+    header = list(map(heading, grid.metrics))
+    table = cell_table(grid, "metrics", caption, header, rows, _notes(grid, grid.metrics))
     yield replace(table, shown=side_by_side)
     for metric in grid.metrics[1:]:
         name = f"{grid.name}.{re.sub(r'[^A-Za-z0-9_]', '-', metric.name)}"
-        yield from (replace(each, shown=not side_by_side) for each in _metric_tables(grid, metric, name))
+        yield replace(_metric_table(grid, metric, name), shown=not side_by_side)
 
 
-def cell_table(grid: Grid, kind: str, caption: str, header: list[str], rows: dict[Place, list[str]]) -> Table:
+def cell_table(
+    grid: Grid,
+    kind: str,
+    caption: str,
+    header: list[str],
+    rows: dict[Place, list[str]],
+    notes: Sequence[str] = (),
+) -> Table:
     """A row for each cell. The setting is named only where there are several."""
     several = len(grid.columns) > 1
     corner = [column_heading(grid), *_row_header(grid)] if several else _row_header(grid)
@@ -56,6 +66,7 @@ def cell_table(grid: Grid, kind: str, caption: str, header: list[str], rows: dic
         corner + header,
         body,
         grouped=len(corner) > 1,
+        notes=notes,
     )
 
 
@@ -87,57 +98,65 @@ def underlined_places(grid: Grid, metric: Metric) -> set[Place]:
     return {place for place, result in grid.cells.items() if result in level}
 
 
-def _texts(grid: Grid, metric: Metric) -> dict[Place, str]:
+def _texts(grid: Grid, metric: Metric, marks: dict[str, str] | None = None) -> dict[Place, str]:
+    """`marks` replace the cells' numbers of runs."""
     texts = {place: cell_text(result, metric) for place, result in grid.cells.items()}
+    for words, mark in (marks or {}).items():
+        texts = {place: text.replace(words, mark) for place, text in texts.items()}
     bold = {place: Bold(texts[place]) for place in bold_places(grid, metric)}
     return texts | bold | {place: Underlined(texts[place]) for place in underlined_places(grid, metric)}
 
 
-def _notes(grid: Grid, metrics: list[Metric]) -> str:
-    notes = ""
+def _marks(grid: Grid, metrics: list[Metric]) -> str:
     contests = [contest for metric in metrics for contest in grid.contests(metric)]
-    if differences := [duel.difference for contest in contests for duel in contest.duels]:
-        notes += f" Bold: best; underlined: not significantly worse.{coverage_notes(differences)}"
-    elif any(contest.best for contest in contests):
-        notes += " Bold: best."
+    if any(contest.duels for contest in contests):
+        return " Bold: best; underlined: not significantly worse."
+    return " Bold: best." if any(contest.best for contest in contests) else ""
+
+
+def _notes(grid: Grid, metrics: list[Metric]) -> list[str]:
     causes = {r.label: without_folders(r.failure.splitlines()[0])[:200] for r in grid.results if r.failure}
-    notes += "".join(f" {label} failed: {cause.rstrip('.')}." for label, cause in causes.items())
+    notes = [*repeat_notes(grid), *(f"{label} failed: {why.rstrip('.')}." for label, why in causes.items())]
     if any(None in row.values for row in grid.rows):
-        notes += " A dash marks a setting that does not affect the method."
+        notes.append("A dash marks a setting that does not affect the method.")
     reasons = dict.fromkeys(result.cell.not_run for result in grid.results if result.cell.not_run)
     labels = ", ".join(dict.fromkeys(r.label for r in grid.results if r.cell.not_run))
     others = any(result.runs and not result.records for result in grid.results)
     which = f" ({labels})" if others else ""
-    notes += "".join(f" Not run{which}: {reason}." for reason in reasons)
-    return notes + metric_notes(grid, metrics)
+    return [*notes, *(f"Not run{which}: {reason}." for reason in reasons), *metric_notes(grid, metrics)]
 
 
-def _metric_tables(grid: Grid, metric: Metric, name: str) -> Iterator[Table]:
-    """Methods against settings, with the longer side down the page."""
-    texts = _texts(grid, metric)
-    caption = f"{grid.title}: {measured(metric)}. {repeats_note(grid)}{_notes(grid, [metric])}"
+def _metric_table(grid: Grid, metric: Metric, name: str) -> Table:
+    partial = {len(r.records): seeds_mark(r) for r in grid.results if not (r.gap or r.is_whole)}
+    is_marked = len(grid.columns) > _FEW_COLUMNS and len(partial) <= len(NOTE_MARKS)
+    counts = dict(zip(sorted(partial), NOTE_MARKS, strict=False)) if is_marked else {}
+    texts = _texts(grid, metric, {partial[count]: mark for count, mark in counts.items()})
+    notes = [*(f"{mark} Only n = {count} so far." for count, mark in counts.items()), *_notes(grid, [metric])]
+    return grid_table(
+        grid, name, measured(metric), f"{as_means(grid)}.{_marks(grid, [metric])}", texts, notes
+    )
+
+
+def grid_table(
+    grid: Grid, name: str, quantity: str, ending: str, texts: dict[Place, str], notes: Sequence[str] = ()
+) -> Table:
+    """Methods against settings, with the longer side down the page. A row without any text is left out."""
+    rows = [row for row in grid.rows if any((row, column) in texts for column in grid.columns)]
     columns = list(map(grid.column_label, grid.columns))
-    body = [[texts[row, column] for column in grid.columns] for row in grid.rows]
-    corner, down, across = _row_header(grid), [_row_names(grid, row) for row in grid.rows], columns
-    is_wide = len(columns) > max(len(grid.rows), 3) and not grid.row_keys
+    body = [[texts.get((row, column), NOTHING) for column in grid.columns] for row in rows]
+    corner, down, across = _row_header(grid), [_row_names(grid, row) for row in rows], columns
+    is_wide = len(columns) > max(len(grid.rows), _FEW_COLUMNS) and not grid.row_keys
     if is_wide if grid.experiment.transposed is None else grid.experiment.transposed:
-        corner, down, across = (
-            [key_title(grid.axis)],
-            [[c] for c in columns],
-            list(map(grid.label, grid.rows)),
-        )
+        corner, down, across = [key_title(grid.axis)], [[c] for c in columns], list(map(grid.label, rows))
         body = [list(row) for row in zip(*body, strict=True)]
     elif grid.axis:
-        caption += f" Columns: {key_phrase(grid.axis)}."
-    for start in range(0, len(across), _MOST_COLUMNS):
-        part = slice(start, start + _MOST_COLUMNS)
-        rows = [[*names, *row[part]] for names, row in zip(down, body, strict=True)]
-        table = Table(
-            name,
-            caption,
-            "l" * len(corner) + "r" * len(across[part]),
-            corner + across[part],
-            rows,
-            grouped=len(corner) > 1,
-        )
-        yield replace(table, name=f"{name}.{start // _MOST_COLUMNS + 1}") if start else table
+        quantity += f", by {key_phrase(grid.axis)}"
+    return Table(
+        name,
+        f"{grid.title}: {quantity}, {ending}",
+        "l" * len(corner) + "r" * len(across),
+        corner + across,
+        [[*names, *row] for names, row in zip(down, body, strict=True)],
+        grouped=len(corner) > 1,
+        notes=notes,
+    )

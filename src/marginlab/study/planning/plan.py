@@ -236,6 +236,11 @@ class Experiment:
         """The swept key, if there is exactly one."""
         return self.axes[0] if len(self.axes) == 1 else None
 
+    @property
+    def baseline(self) -> str:
+        """The name of the method that gains are measured from."""
+        return self.against[0] if self.against else self.cells[0].method
+
 
 @dataclass(frozen=True)
 class Pins:

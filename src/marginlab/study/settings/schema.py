@@ -242,7 +242,10 @@ class ExperimentSettings(Section):
     regions: Pattern | None = None
     """The swept checkerboard pattern whose decision regions are drawn."""
     against: Annotated[list[str], *SEVERAL] | None = None
-    """Reference methods, by their names in the table. A further table compares all the others with them."""
+    """The methods that the others are compared with, by their names in the table. The first is the baseline.
+
+    Without this key, the baseline is the first method.
+    """
     outliers: str | None = None
     """A data set whose test inputs are out of distribution. The nets are scored on how well they reject them.
     """
