@@ -41,6 +41,7 @@ nav:
       - Run a study: running.md
       - Add your own rules: own-rules.md
       - Try a training idea: training-ideas.md
+      - Fine-tune a network: fine-tuning.md
       - Use GPUs and clusters: clusters.md
       - Keep and share runs: runs.md
       - Put results in your paper: your-paper.md

@@ -13,7 +13,7 @@ from tests.support import ROOT
 SOURCE = ROOT / "src"
 # What each package may import, beside the private modules at the top, which serve all.
 ALLOWED = {
-    "nn": set(),
+    "nn": {"backbones"},
     "readers": set(),
     "svm": {"readers"},
     "splits": set(),

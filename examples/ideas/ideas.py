@@ -1,4 +1,4 @@
-"""Three usual training ideas, in plain PyTorch."""
+"""Five usual training ideas, in plain PyTorch."""
 
 import torch
 import torch.nn.functional as F
@@ -43,3 +43,22 @@ class CentreLoss(nn.Module):
 
     def forward(self, scores, targets, features, weight):
         return self.strength * (features - self.centres[targets]).square().sum(1).mean()
+
+
+def adversarial(model, inputs, targets, loss, epsilon=0.1, steps=3):
+    """Train on the worst inputs that a few steps of PGD find within `epsilon` of each pixel."""
+    attacked = inputs + epsilon * (2 * torch.rand_like(inputs) - 1)
+    for _ in range(steps):
+        attacked = attacked.clamp(0, 1).requires_grad_()
+        (slope,) = torch.autograd.grad(F.cross_entropy(model(attacked), targets), attacked)
+        attacked = attacked.detach() + 2.5 * epsilon / steps * slope.sign()
+        attacked = attacked.clamp(inputs - epsilon, inputs + epsilon)
+    return loss(attacked.clamp(0, 1), targets)
+
+
+def jacobian(model, inputs, targets, loss, strength=0.01):
+    """Penalise the scores' slope in the inputs, along one random direction for each row."""
+    scores = model(inputs.requires_grad_())
+    direction = F.normalize(torch.randn_like(scores), dim=1)
+    (slope,) = torch.autograd.grad(scores, inputs, direction, create_graph=True)
+    return loss(inputs, targets) + strength * slope.square().flatten(1).sum(1).mean()

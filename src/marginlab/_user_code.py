@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ _LIBRARIES = (
     *map(Path, (*site.getsitepackages(), site.getusersitepackages())),
 )
 _PAIRS, _NUMBER = "$pairs", "$number"
+# Each is entered, with the module's name, while one of the user's modules is first imported.
+import_watchers: list[Callable[[str], AbstractContextManager[None]]] = []
 
 
 def is_import_path(text: object) -> bool:
@@ -39,10 +41,28 @@ def allow_own_code() -> None:
 def import_callable(path: str, role: str) -> Callable[..., Any]:
     """The function or class at `path`. `role` says what it is for, such as "loss"."""
     with blaming(f"cannot import the {role} {path!r}"):
+        if (module := path.partition(":")[0]) not in sys.modules:
+            _import_for_the_first_time(module)
         found = pkgutil.resolve_name(path)
     if not callable(found):
         raise InputError(f"the {role} {path!r} must be a function, not {type(found).__name__}")
     return found
+
+
+def _import_for_the_first_time(name: str) -> None:
+    """What a module draws at random as it is imported is then the same in every process."""
+    from marginlab._seeding import call_seeded
+
+    def load() -> None:
+        if name not in sys.modules:
+            importlib.import_module(name)
+        elif (file := getattr(sys.modules[name], "__file__", None)) and not is_library(Path(file)):
+            importlib.reload(sys.modules[name])
+
+    with ExitStack() as watching:
+        for watcher in import_watchers:
+            watching.enter_context(watcher(name))
+        call_seeded(0, load)
 
 
 def fresh_callable(path: str, role: str) -> Callable[..., Any]:

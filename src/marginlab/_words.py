@@ -3,6 +3,8 @@
 import re
 import sys
 
+_FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
+
 
 def say(message: str) -> None:
     # One write, so that lines from concurrent jobs do not mix.
@@ -31,3 +33,8 @@ def not_a_formula(field: str) -> str:
     if not field.lstrip().startswith(("=", "+", "-", "@")) or re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", field):
         return field
     return f"'{field}"
+
+
+def without_folders(text: str) -> str:
+    """A report or an export travels, so it names files without this machine's folders."""
+    return _FOLDERS.sub("", text)

@@ -70,12 +70,14 @@ def data(plan: File, prepared: Sequence[File], splits: Sequence[File], manifest:
     freshness.write_manifest(read_plan(plan), Path(manifest))
 
 
-def check_metrics() -> None:
-    """Try the user's own metrics. It has no rule, since it runs before any job starts."""
+def check_functions() -> None:
+    """Try the user's own metrics and loggers. It has no rule, since it runs before any job starts."""
     from marginlab.study import metrics
+    from marginlab.study.running.live_curves import check_loggers
     from marginlab.study.running.task_files import read_plan
 
-    metrics.check_metrics(read_plan())
+    metrics.check_metrics(plan := read_plan())
+    check_loggers({entry for task in plan.tasks.values() for entry in task.log})
 
 
 def check_own_code(

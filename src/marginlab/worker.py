@@ -26,8 +26,8 @@ def run(rule: str, name: str, threads: int) -> None:
         case "split":
             splits = read_task(name, SplitJob)
             jobs.split(name, paths.prepared(splits.data), splits.listing)
-        case "check_metrics":
-            jobs.check_metrics()
+        case "check_functions":
+            jobs.check_functions()
         case "check_own_code":
             jobs.check_own_code(name, [], [], read_task(name, TrainJob).listing, threads)
         case "train":

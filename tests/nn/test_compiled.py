@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from marginlab.nn import Member, Recipe, _compiled, _train, train_stack
+from marginlab.nn import Member, Recipe, _compiled, _training, train_stack
 from marginlab.nn._batches import TrainingSet
 from marginlab.nn._loss import StackLoss
 from marginlab.nn._networks import _lenet
@@ -187,7 +187,7 @@ def test_the_loop_without_autograd_gives_the_bits_of_the_general_step(monkeypatc
     monkeypatch.setattr(_compiled.EpochLoop, "train", lambda *given: nets.append(given[1]) or train(*given))
     looped = train_stack(recipe, MIXED, *data)
     assert len(nets) == 2 * len(MIXED)
-    monkeypatch.setattr(_train, "CompiledEpochs", lambda *_: None)
+    monkeypatch.setattr(_training, "CompiledEpochs", lambda *_: None)
     assert_same_bits(train_stack(recipe, MIXED, *data), looped, data[2])
     assert len(nets) == 2 * len(MIXED)
 

@@ -9,7 +9,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from marginlab.nn import Recipe, _stack, _train, load_network, train_stack
+from marginlab.nn import Recipe, _stack, _training, load_network, train_stack
 from marginlab.nn._device import autocast, cuda_flags
 from marginlab.nn._graph import Replayed, SideBySide
 from marginlab.nn._networks import build
@@ -70,9 +70,9 @@ def as_on_cuda(monkeypatch):
 def test_a_recorded_step_replays_to_the_same_bits(monkeypatch, as_on_cuda, settings):
     recipe, data = replace(RECIPE, **settings), images()
     eager = train_stack(recipe, MIXED, *data)
-    recorder, make_step = TapeRecorder(), _train._make_step
+    recorder, make_step = TapeRecorder(), _training._make_step
     monkeypatch.setattr(
-        _train, "_make_step", lambda *parts, **how: Replayed(make_step(*parts, **how), recorder)
+        _training, "_make_step", lambda *parts, **how: Replayed(make_step(*parts, **how), recorder)
     )
     assert_same_bits(train_stack(recipe, MIXED, *data), eager, data[2])
     assert len(recorder.tapes) == 2

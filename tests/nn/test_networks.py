@@ -89,7 +89,7 @@ def test_folded_vgg19_follows_torchvisions_through_optimiser_steps():
         ("mlp", {"hidden": 3}, (4,), "list of positive integers"),
         ("tests.nn.support:absent", {}, (4,), "cannot import the network"),
         ("tests.nn.support:own_network", {"depth": 2}, (4,), "unexpected keyword argument 'depth'"),
-        ("tests.nn.support:headless_network", {}, (4,), r"gives \(batch, 3\) scores"),
+        ("tests.nn.support:headless_network", {}, (4,), r"scores of shape \(batch, 3\), not shape \(2, 4\)"),
     ],
 )
 def test_mistakes_are_named(name, args, shape, message):

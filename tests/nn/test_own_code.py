@@ -68,9 +68,7 @@ def plain_loop(
     parameters = [*net.parameters(), *(loss.parameters() if isinstance(loss, nn.Module) else ())]
     optimizer = optimizer(parameters) if optimizer else torch.optim.AdamW(parameters, 0.03, weight_decay=0.1)
     schedule = schedule and schedule(optimizer)
-    averaged = average and torch.optim.swa_utils.AveragedModel(
-        net, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(average)
-    )
+    sums = [torch.zeros_like(each) for each in net.parameters()]
     inputs, wanted = batch(rows, targets, 3) if batch else (rows, targets)
 
     def closure():
@@ -84,9 +82,11 @@ def plain_loop(
         optimizer.step(torch.enable_grad()(closure))
         if schedule:
             schedule.step()
-        if averaged:
-            averaged.update_parameters(net)
-    return (averaged or net).eval()(test_rows).detach().numpy()
+        for total, each in zip(sums, net.parameters(), strict=True):
+            total.lerp_(each.detach(), 1 - (average or 0))
+    for total, each in zip(sums, net.parameters(), strict=True):
+        each.data = total / (1 - (average or 0) ** RECIPE.epochs)
+    return net.eval()(test_rows).detach().numpy()
 
 
 def assert_as_plain(expected, member=None, **settings):
@@ -149,8 +149,9 @@ def test_any_optimizer_and_schedule():
     assert_as_plain(expected, schedule_args={"gamma": 0.7}, **own)
 
 
-def test_averaged_weights():
-    assert_as_plain(plain_loop(average=0.8), average=0.8)
+@pytest.mark.parametrize("decay", [0.8, 0.999])
+def test_averaged_weights(decay):
+    assert_as_plain(plain_loop(average=decay), average=decay)
 
 
 def test_early_stopping_keeps_the_best_epoch():

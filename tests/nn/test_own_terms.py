@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from marginlab._errors import InputError
-from marginlab.nn import Member, Recipe, _train, check_stack, train_stack
+from marginlab.nn import Member, Recipe, _training, check_stack, train_stack
 from tests.nn.support import MIXED, assert_close, assert_same_bits, images, table
 
 HERE = "tests.nn.test_own_terms"
@@ -116,10 +116,10 @@ def test_random_draws_depend_neither_on_neighbours_nor_on_resuming(tmp_path):
 )
 def test_a_users_function_is_never_frozen_into_a_cuda_graph(member, replayable):
     X, y, X_test, y_test = table()
-    run = _train.Training(
+    run = _training.Training(
         MLP, [Member(1), member], X.astype(np.float32), y, X_test, y_test, torch.device("cpu")
     )
-    assert _train._replayable(run.stack, run.loss) == replayable
+    assert _training._replayable(run.stack, run.loss) == replayable
 
 
 @pytest.fixture

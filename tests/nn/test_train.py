@@ -7,7 +7,7 @@ import torch
 
 from benchmarks.nets_baseline import lenet
 from marginlab._errors import InputError
-from marginlab.nn import FeatureTap, MarginBoundLoss, Member, Recipe, _train, train_stack
+from marginlab.nn import FeatureTap, MarginBoundLoss, Member, Recipe, _training, train_stack
 from marginlab.nn._random import Stream, generator, torch_seed
 from tests.nn.support import MIXED, OWN, assert_close, assert_same_bits, images, table
 
@@ -137,7 +137,7 @@ def test_divergence_in_the_last_step_is_seen():
 
 @pytest.mark.parametrize(("width", "setting"), [(2, "lower the `stack`"), (1, "lower `batch_size`")])
 def test_a_stack_that_does_not_fit_names_the_setting(monkeypatch, width, setting):
-    monkeypatch.setattr(_train.Stack, "__call__", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(_training.Stack, "__call__", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(MemoryError, match=setting):
         train_stack(Recipe("mlp"), UNAUGMENTED[:width], *table())
 

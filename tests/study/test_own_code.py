@@ -157,7 +157,8 @@ def test_the_ideas_give_one_table_at_any_stack_and_after_a_kill(here, monkeypatc
 
     alone = table("a", 1)
     assert alone == table("b", 5) == table("c", 5, kill=True)
-    assert len({str(each) for each in alone.values()}) == 5 and min(alone["SAM"].values()) > 70
+    assert len({str(each) for each in alone.values()}) == 7 and min(alone["SAM"].values()) > 70
     code = (ROOT / "examples/ideas/ideas.py").read_text()
     quoted = re.findall(r"```python\n(.*?)```", (ROOT / "docs/training-ideas.md").read_text(), re.DOTALL)
-    assert len(code.splitlines()) < 60 and quoted and all(part in code for part in quoted)
+    assert all(len(part.splitlines()) < 15 for part in quoted if part.startswith("def "))
+    assert len(code.splitlines()) < 70 and quoted and all(part in code for part in quoted)

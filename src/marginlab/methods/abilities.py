@@ -59,6 +59,7 @@ def needs_trying(method: Method, settings: Settings) -> bool:
     """The user's code and arguments can fail in ways that planning cannot see."""
     return bool(
         own_code(method, settings)
+        or settings.get("network") == "timm"
         or settings.get("args")
         or settings.get("tune")
         or settings.get("depends_on")

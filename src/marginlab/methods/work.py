@@ -23,8 +23,21 @@ Progress = Callable[[str, int, int], None]
 Keep = Callable[[str, Callable[[], Any]], Any]
 
 
-# How good a model is on held-out rows. Higher is better.
-Judge = Callable[["Predictor", Part], float]
+# Called with a fit's position, an epoch, and that epoch's values of its curves.
+Log = Callable[[int, int, dict[str, float]], None]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The metric by which a model is chosen on held-out rows. `measure` is NaN where it is undefined."""
+
+    name: str
+    measure: Callable[["Predictor", Part], float]
+    higher_is_better: bool = True
+
+    def __call__(self, model: "Predictor", held_out: Part) -> float:
+        """Higher is always better."""
+        return self.measure(model, held_out) * (1 if self.higher_is_better else -1)
 
 
 @dataclass(frozen=True)
@@ -40,7 +53,7 @@ class Fit:
 @dataclass(frozen=True)
 class Work:
     """The data and the means for some fits. With `threads` None they may use every core. Without a `judge`,
-    tuning goes by accuracy. `labels` has the user's own for each class.
+    tuning and early stopping go by accuracy. `labels` has the user's own for each class.
     """
 
     train: Part
@@ -53,6 +66,7 @@ class Work:
     keep: Keep = lambda name, step: step()
     judge: Judge | None = None
     labels: np.ndarray | None = None
+    log: Log | None = None
 
     @property
     def n_jobs(self) -> int:
@@ -102,7 +116,10 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Trained:
-    """`classifier` is None if training diverged. `libraries` has the versions of a user's libraries."""
+    """`classifier` is None if training diverged. `libraries` has the versions of a user's libraries.
+
+    `validation_rows` are those of `Work.train` that it held out.
+    """
 
     classifier: Predictor | None
     seconds: float
@@ -110,6 +127,7 @@ class Trained:
     curves: dict[str, Any] = field(default_factory=dict)
     details: Any = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
+    validation_rows: np.ndarray | None = None
 
 
 def dense(X: Any) -> np.ndarray:

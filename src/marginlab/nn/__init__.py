@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from ._loss import MarginBoundLoss
     from ._model import TrainedNetwork, load_network
     from ._settings import Member, Recipe
-    from ._train import Result, train_stack
+    from ._train import train_stack
+    from ._training import Result
     from ._trial import check_stack
+    from ._validation import ValidationMetric
 
 __all__ = [
     "FeatureTap",
@@ -20,6 +22,7 @@ __all__ = [
     "Recipe",
     "Result",
     "TrainedNetwork",
+    "ValidationMetric",
     "check_stack",
     "load_network",
     "train_stack",
@@ -32,8 +35,9 @@ _MODULES = {
     "MarginNetClassifier": "_estimator",
     "Member": "_settings",
     "Recipe": "_settings",
-    "Result": "_train",
+    "Result": "_training",
     "TrainedNetwork": "_model",
+    "ValidationMetric": "_validation",
     "check_stack": "_trial",
     "load_network": "_model",
     "train_stack": "_train",

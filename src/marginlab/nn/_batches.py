@@ -59,6 +59,8 @@ class TrainingSet:
         self.moments = np.stack([moments(self.X[own], recipe.mean, recipe.std) for own in self.rows])
         self._X, self._y = to_tensor(self.X, device), to_tensor(self.y, device)
         self._mean, self._std = to_tensor(self.moments, device).split(1, dim=1)
+        # A user's step takes raw inputs, unless their transform of the batch needs normalised ones first.
+        self._stay_raw = bool(recipe.step and not recipe.batch)
         self._augmented_index = torch.tensor(self._augmented, dtype=torch.int64, device=device)
 
     def batches(
@@ -132,7 +134,11 @@ class TrainingSet:
             changed = self._augment(chosen.flatten(0, 1), draws.flatten(0, 1)).view_as(chosen)
             for index, images in zip(self._augmented, changed, strict=True):
                 x[index] = images
-        return x.sub_(self._mean).div_(self._std)
+        return x if self._stay_raw else x.sub_(self._mean).div_(self._std)
+
+    def raw(self, x: Tensor) -> Tensor:
+        """One of the `batches` as it was before normalisation."""
+        return x if self._stay_raw else x * self._std + self._mean
 
     def _masks(
         self, droppers: dict[int, Callable[[Tensor], None]], count: int, widths: Sequence[int]

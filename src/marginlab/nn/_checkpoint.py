@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -30,13 +30,13 @@ Curves = list[dict[str, list[Any]]]
 
 
 class Checkpoint:
-    """Ties the file at `path` to the live tensors in `state`, for one training only."""
+    """Ties the file at `path` to the live tensors that `state` gives, for one training only."""
 
     def __init__(
         self,
         path: Path,
         seconds: float,
-        state: Mapping[str, Tensor],
+        state: Callable[[], Mapping[str, Tensor]],
         recipe: Recipe,
         members: Sequence[Member],
         arrays: Sequence[Any],
@@ -58,7 +58,7 @@ class Checkpoint:
         try:
             header, arrays = _archive.read(self._path, _KIND, _VERSION)
             names = {name for name in arrays if not name.startswith("own.")}
-            is_ours = names == self._state.keys() and ("own" in header) == bool(self._own_objects)
+            is_ours = names == self._state().keys() and ("own" in header) == bool(self._own_objects)
             if header.get("fingerprint") != self._fingerprint or not is_ours:
                 raise InputError(
                     f"{self._path} comes from other settings, code, data, hardware or torch version"
@@ -70,7 +70,7 @@ class Checkpoint:
             return None
         if self._own_objects:
             _own_state.restore(self._own_objects, header["own"], arrays, self._parameters)
-        for name, tensor in self._state.items():
+        for name, tensor in self._state().items():
             tensor.copy_(torch.from_numpy(arrays[name]))
         return header["curves"]
 
@@ -78,12 +78,15 @@ class Checkpoint:
         start = time.monotonic()
         if start < self._due:
             return
-        arrays = {name: tensor.cpu().numpy() for name, tensor in self._state.items()}
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self._state().items()}
         header = {"fingerprint": self._fingerprint, "curves": curves}
         if self._own_objects:
             try:
                 header["own"], own = _own_state.capture(self._own_objects, self._parameters)
-            except _own_state.CannotKeep:
+            except _own_state.CannotKeep as cause:
+                warnings.warn(
+                    f"a checkpoint cannot hold {cause}, so this net cannot be resumed", stacklevel=2
+                )
                 self._due = math.inf
                 return
             arrays |= own
@@ -97,7 +100,7 @@ class Checkpoint:
         description = [
             _settings(self._recipe),
             [_settings(replace(member, **_NO_ROWS)) for member in self._members],
-            [(name, tensor.shape, tensor.device.type) for name, tensor in self._state.items()],
+            [(name, tensor.shape, tensor.device.type) for name, tensor in self._state().items()],
             [array.shape for array in self._arrays],
             torch.__version__,
             *self._own_code,

@@ -32,7 +32,7 @@ class MarginNetClassifier(ClassifierMixin, BaseEstimator):
     inputs. `Recipe` and `Member` describe most arguments in full.
 
     Args:
-        network: "mlp", "lenet", "vgg19" or "package.module:factory". None is "lenet" for images, and
+        network: "mlp", "lenet", "vgg19", "timm" or "package.module:factory". None is "lenet" for images, and
             "mlp" for rows.
         network_args: Such as ``{"hidden": [50]}`` for "mlp".
         loss: "ce", "mh" or "package.module:function". Only "ce" gives `predict_proba`.
@@ -121,7 +121,7 @@ class MarginNetClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("the net diverged: lower learning_rate, or the penalties' factors")
         self.classes_, self.network_ = classes, result.model
         self.curves_ = {name: values for name, values in result.curves.items() if name != "accuracy"}
-        self.bounds_ = {name: result.metrics[name] for name in BOUNDS}
+        self.bounds_ = {name: result.metrics[name] for name in BOUNDS if name in result.metrics}
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -41,5 +41,7 @@ def evaluate(
         accepted = test_scores.max(axis=1) >= 0
         metrics["rejection_rate"] = 100 * int((~accepted).sum()) / len(y_test)
         metrics["accepted_accuracy"] = accuracy(test_scores[accepted], y_test[accepted])
+    if not model._network.has_head:
+        return metrics, {}
     means, details = _bounds.bounds(norms2, scores, y, weight, loss)
     return metrics | means, details

@@ -1,4 +1,4 @@
-"""A user's own loss, penalty or transform of the batch, called for one net of a stack."""
+"""A user's own loss, penalty, transform of the batch or step, called for one net of a stack."""
 
 import ast
 import inspect
@@ -11,15 +11,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from marginlab._errors import InputError
+from marginlab._seeding import seed_generators
 from marginlab._user_code import blaming, defined_at, fresh_callable
 
+from ._attributes import moved
 from ._penalties import Batch
-from ._random import Stream, generator, seed_global_generators, torch_seed
+from ._random import Stream, generator, torch_seed
 
 _PARAMETERS = {
     "loss": ("scores", "targets"),
     "penalty": ("scores", "targets", "features", "weight"),
     "batch": ("inputs", "targets", "n_classes"),
+    "step": ("model", "inputs", "targets", "loss"),
 }
 
 
@@ -38,11 +41,13 @@ class OwnCode:
         facts: Mapping[str, int],
         device: torch.device,
     ) -> None:
-        self._role, self._args, self._seed, self._device = role, args, seed, device
+        self.role, self._args, self._seed = role, args, seed
         self.name, self._failure = f"the {role} {path}", f"the {role} {path} failed"
+        if role == "penalty" and not facts.get("n_features", 1):
+            self._failure += ", and got None for features and weight since the network has no last nn.Linear"
         self.start_epoch(0)
         first = torch_seed(seed, Stream.OWN_WEIGHTS, list(_PARAMETERS).index(role))
-        seed_global_generators(first, on_cuda=device.type == "cuda")
+        seed_generators(first)
         found: Any = fresh_callable(path, role)
         self.function: Any = found
         self.description = self.name + defined_at(found)
@@ -59,11 +64,22 @@ class OwnCode:
                 raise InputError(
                     f"{self.description} must take ({', '.join(_PARAMETERS[role])}, **{role}_args): {error}"
                 ) from None
-        if isinstance(self.function, nn.Module):
-            self.function.to(device)
+        if device.type != "cpu":
+            self._move_to(device)
         self.parameters = self._find_parameters()
         if any(map(nn.parameter.is_lazy, self.parameters)):
             raise self._made_late()
+
+    def _move_to(self, device: torch.device) -> None:
+        """Its attributes, and the tensors of its module that it or its methods name."""
+        moved(self.function, device, seen := dict[int, tuple[Any, Any]]())
+        methods = [self.function, *vars(type(self.function)).values()]
+        for function in map(inspect.unwrap, filter(inspect.isfunction, methods)):
+            names = function.__globals__.keys() & function.__code__.co_names
+            function.__globals__.update(
+                {key: moved(function.__globals__[key], device, seen) for key in names}
+            )
+            function.__defaults__ = moved(function.__defaults__, device, seen)
 
     def _find_parameters(self) -> list[Tensor]:
         function = self.function
@@ -93,16 +109,27 @@ class OwnCode:
         if len(self._find_parameters()) > len(self.parameters):
             raise self._made_late()
 
+    def check_gradient(self, value: Tensor, trained: list[Tensor]) -> None:
+        """Once, alone, so that a fault in a step's backward pass is known to be its own."""
+        known = {id(each) for each in (*trained, *self.parameters)}
+        late = [each for each in self._find_parameters() if id(each) not in known]
+        with blaming(f"the gradient of {self.name} failed", self.function):
+            gradients = torch.autograd.grad(value, [*trained, *late], retain_graph=True, allow_unused=True)
+        if all(each is None for each in gradients[: len(trained)]):
+            raise InputError(f"{self.description} returns a value that does not depend on the model.")
+        if any(each is not None for each in gradients[len(trained) :]):
+            raise self._made_late()
+
     def call(self, *arguments: Any) -> Any:
         # Its random numbers then depend neither on the other nets nor on where training was resumed.
-        seed_global_generators(int(self._stream.integers(2**62)), on_cuda=self._device.type == "cuda")
+        seed_generators(int(self._stream.integers(2**62)))
         with blaming(self._failure, self.function):
             return self.function(*arguments, **self._args)
 
     def start_epoch(self, epoch: int) -> None:
         # A net's loss and penalty draw different numbers.
         streams = generator(self._seed, Stream.OWN_CODE, epoch).spawn(len(_PARAMETERS))
-        self._stream = streams[list(_PARAMETERS).index(self._role)]
+        self._stream = streams[list(_PARAMETERS).index(self.role)]
 
     def code(self) -> str:
         """Its module's syntax, to tell a checkpoint of an earlier edit. In a notebook, its own."""
@@ -127,7 +154,8 @@ class OwnTerm:
             tensor[self.index].clone(memory_format=torch.contiguous_format)
             for tensor in batch[: len(_PARAMETERS[self._role])]
         )
-        return self._checked(self.own.call(scores, targets if is_soft else targets.argmax(1), *others), batch)
+        given = others if batch.features.shape[2] else [None] * len(others)
+        return self._checked(self.own.call(scores, targets if is_soft else targets.argmax(1), *given), batch)
 
     def _checked(self, value: Any, batch: Batch) -> Tensor:
         if isinstance(value, Tensor) and value.numel() != 1:
@@ -137,7 +165,8 @@ class OwnTerm:
             )
         if not isinstance(value, Tensor | Real):
             raise InputError(f"{self.description} must return a scalar tensor, not {type(value).__name__}.")
-        if isinstance(value, Tensor) and self._has_gradient(value, batch):
+        # A step may ask for the loss without any gradient.
+        if isinstance(value, Tensor) and (not batch.scores.requires_grad or self._has_gradient(value, batch)):
             return value.reshape(()).to(batch.scores)
         # A batch may hold nothing to penalise. Any other constant would silently train nothing.
         if value != 0:

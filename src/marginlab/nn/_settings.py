@@ -58,11 +58,11 @@ class Recipe:
     """What the nets of one stack share. The defaults are the paper's protocol for LeNet.
 
     Attributes:
-        network: "lenet", "vgg19", "mlp", or "package.module:factory" for your own.
+        network: "lenet", "vgg19", "mlp", "timm", or "package.module:factory" for your own.
         network_args: Keyword arguments of the network, such as ``{"hidden": [50]}`` for "mlp".
         decay_every: The learning rate is multiplied by `decay_factor` after every so many epochs.
         mean, std: Normalisation, after pixels are scaled to [0, 1]: one number, or a list with one for
-            each channel or column. None takes these from each net's training rows.
+            each channel or column. None takes a timm network's own, or else the training rows'.
         eval_every: Record the test accuracy every so many epochs; 0 is after the last only.
         precision: "full", or "tf32" or "bf16" to allow products in TensorFloat-32 or bfloat16.
         schedule: "steps" cuts the learning rate as above. "cosine" lowers it smoothly toward 0.
@@ -77,6 +77,7 @@ class Recipe:
         batch: A transform of each batch, called as ``function(inputs, targets, n_classes, **batch_args)``.
         average: The net that is scored is a moving average of the weights, which decays by this at each step.
         patience: Stop after so many epochs without a better validation score, and keep the best weights.
+        step: Called as ``function(model, inputs, targets, loss, **step_args)``. It returns what to minimise.
     """
 
     network: str = "lenet"
@@ -104,6 +105,8 @@ class Recipe:
     batch_args: Mapping[str, Any] = field(default_factory=dict)
     average: float = 0.0
     patience: int | None = None
+    step: str | None = None
+    step_args: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def has_own_optimizer(self) -> bool:
@@ -112,7 +115,7 @@ class Recipe:
     @property
     def trains_alone(self) -> bool:
         """These ideas concern one net as a whole, so such nets take turns."""
-        return bool(self.has_own_optimizer or self.batch or self.average or self.patience)
+        return bool(self.has_own_optimizer or self.batch or self.step or self.average or self.patience)
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "decay_every"):
@@ -130,9 +133,9 @@ class Recipe:
         check_choice("augmentation", self.augmentation, AUGMENTATIONS)
         _check_below_one("momentum", self.momentum)
         _check_below_one("validation_share", self.validation_share)
-        for name in ("network_args", "optimizer_args", "schedule_args", "batch_args"):
+        for name in ("network_args", "optimizer_args", "schedule_args", "batch_args", "step_args"):
             _check_arguments(name, getattr(self, name))
-        for name in ("optimizer", "schedule", "batch"):
+        for name in ("optimizer", "schedule", "batch", "step"):
             if getattr(self, f"{name}_args") and not is_import_path(getattr(self, name)):
                 raise InputError(f"{name}_args are for a {name} that you name as 'module:name'")
         if self.image_size is not None:

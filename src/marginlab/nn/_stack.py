@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from marginlab._seeding import seed_generators
+
 from ._device import autocast
 from ._graph import SideBySide
-from ._networks import Network, StackableNetwork, build
+from ._networks import ForeignNetwork, Network, StackableNetwork, build
 from ._random import Stream, generator, torch_seed
 from ._settings import Member, Recipe
 
@@ -21,7 +23,7 @@ class Stack:
     """Holds one network for each member. Small networks run as one; the others run side by side
     on a GPU, and otherwise in turn.
 
-    Both building and running seed torch's global generator, which the caller restores.
+    Both building and running seed the global generators, which the caller restores.
     """
 
     def __init__(
@@ -36,7 +38,7 @@ class Stack:
         self._streams: list[np.random.Generator] = []
         self.networks: list[Network] = []
         for member in members:
-            torch.default_generator.manual_seed(torch_seed(member.seed, Stream.WEIGHTS))
+            seed_generators(torch_seed(member.seed, Stream.WEIGHTS))
             network = build(recipe.network, recipe.network_args, shape, classes)
             if member.dropout or member.sets_dropout:
                 network.set_dropout(member.dropout)
@@ -62,12 +64,19 @@ class Stack:
         scales = self.networks[0].rate_scales
         return [(parameter, scales.get(name, 1)) for name, parameter in named if parameter.requires_grad]
 
+    def parameter_names(self) -> list[str]:
+        """Those of a lone net's `parameters`, as its own author knows them."""
+        network = self.networks[0]
+        module = network.model if isinstance(network, ForeignNetwork) else network
+        return [name for name, parameter in module.named_parameters() if parameter.requires_grad]
+
     def state(self) -> dict[str, Tensor]:
         """Every weight and buffer, sharing its memory."""
         return {
             f"net{index}.{name}": tensor
             for index, network in enumerate(self.networks)
             for name, tensor in network.state_dict().items()
+            if isinstance(tensor, Tensor)
         }
 
     def start_epoch(self, epoch: int) -> None:
@@ -95,14 +104,9 @@ class Stack:
     def _run_one(self, index: int, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, ...]:
         network = self.networks[index]
         if network.foreign:
-            self._seed_global_generator(int(self._streams[index].integers(2**62)))
+            seed_generators(int(self._streams[index].integers(2**62)))
         # With a copy, all of the weight's gradient arrives on the net's own CUDA stream.
         return *network(x[index], [mask[index] for mask in masks]), network.head_weight().clone()
-
-    def _seed_global_generator(self, seed: int) -> None:
-        torch.default_generator.manual_seed(seed)
-        if self._device.type == "cuda":
-            torch.cuda.manual_seed(seed)
 
 
 def _in_turn(works: Sequence[Callable[[], T]]) -> list[T]:

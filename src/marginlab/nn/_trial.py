@@ -1,7 +1,9 @@
 """Find the faults of a stack's settings and of its users' code in one step, before a long training does."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +17,12 @@ _FEWEST_ROWS, _MOST_ROWS = 4, 32
 
 
 def check_stack(
-    recipe: Recipe, members: Sequence[Member], input_shape: Sequence[int], n_classes: int
+    recipe: Recipe,
+    members: Sequence[Member],
+    input_shape: Sequence[int],
+    n_classes: int,
+    *,
+    saving: bool = False,
 ) -> None:
     """Train each member for one batch of random inputs on the CPU, and raise what `train_stack` would.
 
@@ -24,6 +31,7 @@ def check_stack(
         members: Likewise. Their rows are ignored.
         input_shape: (C, H, W) for images, or (d,) for rows of numbers.
         n_classes: The number of classes.
+        saving: Also find out whether the net can be saved.
 
     Raises:
         ValueError: A setting is at fault, or your own network, loss or penalty is. The message then has
@@ -45,7 +53,15 @@ def check_stack(
     for member in members:
         alone = replace(member, rows=None, test_rows=None, validation_rows=None)
         (result,) = train_stack(brief, [alone], X, y, X[:1], [n_classes - 1])
-        own = ("loss", member.loss), ("penalty", member.penalty or ""), ("batch", recipe.batch or "")
+        if saving and not result.diverged:
+            with tempfile.TemporaryDirectory(prefix="marginlab-") as scratch:
+                result.model.save(Path(scratch, "net.npz"))
+        own: tuple[tuple[str, str], ...] = (
+            ("loss", member.loss),
+            ("penalty", member.penalty or ""),
+            ("batch", recipe.batch or ""),
+        )
+        own += (("step", recipe.step or ""),)
         if result.diverged and (
             terms := [
                 f"the {role} {path}{defined_at(import_callable(path, role))}"

@@ -23,6 +23,7 @@ class NetworkFacts:
         operations_per_row: Floating-point operations to train on one row, at the usual size.
         bytes_per_row: The memory traffic of that row's activations on a GPU.
         bytes_per_step: The traffic of the weights, their gradients and the optimiser's state.
+        is_foreign: Its code is another library's or the user's, so it is tried out and trains by itself.
     """
 
     source: str = ""
@@ -35,6 +36,7 @@ class NetworkFacts:
     operations_per_row: float = 2.5e9
     bytes_per_row: float = 1.2e7
     bytes_per_step: float = 1.6e9
+    is_foreign: bool = False
 
     @property
     def small(self) -> bool:
@@ -66,6 +68,7 @@ NETWORKS = {
     ),
     # The default operations and traffic are VGG19's: 80 GFLOP and 2 GB for a step of 32 images.
     "vgg19": NetworkFacts("_vgg:FoldedVGG19", True, 5e-2, megabytes=1_400, weights_megabytes=160),
+    "timm": NetworkFacts("_timm:Timm", needs_images=True, weights_megabytes=100, is_foreign=True),
 }
 # Each one's class in `_penalties`.
 PENALTIES = {"weight_norm": "WeightNorm", "feature_norm": "FeatureNorm", "score_norm": "ScoreNorm"}
@@ -79,7 +82,7 @@ SCHEDULES = ("steps", "cosine")
 
 def network_facts(name: str) -> NetworkFacts:
     """The facts of a built-in network, or the guesses for a user's own."""
-    return NETWORKS.get(name, NetworkFacts())
+    return NETWORKS.get(name, NetworkFacts(is_foreign=True))
 
 
 def default_network(*, images: bool) -> str:

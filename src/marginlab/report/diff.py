@@ -157,7 +157,7 @@ def _figure(fields: Cell | None, decimals: int) -> str:
 def _settings(result: CellResult, old: Cell, records: dict[str, Any]) -> Iterator[str]:
     run, record = result.runs[0], next(records[run] for run in old["runs"] if run in records)
     assert result.method
-    neutral = {**result.method.presets.NEUTRAL, "tuning_metric": None}
+    neutral = {**result.method.presets.NEUTRAL, "tuning_metric": None, "mends": None}
     then = (
         neutral
         | record["settings"]

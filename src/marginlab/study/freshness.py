@@ -17,8 +17,8 @@ from marginlab._files import file_digest, json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
-from marginlab.study.store.export_file import portable_pins
 from marginlab.study.store.failures import failures
+from marginlab.study.store.portable import portable_pins
 from marginlab.study.store.records import SCORES, Record, lacks
 
 # A change in the source of these subpackages can change a report.

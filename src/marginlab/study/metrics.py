@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from marginlab._errors import InputError
-from marginlab._user_code import allow_own_code, blaming, defined_at, import_callable
+from marginlab._seeding import seeded
+from marginlab._user_code import blaming, defined_at, import_callable
 from marginlab.datasets.dataset import Part
 from marginlab.methods.work import Judge, Predictor, percent
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.settings.output import METRICS, Metric, ReportSettings
+from marginlab.study.store.dependencies import allow_watched_code
 from marginlab.study.store.scores import Scores
 
 CALIBRATION_BINS = 15
@@ -107,9 +109,9 @@ def score_rows(classifier: Predictor, test: Part, classes: int) -> Scores:
 
 
 def tuning_scorer(wanted: dict[str, Any], classes: int, rows: int) -> Judge:
-    """Return the scoring function of a hyperparameter search, given a run's `tuning_metric`.
+    """Return the scoring function of a search or of early stopping, given a run's `tuning_metric`.
 
-    Higher is always better. If the metric needs probabilities and the classifier has none, accuracy is used.
+    If the metric needs probabilities and the classifier has none, accuracy is used.
     """
     name, given = wanted["name"], {key: wanted[key] for key in ("better", "probabilities")}
     if name not in METRICS and not given["better"]:
@@ -120,17 +122,16 @@ def tuning_scorer(wanted: dict[str, Any], classes: int, rows: int) -> Judge:
         found = score_rows(classifier, held_out, classes)
         value = measure(metric, found)
         if value is Unavailable.NO_PROBABILITIES:
-            return percent(found.predicted == held_out.y)
-        # A metric that is undefined on these rows is so for every candidate, so any constant will do.
-        return 0.0 if isinstance(value, Unavailable) else value if metric.higher_is_better else -value
+            return percent(found.predicted == held_out.y) * (1 if metric.higher_is_better else -1)
+        return math.nan if isinstance(value, Unavailable) else value
 
-    return judge
+    return Judge(name, judge, metric.higher_is_better)
 
 
 def _call_own(path: str, y_true: np.ndarray, scores: np.ndarray) -> float:
-    allow_own_code()
+    allow_watched_code()
     function = import_callable(path, "metric")
-    with blaming(f"the metric {path} failed", function):
+    with seeded(0), blaming(f"the metric {path} failed", function):
         # The function gets copies, since the next metric reads the same arrays.
         value = function(y_true.astype(np.int64), scores.copy())
     if np.ndim(value) != 0 or not hasattr(value, "__float__"):

@@ -15,6 +15,7 @@ FORGOTTEN = Path("results/forgotten")
 JOBS = Path("results/jobs")
 EXPERIMENTS = Path("results/experiments")
 LOGS = Path("logs")
+TENSORBOARD = LOGS / "tensorboard"
 REPORTS = Path("reports")
 SUMMARY_FILES = ("summary.csv", "runs.csv", "comparisons.csv", "ranks.csv", "curves.csv", "metrics.json")
 REPORT_FILES = (*SUMMARY_FILES, "report.tex", "index.html")

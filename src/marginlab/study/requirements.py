@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from marginlab import __version__
 
 # The packages of these optional extras are pinned too, if they are installed.
-_EXTRAS = ("backbones", "cluster", "dvc")
+_EXTRAS = ("backbones", "cluster", "dvc", "tensorboard")
 
 
 def requirements_text() -> str:

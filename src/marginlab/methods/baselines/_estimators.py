@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -19,10 +19,12 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from marginlab._errors import InputError
+from marginlab._seeding import call_seeded, generators_state, seeded
 from marginlab._user_code import as_given
 from marginlab.datasets.dataset import Part
 from marginlab.methods.baselines._fitted import FittedBaseline, Inputs
-from marginlab.methods.baselines.settings import AUTO_FOLDS
+from marginlab.methods.baselines.settings import AUTO_FOLDS, SEED_ARGUMENTS
+from marginlab.methods.selection import best_candidate, mean_scores
 from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, dense, flat
 from marginlab.splits.folds import can_cross_validate, grouped_folds, usable_folds
 from marginlab.splits.subsets import training_rows
@@ -79,38 +81,56 @@ def tune(method: EstimatorFactory, settings: Settings, work: Work) -> Tuning:
                 sample.y[held], fitted.predict(sample.X[held]), sample_weight=sample.take(held).weights
             )
 
-    trials, scores = [(candidate, *fold) for candidate in candidates for fold in folds], []
+    trials, scores = [partial(held_out_score, each, *fold) for each in candidates for fold in folds], []
     at_once = count * effective_n_jobs(work.n_jobs)
     for first in range(0, len(trials), at_once):
-        # Threads, so that the job's limit on cores and its clock cover the search.
         with _quietly(), threadpool_limits(1):
-            jobs = (delayed(held_out_score)(*trial) for trial in trials[first : first + at_once])
-            scores += Parallel(work.n_jobs, backend="threading")(jobs)
+            scores += _each_seeded(trials[first : first + at_once], work)
         work.progress("tuning fit", len(scores), len(trials))
-    means = np.reshape(scores, (len(candidates), -1)).mean(axis=1)
-    return Tuning(
-        candidates[means.argmax()],
-        work.clock() - start,
-        score=float(means.max()) * (1 if work.judge else 100),
-    )
+    best = best_candidate(means := mean_scores(np.reshape(scores, (len(candidates), -1))))
+    score = means[best]
+    return Tuning(candidates[best], work.clock() - start, score=score and score * (1 if work.judge else 100))
+
+
+def _each_seeded(trials: Sequence[Callable[[], float]], work: Work) -> list[float]:
+    """In threads, so that the job's limit on cores and its clock cover the search.
+
+    Threads share the global random generators, so trials that turn out to draw from those take turns.
+    """
+    if effective_n_jobs(work.n_jobs) > 1:
+        with seeded(TUNING_SEED):
+            before = generators_state()
+            scores = Parallel(work.n_jobs, backend="threading")(delayed(trial)() for trial in trials)
+            if generators_state() == before:
+                return scores
+    return [call_seeded(TUNING_SEED, trial) for trial in trials]
 
 
 def train(method: EstimatorFactory, fits: Sequence[Fit], chosen: Settings, work: Work) -> Iterator[Trained]:
     settings = fits[0].settings
     part, inputs = _prepared(method, settings, work.train)
-    faults = partial(method.faults, settings)
     for fit in fits:
+        faults = partial(_calling, method, settings, fit.seed)
         # Built once outside the clock, which would otherwise count a library's import.
-        method.build(_arguments(settings, chosen), part.X, fit.seed, work.threads)
+        with seeded(fit.seed):
+            method.build(_arguments(settings, chosen), part.X, fit.seed, work.threads)
         start = work.clock()
-        with _quietly(), faults():
-            estimator, labels = _fitted(method, settings, chosen, part, fit.seed, work, part.X)
+        with _quietly(), method.faults(settings):
+            fitting = partial(_fitted, method, settings, chosen, part, fit.seed, work, part.X)
+            estimator, labels = call_seeded(fit.seed, fitting)
         seconds = work.clock() - start
         if not hasattr(estimator, "classes_"):
             raise InputError(f"{method.name} must set classes_ in fit, as scikit-learn's classifiers do.")
         classifier = FittedBaseline(estimator, inputs, part.X.shape[1], method.trusted, faults, labels)
         details, libraries = {"parameters": _plain_parameters(estimator)}, method.libraries(estimator)
         yield Trained(classifier, seconds, method.metrics(estimator), details=details, libraries=libraries)
+
+
+@contextmanager
+def _calling(method: EstimatorFactory, settings: Settings, seed: int) -> Iterator[None]:
+    """A classifier may draw random numbers as it predicts, too."""
+    with seeded(seed), method.faults(settings):
+        yield
 
 
 def _plain_parameters(estimator: Any) -> Settings:
@@ -120,7 +140,7 @@ def _plain_parameters(estimator: Any) -> Settings:
         key: str(value) if isinstance(value, float) else value
         for key, value in parameters.items()
         if type(value) in (bool, int, float, str)
-        and key.rpartition("__")[2] not in ("random_state", "n_jobs")
+        and key.rpartition("__")[2] not in (*SEED_ARGUMENTS, "n_jobs")
     }
 
 

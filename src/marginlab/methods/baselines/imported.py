@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from marginlab._errors import InputError
 from marginlab._user_code import blaming, import_callable, is_import_path
 from marginlab.methods.baselines.baseline import Baseline
-from marginlab.methods.baselines.settings import ImportedSettings
+from marginlab.methods.baselines.settings import SEED_ARGUMENTS, ImportedSettings
 from marginlab.methods.registry import register
 from marginlab.methods.work import Settings
 
@@ -54,23 +54,34 @@ class ImportedClassifier(Baseline):
         """A key such as `svc__C` is set on the estimator, and any other is passed to the class or factory."""
         factory = import_callable(self.name, "classifier")
         nested = {key: value for key, value in arguments.items() if "__" in key}
+        given = {key: value for key, value in arguments.items() if key not in nested}
+        if name := _unset_seed(factory, given):
+            given[name] = seed
         with blaming(f"cannot make the classifier {self.name}", factory):
             # A copy, since a factory may hand out one object again and again.
-            estimator = deepcopy(
-                factory(**{key: value for key, value in arguments.items() if key not in nested})
-            )
+            estimator = deepcopy(factory(**given))
             if nested:
                 estimator.set_params(**nested)
         if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
             raise InputError(f"{self.name} gave a {type(estimator).__name__}, which lacks fit or predict.")
-        ours = {"random_state": seed, "n_jobs": threads}
-        for key, value in _parameters(estimator).items():
+        parameters = _parameters(estimator)
+        for key in (key for key, value in parameters.items() if value is None and key not in arguments):
             name = key.rpartition("__")[2]
             # One thread is scikit-learn's own default, and some of its classes warn when it is set.
-            if name == "n_jobs" and threads == 1 and _owner(estimator, key).startswith("sklearn."):
-                continue
-            if value is None and ours.get(name) is not None and key not in arguments:
-                estimator.set_params(**{key: ours[name]})
+            if (
+                name == "n_jobs"
+                and threads
+                and not (threads == 1 and _owner(estimator, key).startswith("sklearn."))
+            ):
+                estimator.set_params(**{key: threads})
+            elif name == "random_state":
+                estimator.set_params(**{key: seed})
+        # Some, as CatBoost's do, list only the arguments that they were given.
+        for part in (estimator, *parameters.values()):
+            if not inspect.isclass(part) and hasattr(part, "set_params"):
+                known = {key: value for key, value in _parameters(part).items() if value is not None}
+                if name := _unset_seed(type(part), known):
+                    part.set_params(**{name: seed})
         return estimator
 
     def takes_sparse(self, estimator: Any) -> bool:
@@ -95,6 +106,18 @@ class ImportedClassifier(Baseline):
 
     def faults(self, settings: Settings) -> AbstractContextManager[None]:
         return blaming(f"the classifier {self.name} failed")
+
+
+def _unset_seed(factory: Callable[..., Any], given: Settings) -> str | None:
+    """The argument that takes the run's seed, unless the user or a default has chosen one."""
+    try:
+        takes = inspect.signature(factory).parameters
+    except ValueError:  # A class that is written in C has no signature.
+        return None
+    names = [name for name in SEED_ARGUMENTS if name in takes]
+    is_chosen = any(name in given for name in SEED_ARGUMENTS)
+    is_chosen = is_chosen or any(takes[name].default not in (None, inspect.Parameter.empty) for name in names)
+    return names[0] if names and not is_chosen else None
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from marginlab.methods.schema import NUMBER, Count, FoldsOrAuto, Presets, SwitchOrAuto
 
+# What libraries call the seed, in the order in which they are tried.
+SEED_ARGUMENTS = ("random_state", "random_seed", "seed")
 AUTO_FOLDS = 3
 
 

@@ -21,6 +21,7 @@ from marginlab.methods.machines.costs import (
     scoring_seconds,
     training_seconds,
 )
+from marginlab.methods.selection import best_candidate, mean_scores
 from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.splits.folds import grouped_folds, stratified_folds, usable_folds
@@ -203,20 +204,21 @@ def _best_in_turn(search: Callable[..., Any], candidates: list[float], work: Wor
 
 def best_alpha_by_judge(
     estimator: Any, candidates: list[float], folds: list[tuple[np.ndarray, np.ndarray]], work: Work
-) -> tuple[float, float]:
+) -> tuple[float, float | None]:
     """And its score. The first wins a tie."""
     from sklearn.base import clone
 
     assert work.judge
-    scores = np.zeros(len(candidates))
+    scores = np.zeros((len(candidates), len(folds)))
     for number, (kept, held) in enumerate(folds, 1):
         train, test = work.train.take(kept), work.train.take(held)
         for place, alpha in enumerate(candidates):
             with warnings.catch_warnings(action="ignore"):  # of candidates that are too weak to win
                 model = clone(estimator).set_params(alpha=alpha).fit(flat(train.X), train.y)
-            scores[place] += work.judge(FittedMachine(model), test) / len(folds)
+            scores[place, number - 1] = work.judge(FittedMachine(model), test)
         work.progress("fold", number, len(folds))
-    return candidates[scores.argmax()], float(scores.max())
+    best = best_candidate(means := mean_scores(scores))
+    return candidates[best], means[best]
 
 
 def _quarters(rows: int) -> int:

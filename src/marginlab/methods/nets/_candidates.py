@@ -1,13 +1,16 @@
 """Choose each net's settings on its own training rows: by folds, or on one share of them."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from marginlab.methods.nets._fitted import FittedNet
-from marginlab.methods.nets._stacks import train_nets
-from marginlab.methods.nets.settings import score_kind
-from marginlab.methods.work import Fit, Tuning, Work, dense, percent
+from marginlab.methods.nets._stacks import judge_of, train_nets
+from marginlab.methods.nets.settings import score_kind, watches_validation
+from marginlab.methods.selection import best_candidate, mean_scores
+from marginlab.methods.work import Fit, Tuning, Work
 from marginlab.nn import Result
 from marginlab.nn.catalogue import network_facts
 from marginlab.splits.folds import equal_folds, grouped_folds, usable_folds
@@ -28,21 +31,24 @@ def tune(name: str, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         for held in _held_out(name, fit, work.train.y[rows], groups):
             for number, candidate in enumerate(candidates):
                 settings = fit.settings | candidate | {"eval_every": 0}
-                settings |= {} if settings.get("patience") else {"validation_share": 0.0}
+                settings |= {} if watches_validation(settings) else {"validation_share": 0.0}
                 nets.append(Fit(settings, fit.seed, np.delete(rows, held), rows[held]))
                 places.append((position, number))
-    scores: list[list[list[float | None]]] = [[[] for _ in candidates] for _ in fits]
+    scores: list[list[list[float]]] = [[[] for _ in candidates] for _ in fits]
     seconds = [0.0] * len(fits)
     # The job's memory was planned for its own stack, but a small net takes next to none.
     width = max(len(fits), _SMALL_NETS_TOGETHER if network_facts(fits[0].settings["network"]).small else 1)
-    for index, result, spent in train_nets(nets, work.train, work, width=width, stage="tuning"):
+    for index, result, spent in train_nets(
+        nets, work.train, replace(work, log=None), width=width, stage="tuning"
+    ):
         position, number = places[index]
         scores[position][number].append(_score(nets[index], result, work))
         seconds[position] += spent
     tunings = []
     for by_candidate, spent in zip(scores, seconds, strict=True):
-        accuracies = [_mean(folds) for folds in by_candidate]
-        best = int(np.argmax([-np.inf if accuracy is None else accuracy for accuracy in accuracies]))
+        # Rounded, so that equal counts of correct rows tie.
+        accuracies = [mean and round(mean, 9) for mean in mean_scores(by_candidate)]
+        best = best_candidate(accuracies)
         tunings.append(Tuning(candidates[best], spent, {"validation": accuracies}, accuracies[best]))
     return tunings
 
@@ -57,19 +63,10 @@ def _held_out(name: str, fit: Fit, y: np.ndarray, groups: np.ndarray | None) -> 
     return [held for _, held in grouped_folds(y, groups, count, fit.seed)]
 
 
-def _score(net: Fit, result: Result, work: Work) -> float | None:
-    """On the net's held-out rows. Where classes are balanced, each counts the same here too."""
-    if result.diverged or not (work.judge or net.settings.get("balanced")):
-        return result.metrics["accuracy"]
-    held = work.train.take(net.test_rows)
-    if work.judge:
-        return work.judge(FittedNet(result.model, score_kind(net.settings)), held)
-    hits = result.model.predict(dense(held.X)) == held.y
-    return float(np.mean([percent(hits[held.y == c]) for c in np.unique(held.y)]))
-
-
-def _mean(accuracies: list[float | None]) -> float | None:
-    """None where a net diverged, or there were too few rows to hold any out."""
-    known = [accuracy for accuracy in accuracies if accuracy is not None]
-    # Rounded, so that equal counts of correct rows tie.
-    return round(sum(known) / len(known), 9) if known and len(known) == len(accuracies) else None
+def _score(net: Fit, result: Result, work: Work) -> float:
+    """On the net's held-out rows. NaN if it diverged."""
+    if result.diverged:
+        return math.nan
+    if judge := judge_of(net, work):
+        return judge(FittedNet(result.model, score_kind(net.settings)), work.train.take(net.test_rows))
+    return result.metrics["accuracy"] or 0.0

@@ -50,7 +50,7 @@ def net_cost(settings: Settings, rows: int, shape: Shape, own_code: list[str]) -
         start_seconds=5,
         start_megabytes=650,
         kind=" ".join([settings["network"], *own_code, *arguments]),
-        guessed=bool(own_code),
+        guessed=bool(own_code) or facts.is_foreign,
     )
     on_cpu, on_gpu = (
         _timed(untimed, pace(settings, values, own_code), settings, rows, shape.rows[1])
@@ -87,7 +87,8 @@ def _gpu_pace(settings: Settings, values: int, own_code: list[str]) -> _Pace:
 
 def _steps_alone(settings: Settings, own_code: list[str]) -> bool:
     """Whether the net takes its steps by itself, even where it is listed in a stack."""
-    is_own = any(settings.get(key) in own_code for key in ("network", "batch", "optimizer", "schedule"))
+    is_own = any(settings.get(key) in own_code for key in ("batch", "step", "optimizer", "schedule"))
+    is_own = is_own or network_facts(settings["network"]).is_foreign
     return is_own or bool(settings.get("average") or settings.get("patience"))
 
 

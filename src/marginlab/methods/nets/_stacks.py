@@ -1,5 +1,6 @@
 """Train any nets on one data set, in as few stacks as their settings allow."""
 
+import inspect
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,16 +12,17 @@ import torch
 
 from marginlab._errors import InputError
 from marginlab._files import json_digest
-from marginlab._user_code import as_given, storable
+from marginlab._user_code import as_given, import_callable, storable
 from marginlab.datasets.dataset import Part
-from marginlab.methods.nets.settings import ARGUMENTS, OWN_CODE
-from marginlab.methods.work import Fit, Work, dense
-from marginlab.nn import Member, Recipe, Result, check_stack, train_stack
+from marginlab.methods.nets._fitted import FittedNet
+from marginlab.methods.nets.settings import ARGUMENTS, OWN_CODE, NetSettings, score_kind, watches_validation
+from marginlab.methods.work import Fit, Judge, Predictor, Work, dense, percent
+from marginlab.nn import Member, Recipe, Result, ValidationMetric, check_stack, train_stack
 from marginlab.nn.catalogue import default_decay_every, default_epochs
 from marginlab.splits.holdout import stratified_split
 
 # The keys that reach a user's code.
-_OWN_CODE = (*OWN_CODE, *ARGUMENTS)
+_OWN_CODE = (*OWN_CODE, *ARGUMENTS, "save_weights")
 _MOST_DENSE_CELLS = 500_000_000
 
 
@@ -46,7 +48,7 @@ def train_nets(
         work.checkpoints.mkdir(parents=True, exist_ok=True)
     arrays = _dense_rows(work.train.X), work.train.y, _dense_rows(scored.X), scored.y
     for number, stack in enumerate(stacks):
-        recipe = Recipe(**_arguments_of(Recipe, nets[stack[0]]))
+        recipe = _recipe(nets[stack[0]])
         members = [
             Member(net.seed, rows=net.rows, test_rows=net.test_rows, **_arguments_of(Member, net))
             for net in map(nets.__getitem__, stack)
@@ -60,29 +62,89 @@ def train_nets(
             seen.append(epoch)
             work.progress(f"{stage} epoch".strip(), before * epochs + epoch, len(stacks) * epochs)
 
-        start = work.clock()
+        log, start = _TimedLog(work, stack), work.clock()
         results = train_stack(
-            recipe, members, *arrays, device=work.device, checkpoint=checkpoint, on_epoch=count
+            recipe,
+            members,
+            *arrays,
+            device=work.device,
+            checkpoint=checkpoint,
+            on_epoch=count,
+            on_values=log if work.log else None,
+            metric=_validation_metric(nets[stack[0]], work),
         )
         # A resumed stack spent only a part of its time here.
         share = 1 - (seen[0] - 1) / recipe.epochs if seen else 1
-        seconds = (work.clock() - start) / share / len(stack)
+        seconds = (work.clock() - start - log.seconds) / share / len(stack)
         yield from ((index, result, seconds) for index, result in zip(stack, results, strict=True))
 
 
-def check_nets(nets: Sequence[Fit], work: Work) -> None:
+class _TimedLog:
+    """The time that logging takes is no part of a run's."""
+
+    def __init__(self, work: Work, positions: list[int]) -> None:
+        self._work, self._positions, self.seconds = work, positions, 0.0
+
+    def __call__(self, member: int, epoch: int, values: dict[str, float]) -> None:
+        assert self._work.log
+        start = self._work.clock()
+        self._work.log(self._positions[member], epoch, values)
+        self.seconds += self._work.clock() - start
+
+
+def judge_of(net: Fit, work: Work) -> Judge | None:
+    """None stands for accuracy. Where classes are balanced, each counts the same on held-out rows too."""
+    if work.judge or not net.settings.get("balanced"):
+        return work.judge
+    return Judge("balanced_accuracy", _balanced_accuracy)
+
+
+def _balanced_accuracy(model: Predictor, held_out: Part) -> float:
+    hits = model.decide(held_out.X)[1] == held_out.y
+    return float(np.mean([percent(hits[held_out.y == each]) for each in np.unique(held_out.y)]))
+
+
+def _validation_metric(net: Fit, work: Work) -> ValidationMetric:
+    if not (watches_validation(net.settings) and (judge := judge_of(net, work))):
+        return ValidationMetric()
+    kind = score_kind(net.settings)
+    return ValidationMetric(
+        judge.name,
+        lambda model, X, y: judge.measure(FittedNet(model, kind), Part(X, y)),
+        judge.higher_is_better,
+    )
+
+
+def _recipe(net: Fit) -> Recipe:
+    """A variant of AdamW would be compared unfairly with it, if it had another weight decay."""
+    recipe = Recipe(**_arguments_of(Recipe, net))
+    if recipe.weight_decay is None:
+        kind = import_callable(recipe.optimizer, "optimizer")
+        if inspect.isclass(kind) and issubclass(kind, torch.optim.AdamW):
+            takes = inspect.signature(kind).parameters.values()
+            if any(each.name == "weight_decay" or each.kind == each.VAR_KEYWORD for each in takes):
+                return replace(recipe, weight_decay=NetSettings().weight_decay)
+    return recipe
+
+
+def check_nets(nets: Sequence[Fit], work: Work, *, saving: bool = False) -> None:
     """One step for each way in which these nets, and their candidates, would call a user's code."""
     trials = {}
     for net in nets:
         for candidate in net.settings.get("candidates") or [{}]:
             settings = net.settings | candidate
-            trials[json_digest([settings.get(key) for key in _OWN_CODE])] = _with_schedule(
-                Fit(settings, 0), 1
-            )
+            trials[
+                json_digest(
+                    [settings.get(key) for key in _OWN_CODE] + [bool(settings["alpha"] or settings["beta"])]
+                )
+            ] = _with_schedule(Fit(settings, 0), 1)
     classes = 1 + max(int(part.y.max()) for part in (work.train, work.test or work.train))
     for trial in trials.values():
-        recipe, member = Recipe(**_arguments_of(Recipe, trial)), Member(0, **_arguments_of(Member, trial))
-        check_stack(recipe, [member], work.train.X.shape[1:], classes)
+        member, is_saved = (
+            Member(0, **_arguments_of(Member, trial)),
+            saving or trial.settings.get("save_weights"),
+        )
+        check_stack(_recipe(trial), [member], work.train.X.shape[1:], classes, saving=bool(is_saved))
 
 
 def _with_schedule(net: Fit, rows: int) -> Fit:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from importlib import metadata
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         """A setting that is tuned is None, and `candidates` lists its values."""
         settings = NetSettings.of(given).values()
         stack, folds, tune = settings.pop("stack"), settings.pop("folds"), settings.pop("tune")
-        # Ours suits AdamW, and would ruin an optimiser that adds it to the gradient.
+        # Ours would ruin an optimiser that adds it to the gradient. Only training finds out if it is AdamW.
         if is_import_path(settings["optimizer"]) and "weight_decay" not in given:
             settings["weight_decay"] = None
         if swept_alpha:
@@ -141,7 +142,7 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
     def try_out(self, fits: Sequence[Fit], work: Work, *, saving: bool = False) -> None:
         from marginlab.methods.nets._stacks import check_nets
 
-        check_nets(fits, work)
+        check_nets(fits, work, saving=saving)
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         from marginlab.methods.nets._candidates import tune
@@ -174,7 +175,12 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
             classifier = (
                 None if result.diverged else FittedNet(result.model, score_kind(nets[index].settings))
             )
-            yield Trained(classifier, seconds, metrics, result.curves, result.details)
+            libraries = (
+                {"timm": metadata.version("timm")} if fits[index].settings["network"] == "timm" else {}
+            )
+            yield Trained(
+                classifier, seconds, metrics, result.curves, result.details, libraries, result.validation_rows
+            )
 
     def measure(self, trained: Trained, fit: Fit, work: Work, scores: np.ndarray) -> Trained:
         if work.outliers is None:
@@ -193,13 +199,15 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
         return FittedNet(network, score_kind({"loss": self.parts.loss} | (settings or {})))
 
     def _title(self, used: Settings) -> str:
-        """A user's loss, penalty, transform and optimiser appear under their functions' names, as in
+        """A user's loss, penalty, transform, step and optimiser appear under their functions' names, as in
         `hinge+do+spread`.
         """
         loss, penalty = (name and name.rpartition(":")[2] for name in (used["loss"], used["penalty"]))
         spelt = spell_net_name(replace(self.parts, loss=loss), used["alpha"], used["beta"])
         others = (
-            used[key].rpartition(":")[2] for key in ("batch", "optimizer") if is_import_path(used.get(key))
+            used[key].rpartition(":")[2]
+            for key in ("batch", "step", "optimizer")
+            if is_import_path(used.get(key))
         )
         return "+".join([spelt, *filter(None, [penalty]), *others])
 
@@ -219,7 +227,10 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
             "logits": loss not in LOSSES,
             "penalty_args": settings["penalty"] is not None,
             "momentum": settings["optimizer"] == "sgd",
-            **{f"{key}_args": is_import_path(settings[key]) for key in ("batch", "optimizer", "schedule")},
+            **{
+                f"{key}_args": is_import_path(settings[key])
+                for key in ("batch", "step", "optimizer", "schedule")
+            },
         }
         if used["patience"] and not used["validation_share"]:
             raise InputError(

@@ -35,7 +35,7 @@ from marginlab.methods.schema import (
 from marginlab.nn.catalogue import LOSSES, NETWORKS, OPTIMIZERS, PENALTIES, SCHEDULES
 
 # The keys that may name a user's code, and those of its arguments.
-OWN_CODE = ("network", "loss", "penalty", "batch", "optimizer", "schedule")
+OWN_CODE = ("network", "loss", "penalty", "batch", "optimizer", "schedule", "step")
 ARGUMENTS = tuple(f"{key}_args" for key in OWN_CODE)
 # The paper's value for LeNet comes first, and wins a tie.
 _AUTO_ALPHAS = [1e-3, 1e-4, 1e-5]
@@ -82,6 +82,8 @@ class NetCandidates(Section):
     """For a net with a `penalty`, such as `{strength: [0.01, 0.1]}`."""
     batch_args: _ArgumentCandidates | None = None
     """For a net with a `batch` transform."""
+    step_args: _ArgumentCandidates | None = None
+    """For a net with a `step` of your own."""
     optimizer_args: _ArgumentCandidates | None = None
     """For your own `optimizer`."""
     schedule_args: _ArgumentCandidates | None = None
@@ -160,15 +162,19 @@ class NetSettings(Presets):
         "schedule_args": {},
         "average": 0.0,
         "patience": None,
+        "step": None,
+        "step_args": {},
     }
     AUTO = {"network": "auto", "epochs": "auto", "decay_every": "auto", "folds": "auto"}
 
     network: Annotated[str, _built_in_or_own("network", (*NETWORKS, "auto"))] = "lenet"
-    """A built-in network, such as `lenet`, `vgg19` or `mlp`, or your own as `module:factory`. `auto` is
-    `lenet` for images and `mlp` for tables.
+    """A built-in network, which is `lenet`, `vgg19`, `mlp` or `timm`, or your own as `module:factory`.
+    `auto` is `lenet` for images and `mlp` for tables.
     """
     network_args: Arguments = {}
-    """Arguments of the network, such as `{hidden: [50]}` for `mlp`."""
+    """Arguments of the network, such as `{hidden: [50]}` for `mlp`, or
+    `{name: resnet18.a1_in1k, pretrained: true}` for `timm`.
+    """
     loss: Annotated[str, _built_in_or_own("loss", LOSSES)] = "ce"
     """The loss of the method `net`: `ce`, `mh`, or your own as `module:function`."""
     loss_args: Arguments = {}
@@ -205,16 +211,22 @@ class NetSettings(Presets):
     """Your own transform of each batch, such as mixup, as `module:function`."""
     batch_args: Arguments = {}
     """Arguments of that transform, which follow the inputs, the targets and the number of classes."""
+    step: Annotated[str, _built_in_or_own("step", ())] | None = None
+    """Your own training step, such as adversarial training, as `module:function`."""
+    step_args: Arguments = {}
+    """Arguments of that step, which follow the model, the inputs, the targets and the loss."""
     optimizer: Annotated[str, _built_in_or_own("optimizer", OPTIMIZERS)] = "adamw"
     """`adamw`, `sgd` with momentum, or any optimiser with torch's interface as `module:Class`."""
     optimizer_args: Arguments = {}
-    """Arguments of your own optimiser, besides `learning_rate` and any `weight_decay` that you give."""
+    """Arguments of your own optimiser, besides `learning_rate` and `weight_decay`."""
     momentum: ShareBelowOne = 0.9
     """The momentum of `sgd`."""
     learning_rate: Positive = 0.001
     """The initial learning rate."""
     weight_decay: NonNegative = 0.1
-    """The optimiser's weight decay. `sgd` needs a far smaller one, such as 0.0005."""
+    """The optimiser's weight decay. `sgd` needs a far smaller one, such as 0.0005. Your own optimiser
+    keeps its own default unless you set this, or it is a subclass of AdamW.
+    """
     schedule: Annotated[str, _built_in_or_own("schedule", SCHEDULES)] = "steps"
     """The learning rate schedule. `steps` multiplies the rate by `decay_factor` at intervals, and `cosine`
     lowers it smoothly toward 0. You can also name any scheduler as `module:Class`.
@@ -228,8 +240,8 @@ class NetSettings(Presets):
     decay_factor: Positive = 0.1
     """For `steps`, the factor by which each decay multiplies the learning rate."""
     mean: Annotated[Real | Annotated[list[Real], Field(min_length=1)] | None, ONE_ERROR] = None
-    """The mean for normalising inputs, or a list with one for each channel. It defaults to that of the
-    training rows.
+    """The mean for normalising inputs, or a list with one for each channel. It defaults to a `timm`
+    network's own, and otherwise to that of the training rows.
     """
     std: Annotated[Positive | Annotated[list[Positive], Field(min_length=1)] | None, ONE_ERROR] = None
     """The standard deviation for normalising inputs, given in the same way."""
@@ -240,7 +252,9 @@ class NetSettings(Presets):
     average: ShareBelowOne = 0.0
     """Evaluate an exponential moving average of the weights, with this decay at each step, such as 0.999."""
     patience: Count | None = None
-    """Stop early after this many epochs without a better validation score, and keep the best weights."""
+    """Stop early after this many epochs without a better first metric on the validation rows, and keep the
+    best weights.
+    """
     eval_every: Natural = 0
     """The number of epochs between test scores in the learning curve. With 0, only the last epoch is scored.
     """
@@ -269,3 +283,12 @@ class NetSettings(Presets):
 
 def score_kind(settings: Mapping[str, Any]) -> Literal["logits", "margins"]:
     return "logits" if settings["loss"] == "ce" or settings.get("logits") else "margins"
+
+
+def watches_validation(settings: Mapping[str, Any]) -> bool:
+    """Whether a score on the validation rows may steer the net. A schedule of the user's may be a plateau."""
+    schedule = settings.get("schedule")
+    is_torchs = str(schedule).startswith("torch.") and not str(schedule).endswith(":ReduceLROnPlateau")
+    is_steered = settings.get("patience") or (is_import_path(schedule) and not is_torchs)
+    tunes_patience = any(each.get("patience") for each in settings.get("candidates", ()))
+    return bool(settings.get("validation_share") and (is_steered or tunes_patience))

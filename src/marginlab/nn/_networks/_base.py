@@ -1,6 +1,7 @@
 """What the training loop asks of a network."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,10 +25,22 @@ class Network(nn.Module):
     rate_scales: Mapping[str, float] = {}  # learning rate × and weight decay ÷, by parameter name
     compiled = False  # on a CPU it runs numba's kernels, so its batches and loss may as well
     foreign = False  # if so it may draw from torch's global generator, and may not be capturable
+    has_head = True  # whether it ends in a linear layer, and so has z and w
+    # The normalisation that it was designed for, if any.
+    mean: float | Sequence[float] | None = None
+    std: float | Sequence[float] | None = None
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
         """Scores (batch, classes) and features z (batch, n) of normalised inputs."""
         raise NotImplementedError
+
+    def plain_forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        """The same in torch's own operations, which have second derivatives and work with `torch.func`."""
+        return self(x, masks)
+
+    @staticmethod
+    def saved_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(arguments)
 
     def place(self, device: torch.device) -> "Network":
         """Moves it to the device, with its weights laid out as suits that."""

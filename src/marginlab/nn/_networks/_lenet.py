@@ -1,6 +1,7 @@
 """The paper's LeNet."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import _conv_pool
@@ -35,6 +36,13 @@ class LeNet(StackableNetwork):
             convolve, classify = _compiled.convolutions, _compiled.classifier
         x = convolve(x, *(weights[name] for name in _CONVOLUTIONS))
         return classify(x, masks, *(weights[name] for name in _CLASSIFIER))
+
+    def plain_forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        for layer in (self.conv1, self.conv2):
+            x = F.max_pool2d(layer(x), 2).relu()
+        x = self.fc1(drop(x.flatten(1), masks, 0)).relu()
+        z = self.fc2(drop(x, masks, 1)).relu()
+        return self.head(drop(z, masks, 2)), z
 
 
 def classifier(x: Tensor, masks: Masks, *weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """torchvision's VGG19, folded for small images."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -60,10 +61,16 @@ class FoldedVGG19(Network):
         return self
 
     def forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        return self._layers(x, masks, _convolve)
+
+    def plain_forward(self, x: Tensor, masks: Masks = ()) -> tuple[Tensor, Tensor]:
+        return self._layers(x, masks, lambda layer, x: layer(x))
+
+    def _layers(self, x: Tensor, masks: Masks, convolve: Callable[..., Tensor]) -> tuple[Tensor, Tensor]:
         convs = iter(self.convs)
         for _, count in _BLOCKS:
             for _ in range(count):
-                x = _convolve(next(convs), x).relu_()
+                x = convolve(next(convs), x).relu_()
             x = F.max_pool2d(x, 2)
         x = self.fc1(x.flatten(1)).relu_()
         z = self.fc2(drop(x, masks, 0)).relu_()

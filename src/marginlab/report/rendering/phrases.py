@@ -1,7 +1,6 @@
 """How reports write numbers and describe what they measured."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -20,7 +19,6 @@ _WHY_UNAVAILABLE = {
     Unavailable.NO_PROBABILITIES: "for methods that give margins and no probabilities.",
     Unavailable.UNDEFINED: "where its value is not a finite number.",
 }
-_FOLDERS = re.compile(r"""(?<![^\s'"“(])~?(?:/[^\s/'"]+)+/(?=[^\s/])""")
 _DEFINITIONS = {
     "roc_auc": "AUC is of each class against the rest, averaged.",
     "ece": f"Calibration error is of the top class, over {CALIBRATION_BINS} bins.",
@@ -199,8 +197,3 @@ def repeat_notes(grid: Grid) -> list[str]:
     ):
         notes.append("Where all the training rows are used, only the seed varies.")
     return notes
-
-
-def without_folders(text: str) -> str:
-    """A report travels, so it names files without the folders of the machine that made it."""
-    return _FOLDERS.sub("", text)

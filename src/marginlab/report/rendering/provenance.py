@@ -9,14 +9,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from marginlab._words import count_of
+from marginlab._words import count_of, without_folders
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import published_sources
 from marginlab.report.rendering.document import Chapter, Table
-from marginlab.report.rendering.phrases import listed, without_folders
-from marginlab.study.planning.plan import DataTask
+from marginlab.report.rendering.phrases import listed
 from marginlab.study.store.archive_plan import ArchivePlan
+from marginlab.study.store.portable import portable_notice
 
 _STATUS = {
     "packaged": "from a package",
@@ -115,20 +115,13 @@ def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[
             "data folder's SHA256SUMS lists them."
         )
     yield from dict.fromkeys(
-        f"Data, {result.dataset}: {_without_folders(notice, results.plan.data[record['data']])}"
+        f"Data, {result.dataset}: {portable_notice(notice, results.plan.data[record['data']])}"
         for result in used
         for record in result.records
         for notice in (*results.plan.data[record["data"]].notices, *record["notices"])
     )
     if "mnist8m" in sources:
         yield "mnist8m's rows are deformations of MNIST's training digits, so MNIST's test images test it."
-
-
-def _without_folders(notice: str, data: DataTask) -> str:
-    for folder in (Path(file.path).parent for file in data.files):
-        if folder.is_absolute() and folder != folder.parent:
-            notice = notice.replace(f"{folder}/", "")
-    return without_folders(notice)
 
 
 def _portable(setting: Any) -> Any:

@@ -5,17 +5,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from marginlab._user_code import is_import_path
+from marginlab._words import without_folders
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.report.analysis.cells import CellResult
-from marginlab.report.rendering.phrases import listed_numbers, without_folders
+from marginlab.report.rendering.phrases import listed_numbers
 from marginlab.study.planning.entries import spell
 from marginlab.study.planning.plan import DataTask
+from marginlab.study.store.records import Record
 
 # Ids, and what the table of searches shows.
 _NOT_SETTINGS = {
     "candidates",
     "tune",
     "tuning_metric",
+    "mends",
     "raw_columns",
     "head_on",
     "outliers",
@@ -75,20 +78,21 @@ def _cell_settings(cell: CellResult) -> dict[str, Any]:
     if not tuned:
         settings.pop("folds", None)
     if run.family == "nets":
-        settings = _as_the_net_reads(settings)
+        settings = _as_the_net_reads(settings, cell.records)
     recorded = _by_key(record["details"].get("parameters", {}) for record in cell.records)
     for key, values in recorded.items():
         settings.setdefault(key, values[0] if values.count(values[0]) == len(values) else "varies by run")
     return {key: "tuned" if key in tuned else value for key, value in settings.items()}
 
 
-def _as_the_net_reads(settings: dict[str, Any]) -> dict[str, Any]:
+def _as_the_net_reads(settings: dict[str, Any], records: list[Record]) -> dict[str, Any]:
     unread = () if settings["schedule"] == "steps" else ("decay_every", "decay_factor")
     read = {key: value for key, value in settings.items() if key not in unread}
     if not is_import_path(settings["optimizer"]):
         return read
     if read["weight_decay"] is None:
-        read["weight_decay"] = "the optimiser's default"
+        used = {record["details"].get("weight_decay") for record in records}
+        read["weight_decay"] = "the optimiser's default" if len(used) != 1 or None in used else used.pop()
     candidates = [settings | each for each in settings.get("candidates") or [{}]]
     arguments = _by_key(each.get("optimizer_args") or {} for each in candidates)
     for argument, key in _OPTIMIZER_ARGUMENTS.items():

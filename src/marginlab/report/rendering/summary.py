@@ -8,7 +8,7 @@ from typing import Any
 
 from marginlab._files import write_json, write_text
 from marginlab._words import say
-from marginlab.report.analysis.cells import CellResult, tuning_metric
+from marginlab.report.analysis.cells import CellResult, metric_names, tuning_metric
 from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.labels import key_phrase
@@ -25,7 +25,10 @@ from marginlab.report.rendering.folder import require_room, staged
 from marginlab.report.rendering.markup import to_csv
 from marginlab.study import freshness, paths
 from marginlab.study.earlier_reports import keep_fuller_report
+from marginlab.study.metrics import measure
 from marginlab.study.planning.entries import spell
+from marginlab.study.store.records import VALIDATION_SCORES, Record
+from marginlab.study.store.scores import read_scores
 
 _MOST_EPOCHS = 100
 
@@ -115,12 +118,29 @@ def _metrics(results: Results) -> dict[str, Any]:
 
 
 def _validation(result: CellResult, results: Results) -> dict[str, float]:
-    metric = tuning_metric(result, results.output)
-    by_curve = [record["curves"].get("validation_accuracy", [None])[-1] for record in result.records]
+    """On the rows that the nets held out, at the epoch that they kept, and then by the tuning."""
+    first, tuned = (
+        results.output.metric(metric_names(result.experiment)[0]),
+        tuning_metric(result, results.output),
+    )
+    sign = 1 if tuned.higher_is_better else -1
     by_tuning = [record["details"].get("validation_score") for record in result.records]
-    found = {} if None in by_curve else {"validation_accuracy": statistics.fmean(by_curve)}
+    by_metric: dict[str, list[Any]] = {
+        first.name: [measure(first, read_scores(record, VALIDATION_SCORES)) for record in result.records],
+        "accuracy": list(map(_kept_accuracy, result.records)),
+    }
     if None not in by_tuning:
-        found[f"validation_{metric.name}"] = statistics.fmean(by_tuning) * (
-            1 if metric.higher_is_better else -1
-        )
-    return found
+        by_metric[tuned.name] = [sign * score for score in by_tuning]
+    return {
+        f"validation_{name}": statistics.fmean(values)
+        for name, values in by_metric.items()
+        if all(isinstance(value, int | float) for value in values)
+    }
+
+
+def _kept_accuracy(record: Record) -> float | None:
+    """A record of release 0.3.0 does not name its kept epoch, which was the most accurate one."""
+    curve = record["curves"].get("validation_accuracy", [None])
+    if epoch := record["details"].get("kept_epoch"):
+        return curve[epoch - 1]
+    return max(curve) if record["settings"].get("patience") and None not in curve else curve[-1]

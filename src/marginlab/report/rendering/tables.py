@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from marginlab._words import without_folders
 from marginlab.report.analysis.grids import SIZES, Grid, Place, Row
 from marginlab.report.analysis.labels import key_phrase, key_title, short_key, value_label
 from marginlab.report.rendering.document import NOTE_MARKS, Bold, Table, Underlined
@@ -16,7 +17,6 @@ from marginlab.report.rendering.phrases import (
     metric_notes,
     repeat_notes,
     seeds_mark,
-    without_folders,
 )
 from marginlab.study.settings.output import Metric
 

@@ -152,6 +152,8 @@ class TrainTask:
         experiments: The experiments that need its runs. It belongs to the first.
         column: Its data set and swept value, as they appear in a job's name.
         method: Its first method, as the tables call it.
+        log: The entries of the setting `log`.
+        cells: For the log, each run's experiment, data set, method and setting.
     """
 
     id: str
@@ -167,6 +169,8 @@ class TrainTask:
     experiments: tuple[str, ...] = ()
     column: str = ""
     method: str = ""
+    log: tuple[str, ...] = ()
+    cells: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class PublishedFigure(NamedTuple):

@@ -11,10 +11,12 @@ from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.methods import abilities
 from marginlab.methods.abilities import LearnsFeatures
+from marginlab.methods.nets.settings import watches_validation
 from marginlab.methods.schema import unknown
 from marginlab.study.planning.data import DataPlanner, plan_fold, plan_split
 from marginlab.study.planning.entries import Entry, Point, points_of
 from marginlab.study.planning.identity import run_id
+from marginlab.study.planning.mends import with_mends
 from marginlab.study.planning.own_code import code_hash, module_exists, modules_of
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Pins, Plan, Run, SplitTask
 from marginlab.study.planning.selection import chosen_runs
@@ -92,6 +94,7 @@ class _Planner:
             self._needed_by(experiments),
             on_gpus=on_gpus,
             store_scores=self.settings.store_scores,
+            log=tuple(dict.fromkeys(self.settings.log)),
         )
         pins = Pins(
             self.datasets.requested, self.own_code, {run.method: run.version for run in self.runs.values()}
@@ -173,7 +176,8 @@ class _Planner:
     ) -> Cell:
         setting, swept, settings = point.setting, point.values, entry.resolved.settings
         self._claim_cell(owner, dataset, entry.name, setting)
-        place = " / ".join(filter(None, (owner, dataset, entry.name, setting)))
+        cell = (owner, dataset, entry.name, setting)
+        place = " / ".join(filter(None, cell))
         runs = []
         for seed, (data, split, rows) in enumerate(self._draws(experiment, dataset, swept, entry.repeats)):
             if (most := entry.resolved.max_rows) and rows > most:
@@ -186,6 +190,7 @@ class _Planner:
                 if experiment.resample and not (is_random or experiment.folds):
                     raise InputError(f"resample needs a stratified part of '{dataset}' to draw again.")
                 settings = settings | self._tuning_metric(experiment, entry, settings)
+                settings = with_mends(entry.resolved.method, settings)
                 if isinstance(entry.method, LearnsFeatures):
                     settings = settings | self._extra_net_settings(entry, dataset, data, experiment.outliers)
             self.data[data.id] = data
@@ -206,7 +211,7 @@ class _Planner:
                 column = " ".join(filter(None, (dataset, setting)))
                 short, fold = _short_column(experiment, dataset, point), split.fold if split else None
                 self.planned.append(
-                    PlannedRun(run, entry, column, short, data, fold, rows, experiment.threads)
+                    PlannedRun(run, entry, column, short, data, fold, rows, experiment.threads, cell)
                 )
         return Cell(dataset, entry.name, setting, rows, runs, values=swept)
 
@@ -228,16 +233,17 @@ class _Planner:
     def _tuning_metric(
         self, experiment: ExperimentSettings, entry: Entry, settings: dict[str, Any]
     ) -> dict[str, Any]:
-        """Return the setting that makes a hyperparameter search optimise the experiment's first metric.
+        """Return the setting that makes a search and early stopping go by the experiment's first metric.
 
         The result is empty if the method already optimises that metric (accuracy, or balanced accuracy with
-        `balanced`), cannot give the probabilities that it needs, or has nothing to tune.
+        `balanced`), cannot give the probabilities that it needs, or has nothing to choose.
         """
         report = self.settings.studies[self.settings.study].report
         metric = report.metric((experiment.metrics or ["accuracy"])[0])
         is_default = metric.reads == "record" or (experiment.balanced and metric.name == "balanced_accuracy")
         is_unavailable = metric.reads == "probabilities" and not entry.method.may_give_probabilities(settings)
-        if is_default or is_unavailable or not entry.method.search_space(settings):
+        is_used = entry.method.search_space(settings) or watches_validation(settings)
+        if is_default or is_unavailable or not is_used:
             return {}
         given = report.metrics.get(metric.name, MetricSettings())
         return {

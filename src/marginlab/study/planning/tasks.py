@@ -33,6 +33,7 @@ class PlannedRun:
     fold: Fold | None
     rows: int
     threads: int
+    cell: tuple[str, ...]
 
 
 def group_into_tasks(
@@ -41,6 +42,7 @@ def group_into_tasks(
     *,
     on_gpus: bool,
     store_scores: bool,
+    log: tuple[str, ...],
 ) -> dict[str, TrainTask]:
     """Return the tasks by id, in the order in which they should be trained.
 
@@ -53,7 +55,7 @@ def group_into_tasks(
     for item in planned:
         groups[needed_by[item.run.id], _grouping_key(item)].append(item)
     tasks = [
-        (stack[0].column, replace(_task(stack), experiments=experiments, store_scores=store_scores))
+        (stack[0].column, replace(_task(stack, log), experiments=experiments, store_scores=store_scores))
         for (experiments, _), group in groups.items()
         for stack in _stacks(group, on_gpus)
     ]
@@ -99,7 +101,7 @@ def _stacks(group: list[PlannedRun], on_gpus: bool) -> Iterator[list[PlannedRun]
     yield stack
 
 
-def _task(stack: list[PlannedRun]) -> TrainTask:
+def _task(stack: list[PlannedRun], log: tuple[str, ...]) -> TrainTask:
     first = stack[0]
     runs = [item.run for item in stack]
     names = list(dict.fromkeys(item.entry.name for item in stack))
@@ -119,4 +121,6 @@ def _task(stack: list[PlannedRun]) -> TrainTask:
         stacked=stacked,
         column=first.short_column,
         method=names[0],
+        log=log,
+        cells={item.run.id: item.cell for item in stack} if log else {},
     )

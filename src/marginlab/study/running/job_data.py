@@ -14,7 +14,6 @@ import numpy as np
 
 from marginlab import methods
 from marginlab._errors import InputError
-from marginlab._user_code import allow_own_code
 from marginlab._words import duration, say
 from marginlab.datasets.dataset import Dataset, Part, load_dataset, load_split
 from marginlab.methods.abilities import Streams
@@ -24,6 +23,7 @@ from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
 from marginlab.study import paths
 from marginlab.study.planning.estimates import HELD_MEGABYTES
 from marginlab.study.planning.plan import Run, TrainTask
+from marginlab.study.store.dependencies import allow_watched_code
 from marginlab.study.store.records import WEIGHTS, Record, lacks, read_record
 
 _SECONDS_BETWEEN_REPORTS = 30
@@ -38,6 +38,7 @@ class LoadedData:
         checkpoints: The task's folder for checkpoints, or None if it should write none.
         outliers: Inputs that belong to no class, which a net should reject.
         on_progress: A function to call whenever a method reports its progress.
+        log: A function to call with each run's values after each epoch.
     """
 
     label: str
@@ -49,6 +50,7 @@ class LoadedData:
     stacked: bool
     outliers: Any = None
     on_progress: Callable[[], None] = lambda: None
+    log: Callable[[Run, int, dict[str, float]], None] | None = None
     _nets: dict[str, Record] = field(default_factory=dict)
     _features: dict[str, tuple[Part, Part]] = field(default_factory=dict)
 
@@ -88,9 +90,12 @@ class LoadedData:
             class_array(self.dataset.classes) if self.dataset.classes else None,
         )
         train, test = (_loaded_unless_streamed(part, isinstance(method, Streams)) for part in parts)
-        return fits, Work(
+        work = Work(
             train, test, self.threads, self.device, self.checkpoints, self.outliers, report, labels=labels
         )
+        if log := self.log:
+            work = replace(work, log=lambda position, epoch, values: log(runs[position], epoch, values))
+        return fits, work
 
     def net_of(self, head: Run) -> Record:
         """Return the record of the net whose features the head trains on."""
@@ -120,7 +125,7 @@ class LoadedData:
             import torch
 
             torch.set_num_threads(self.threads)
-            allow_own_code()
+            allow_watched_code()
             # Importing the network's code is safe: params.yaml names it, and the run's id covers it.
             weights = paths.record(record["id"]).with_name(WEIGHTS)
             net: Any = methods.get(record["method"]).load(weights, record["settings"])

@@ -17,14 +17,14 @@ from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._files import json_digest, write_json
-from marginlab._user_code import allow_own_code
 from marginlab.methods.work import Fit, Predictor, Trained, Tuning, Work, dense, percent
 from marginlab.study.metrics import score_rows, tuning_scorer
 from marginlab.study.planning.identity import require_unchanged
 from marginlab.study.planning.own_code import code_hash
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running.job_data import LoadedData
-from marginlab.study.store.records import SCORES, WEIGHTS
+from marginlab.study.store.dependencies import allow_watched_code
+from marginlab.study.store.records import SCORES, VALIDATION_SCORES, WEIGHTS
 from marginlab.study.store.scores import write_scores
 
 _REGION_PIXELS = 240
@@ -93,7 +93,7 @@ def _require_planned_code(runs: list[Run]) -> None:
         require_unchanged(version, methods.get(name).version, f"the version of {name}")
     for module, planned in {pair for run in runs for pair in run.own_code.items()}:
         require_unchanged(planned, code_hash(module), f"the code in {module}")
-        allow_own_code()
+        allow_watched_code()
 
 
 def _tunings(runs: list[Run], fits: list[Fit], work: Work) -> list[Tuning]:
@@ -148,6 +148,9 @@ def _outcome(
         trained = method.measure(trained, fit, work, found.scores[:, classifier.classes])
         if task.store_scores:
             files[SCORES] = partial(write_scores, found)
+            if trained.validation_rows is not None:
+                held_out = score_rows(classifier, work.train.take(trained.validation_rows), n_classes)
+                files[VALIDATION_SCORES] = partial(write_scores, held_out)
         if run.settings.get("save_weights"):
             files[WEIGHTS] = classifier.save
         if run.seed == 0 and not task.stacked and work.train.X.shape[1:] == (2,):

@@ -13,6 +13,7 @@ from marginlab._files import write_json
 from marginlab.study import paths
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.store import dependencies
+from marginlab.study.store.file_watcher import Accesses
 
 
 class OwnFiles:
@@ -40,23 +41,27 @@ class OwnFiles:
             shutil.rmtree(self._file.parent)
             self._earlier = {}
         self._declared = {
-            repr(names): dependencies.collect((), names)
+            repr(names): dependencies.declared(names)
             for run in self._runs
             for names in [run.settings.get("depends_on", ())]
         }
-        self._seen = -1
+        self._accesses, self._seen = Accesses(), -1
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        dependencies.watch(bool(self._runs))
-        try:
+        if not self._runs:
             yield
+            return
+        dependencies.allow_watched_code()
+        try:
+            with dependencies.watched(self._accesses):
+                yield
         finally:
-            dependencies.watch(False)
+            dependencies.remember({name for run in self._runs for name in run.own_code}, self._accesses)
 
     def save(self) -> None:
         """Save the list beside the checkpoints, if the code has read more files since the last call."""
-        if self._runs and self._seen != (count := dependencies.files_seen()):
+        if self._runs and self._seen != (count := len(self._accesses.read)):
             self._seen = count
             write_json(
                 self._file,
@@ -69,6 +74,6 @@ class OwnFiles:
             return {}
         return (
             self._earlier
-            | dependencies.collect(run.own_code, ())
+            | dependencies.collect(run.own_code, self._accesses)
             | self._declared[repr(run.settings.get("depends_on", ()))]
         )

@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._errors import InputError
-from marginlab._user_code import allow_own_code
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.dataset import Part
 from marginlab.methods.work import Fit, Work
 from marginlab.study.planning import estimates
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running.job_times import JobTimes, kind_of
+from marginlab.study.store.dependencies import allow_watched_code
 
 # This is the reference processor's time on the benchmark in `processor_factor`.
 _REFERENCE_SECONDS = 0.0028
@@ -63,7 +63,7 @@ def measured_factor(run: Run, rows: int, shape: Shape, *, stacked: bool) -> floa
     train, fits = _synthetic_rows(rows, shape), [Fit(run.settings, run.seed)]
     work = Work(train, train.take(np.arange(min(rows, _TEST_ROWS))), 1)
     cost = method.cost(run.settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False)).among(1)
-    allow_own_code()
+    allow_watched_code()
     method.import_libraries()
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         if cost.tuning_seconds:

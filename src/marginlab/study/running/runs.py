@@ -15,7 +15,6 @@ from dataclasses import asdict, replace
 from marginlab import methods
 from marginlab._files import file_digest, replacing, write_json
 from marginlab._source import source_digest
-from marginlab._user_code import allow_own_code
 from marginlab._words import count_of, duration
 from marginlab.methods.abilities import RunsOwnCode
 from marginlab.study import paths
@@ -23,10 +22,11 @@ from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running import cuda, environment
 from marginlab.study.running.data_jobs import missing_classes
 from marginlab.study.running.job_data import LoadedData, load_task_data
+from marginlab.study.running.live_curves import LiveCurves
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
 from marginlab.study.running.own_files import OwnFiles
 from marginlab.study.store.backups import keep_backup
-from marginlab.study.store.dependencies import Dependencies
+from marginlab.study.store.dependencies import Dependencies, allow_watched_code
 from marginlab.study.store.failures import clear_failure
 from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
 
@@ -43,7 +43,7 @@ def runs_to_train(task: TrainTask) -> list[Run]:
 
 def check_own_code(tasks: Iterable[TrainTask]) -> None:
     """Briefly try each distinct piece of the user's code, on the tasks' prepared data and splits."""
-    allow_own_code()
+    allow_watched_code()
     tried: set[str] = set()
     for task in tasks:
         runs = [run for run in task.runs if not run.net and run.needs_trying]
@@ -60,10 +60,9 @@ def check_own_code(tasks: Iterable[TrainTask]) -> None:
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
     """Train the `wanted` runs, store each as soon as it ends, and return a summary for the user."""
     started = time.time()
-    own_files = OwnFiles(task)
-    loaded = replace(
-        load_task_data(task, threads, cuda.gpu_name() if use_gpu else None), on_progress=own_files.save
-    )
+    own_files, curves = OwnFiles(task), LiveCurves(task)
+    loaded = load_task_data(task, threads, cuda.gpu_name() if use_gpu else None)
+    loaded = replace(loaded, on_progress=own_files.save, log=curves if task.log else None)
     task = replace(task, runs=_stack_for(task, wanted) if task.stacked else wanted)
     context = {
         "stack": [run.id for run in task.runs] if task.stacked else None,
@@ -78,7 +77,7 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
     }
     versions = environment.library_versions()
     accuracies: dict[str, list[float | None]] = {}
-    with own_files.watching():
+    with curves, own_files.watching():
         for run, outcome in outcomes(task, wanted, loaded):
             ended = {"versions": versions | outcome.libraries, "finished": time.time()}
             _store(run, outcome, loaded, context | ended, own_files.dependencies_of(run))

@@ -32,9 +32,9 @@ def prepare_jobs(progress: StudyProgress, names: Iterable[str], launch: Launch) 
     write_plan(plan)
     if tasks:
         check_before_training(plan, tasks, launch)
-        if plan.metric_code:
-            with start_worker("check_metrics") as checker:
-                require_success("metrics", checker.wait())
+        if plan.metric_code or tasks[0].log:
+            with start_worker("check_functions") as checker:
+                require_success("metrics and loggers", checker.wait())
         for warning in idle_settings(plan):
             say(warning)
     to_train = {run.id for task in tasks for run in task.runs}

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
+from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.methods import example_names, find
 from marginlab.methods.abilities import LearnsFeatures, takes_arguments
@@ -292,6 +293,16 @@ class StudySettings(Section):
     """How the report is laid out."""
 
 
+def _known_logger(name: str) -> str:
+    if name != "tensorboard" and not is_import_path(name):
+        raise refuse(f"{unknown('logger', name, ['tensorboard'])} Name your own as module:function.")
+    return name
+
+
+def _as_entries(given: Any) -> Any:
+    return [] if given is None else as_list(given)
+
+
 class Settings(Section):
     version: Count = FORMAT_VERSION
     """The version of this file's format."""
@@ -303,6 +314,10 @@ class Settings(Section):
     """`auto` uses any GPUs that are present. On a cluster, it asks for one for each job that trains nets."""
     store_scores: bool = True
     """Keep each new run's test scores beside its record, so that `metrics` can be computed from them."""
+    log: Annotated[list[Annotated[str, AfterValidator(_known_logger)]], BeforeValidator(_as_entries)] = []
+    """Where nets' curves go [as they train](running.md#watching-the-curves): `tensorboard`, or your own
+    `module:function`.
+    """
     max_minutes: Count = 720
     """The longest time that a job requests from a cluster. A net that runs out of time resumes from its
     checkpoint in the next attempt.

@@ -9,7 +9,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,8 @@ from marginlab.study import paths
 from marginlab.study.planning.plan import Pins, Plan, SplitTask
 from marginlab.study.settings.output import METRICS
 from marginlab.study.store.failures import failures
-from marginlab.study.store.records import SCORES, WEIGHTS, Record, lacks, parse_record
+from marginlab.study.store.portable import portable_pins, portable_record
+from marginlab.study.store.records import SCORES, VALIDATION_SCORES, WEIGHTS, Record, lacks, parse_record
 
 FORMAT, VERSION = "marginlab export", 1
 
@@ -81,9 +82,9 @@ def write_export(
         "splits": {name: asdict(split) for name, split in plan.splits.items()},
         "shown": shown,
     }
-    ordered = [records[name] for name in plan.runs if name in records]
+    ordered = [portable_record(records[name], plan) for name in plan.runs if name in records]
     lines = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in ordered)
-    wanted = {SCORES: scores, WEIGHTS: weights}
+    wanted = {SCORES: scores, VALIDATION_SCORES: scores, WEIGHTS: weights}
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description), zipfile.ZIP_DEFLATED)
         archive.writestr(zipfile.ZipInfo(_RECORDS), lines, zipfile.ZIP_LZMA)
@@ -127,15 +128,6 @@ def opened_export(path: Path) -> Iterator[Export]:
 
 def pins_from(fields: Any) -> Pins:
     return TypeAdapter(Pins).validate_python(fields)
-
-
-def portable_pins(plan: Plan) -> Pins:
-    """Return the plan's pins without the files' folders, which mean nothing elsewhere and may be private."""
-    data = {
-        request: replace(task, files=[replace(file, path=file.name) for file in task.files])
-        for request, task in plan.pins.data.items()
-    }
-    return replace(plan.pins, data=data)
 
 
 def _member(record: Record, name: str) -> str:

@@ -24,7 +24,7 @@ from marginlab.study.store.archive_plan import ArchivePlan, archive_plan
 from marginlab.study.store.backups import keep_backup
 from marginlab.study.store.export_file import VERSION, Export, opened_export, pins_from
 from marginlab.study.store.failures import clear_failure, note_failure
-from marginlab.study.store.records import IMPORTED, SCORES, WEIGHTS, DamagedRecord, Record, read_record
+from marginlab.study.store.records import IMPORTED, OPTIONAL_FILES, DamagedRecord, Record, read_record
 from marginlab.study.store.states import run_states
 
 # These patterns allow no separator and no leading dot, so that a name cannot lead out of its folder.
@@ -80,7 +80,7 @@ def import_runs(path: Path) -> ImportCounts:
             except DamagedRecord:
                 counts.damaged += 1
                 continue
-            if stored is None or stored["sha256"] == record["sha256"]:
+            if stored is None or stored["files"] == record["files"]:
                 _add(export, record, path.name, is_new=stored is None)
             counts.added += stored is None
             counts.present += stored is not None
@@ -168,7 +168,7 @@ def _check(export: Export, record: Record, path: Path) -> None:
     for name, digest in record["files"].items():
         file = export.open(record, name)
         found = file and hashlib.file_digest(file, "sha256").hexdigest()
-        if found != digest and (file or name not in (SCORES, WEIGHTS)):
+        if found != digest and (file or name not in OPTIONAL_FILES):
             raise InputError(
                 f"{path} is damaged: {name} of {record['id']} is missing or does not match its checksum."
             )

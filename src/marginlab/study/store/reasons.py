@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from marginlab import methods
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
+from marginlab.study.planning import mends
 from marginlab.study.planning.identity import earlier_version
 from marginlab.study.planning.plan import DataTask, Run
 from marginlab.study.store.records import Record
@@ -51,11 +52,14 @@ def difference(run: Run, earlier: Record, data: DataTask) -> str:
     changed = [key for key in then | now if then.get(key) != now.get(key)]
     if "raw_columns" in changed:
         return OWN_ENCODING if "raw_columns" not in then else "the data, or how it is read, has changed"
+    # A mend is the reason only if the user has changed nothing.
+    if set(changed) <= {mends.KEY, "tuning_metric"} and (mended := mends.new_mends(then, now)):
+        return " and ".join(mended)
     if "tuning_metric" in changed:
         return f"tuning now serves {now.get('tuning_metric', {'name': 'accuracy'})['name']}, the first metric"
-    if keys := [key for key in changed if key != "head_on"]:
+    if keys := [key for key in changed if key not in ("head_on", mends.KEY)]:
         return " and ".join(_change(key, earlier["settings"], run.settings) for key in keys[:_MOST_SETTINGS])
-    if changed:
+    if "head_on" in changed:
         return "the net that they are heads of has changed"
     if modules := [name for name, found in run.own_code.items() if earlier["own_code"].get(name) != found]:
         return f"your code in {', '.join(modules)} has changed"

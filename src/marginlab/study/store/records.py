@@ -19,8 +19,8 @@ from marginlab.study import paths
 # Format 1 lacks `version`, `own_code` and `place`. `release_0_1` copies such records, and never rewrites
 # them.
 FORMAT_VERSION = 2
-# A record is still valid if these two files are missing.
-SCORES, WEIGHTS = "scores.npz", "weights.npz"
+# A record is still valid if these files are missing.
+SCORES, VALIDATION_SCORES, WEIGHTS = OPTIONAL_FILES = "scores.npz", "validation.npz", "weights.npz"
 # This file lies beside an imported record, and holds the name of the export that it came from.
 IMPORTED = "imported.txt"
 _SMALL_FILE_BYTES = 100_000
@@ -41,10 +41,14 @@ class Survey:
 
 
 def write_record(content: Record) -> Record:
-    record = {"format": FORMAT_VERSION, **content}
-    record["sha256"] = json_digest(record)
+    record = with_checksum({"format": FORMAT_VERSION, **content})
     write_json(paths.record(content["id"]), record)
     return record
+
+
+def with_checksum(record: Record) -> Record:
+    content = {key: value for key, value in record.items() if key != "sha256"}
+    return content | {"sha256": json_digest(content)}
 
 
 def parse_record(text: bytes, where: object) -> Record:
@@ -78,11 +82,11 @@ def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
     if record["id"] != run_id:
         raise DamagedRecord(f"{path} is damaged: it belongs to the run {record['id']}")
     for name, digest in record["files"].items():
-        if name == SCORES and not thorough:
+        if name in (SCORES, VALIDATION_SCORES) and not thorough:
             continue
         file = path.with_name(name)
         if not file.is_file():
-            if name not in (SCORES, WEIGHTS):
+            if name not in OPTIONAL_FILES:
                 raise DamagedRecord(f"{path} is damaged: its {name} is missing")
         elif (thorough or file.stat().st_size < _SMALL_FILE_BYTES) and file_digest(file) != digest:
             raise DamagedRecord(f"{path} is damaged: its {name} does not match its checksum")

@@ -64,10 +64,10 @@ def write_scores(found: Scores, path: Path) -> None:
         )
 
 
-def read_scores(record: Record) -> Scores | None:
+def read_scores(record: Record, name: str = SCORES) -> Scores | None:
     """Return the run's scores, or None if they are missing or damaged."""
-    path = paths.record(record["id"]).with_name(SCORES)
-    if SCORES not in record["files"] or not path.is_file() or file_digest(path) != record["files"][SCORES]:
+    path = paths.record(record["id"]).with_name(name)
+    if name not in record["files"] or not path.is_file() or file_digest(path) != record["files"][name]:
         return None
     with np.load(path) as arrays:
         require_version(path, int(arrays["format"]), FORMAT_VERSION)
