@@ -282,6 +282,31 @@ studies:
         repeats: 10
         resample: true
         nets: *short
+      robustness:
+        title: Robustness and calibration, on 600 MNIST images
+        datasets: [mnist]
+        # The margin term has the paper's strength, and label smoothing the one that why-lm's tuning favours.
+        methods:
+          - {method: ce, name: Cross-entropy}
+          - {method: ce+lm, name: Margin term}
+          - {method: ce, name: Label smoothing, nets: {label_smoothing: 0.8}}
+          - method: ce
+            name: Adversarial training
+            nets: {step: "marginlab.nn:adversarial_step", step_args: {epsilon: 0.1}}
+        against: [Cross-entropy, Margin term]
+        split: {count: 600}
+        repeats: 10
+        resample: true
+        nets: {<<: *short, validation_share: 0.1}
+        tests:
+          noise 0.2: {corrupt: noise, strength: 0.2}
+          noise 0.4: {corrupt: noise, strength: 0.4}
+          rotate 15: {corrupt: rotate, strength: 15}
+          rotate 30: {corrupt: rotate, strength: 30}
+          USPS: {dataset: usps-images}
+          PGD 0.05: {attack: pgd, epsilon: 0.05}
+          PGD 0.1: {attack: pgd, epsilon: 0.1}
+          scaled: {temperature: true}
       heads:
         title: Machines on those nets' features
         datasets: [mnist]

@@ -64,7 +64,7 @@ def run_here(plan, tasks=None):
         prepare_data(task)
     for task in plan.splits.values():
         make_split(task)
-    for task in tasks or plan.tasks.values():
+    for task in plan.tasks.values() if tasks is None else tasks:
         train(task, threads=1, gpu="none")
 
 

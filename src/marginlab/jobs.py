@@ -91,7 +91,7 @@ def check_own_code(
 
     job = read_task(name, TrainJob)
     await_files(prepared, listings)
-    runs.check_own_code([task for task in job.tasks if task.unfinished])
+    runs.check_own_code([task for task in job.tasks if task.unfinished or task.untested])
     write_listing(Path(listing), job.products)
 
 

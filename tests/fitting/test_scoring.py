@@ -15,7 +15,8 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from marginlab import methods, svm
 from marginlab.cli import terminal
-from marginlab.models import calibration, model
+from marginlab.methods import calibration
+from marginlab.models import model
 from marginlab.models.scores import describe_classes, doubts
 
 INPUTS = Path(__file__).parents[1] / "reading" / "inputs"

@@ -31,7 +31,7 @@ def export(
     file: Annotated[Path, typer.Argument(help="The file to write, such as runs.zip.")],
     study: Study = None,
     scores: Annotated[bool, typer.Option("--scores", help="Add each run's test scores.")] = False,
-    weights: Annotated[bool, typer.Option("--weights", help="Add the nets' saved weights.")] = False,
+    weights: Annotated[bool, typer.Option("--weights", help="Add the models that were kept.")] = False,
 ) -> None:
     """Write a study's finished runs to one file, from which its report can be rebuilt."""
     from marginlab.study.store.export_file import omissions, write_export

@@ -30,6 +30,19 @@ def libsvm_pair(train_file: Path, test_file: Path) -> Dataset:
     return Dataset(train_part, test_part)
 
 
+def usps_images(train_file: Path, test_file: Path) -> Dataset:
+    """The files hold 16 × 16 pixels from -1 to 1, and label the digits 0 to 9 as 1 to 10."""
+    rows = libsvm_pair(train_file, test_file)
+    assert rows.test
+    if rows.train.X.shape[1] != 256:
+        raise InputError(f"{train_file} has {rows.train.X.shape[1]:,} features, and not 16 × 16 pixels.")
+    train, test = (
+        Part(np.rint((part.X.clip(-1, 1) + 1) * 127.5).astype(np.uint8).reshape(-1, 1, 16, 16), part.y)
+        for part in (rows.train, rows.test)
+    )
+    return Dataset(train, test)
+
+
 def stored_pair(train_file: Path, test_file: Path, *, scratch: Path | None = None) -> Dataset:
     """`libsvm_pair` with the rows left in temporary files, in the folder `scratch`."""
     train = _stored(train_file, scratch)

@@ -44,3 +44,8 @@ def cifar10_sample(archive: Path) -> Dataset:
     """The first 10,000 training and 1,000 test images."""
     (X, y), (X_test, y_test) = cifar.read_archive(archive)
     return Dataset(Part(X[:10_000], y[:10_000]), Part(X_test[:1_000], y_test[:1_000]))
+
+
+def cifar100(archive: Path) -> Dataset:
+    train, test = cifar.read_archive(archive, hundred=True)
+    return Dataset(Part(*train), Part(*test))

@@ -42,7 +42,7 @@ class Dataset:
     and `notices` says what the reader had to decide or found suspicious. `finding` says which rows
     belong together, and with `in_order` their groups are runs in time. With `own_test`, the user chose the
     test rows. `copied` then marks those that are training rows too. `telling` names columns that fix the
-    label.
+    label. `noisy_y` replaces the labels of `train` wherever those rows are trained on.
     """
 
     train: Part
@@ -56,6 +56,7 @@ class Dataset:
     telling: list[str] = field(default_factory=list)
     columns: RawColumns | None = None
     copied: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    noisy_y: np.ndarray | None = None
 
 
 _CSR_FIELDS = ("data", "indices", "indptr", "shape")
@@ -68,6 +69,8 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
         about["columns"], arrays = dataset.columns.stored()
         arrays["columns_digest"] = np.array(dataset.columns.digest())
     arrays["about"] = np.array(json.dumps(about))
+    if dataset.noisy_y is not None:
+        arrays["noisy_y"] = dataset.noisy_y
     stored: dict[str, StoredRows] = {}
     for name, part in (("train", dataset.train), ("test", dataset.test)):
         if part is None:
@@ -105,7 +108,7 @@ def load_dataset(path: Path) -> Dataset:
         about = json.loads(arrays["about"].item())
         if "columns" in about:
             about["columns"] = RawColumns.restored(about["columns"], arrays)
-        return Dataset(_load_part(arrays, "train"), test, **about)
+        return Dataset(_load_part(arrays, "train"), test, **about, noisy_y=arrays.get("noisy_y"))
 
 
 def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:

@@ -108,17 +108,26 @@ class Labelled:
     def can_hold_out(self, share: float, seed: int = 0) -> bool:
         return len(held_out(self.y, share, seed, self.groups, self.structure.in_order)[1]) > 0
 
-    def split(self, test_path: Path | None, test_share: float, seed: int) -> tuple[Dataset, Schema]:
+    def split(
+        self, test_path: Path | None, test_share: float, seed: int, later: dict[str, Any] | None = None
+    ) -> tuple[Dataset, Schema]:
         """Return the encoded training and test rows, and the schema that encodes later data alike.
 
         The test rows come from `test_path`, or else from the file's own test part, or else are a held-out
         `test_share` of the rows. With none of these, there are no test rows.
+
+        `later` holds the reading options of a further test file. The training rows are then the same as
+        without that file.
         """
         rows, test_rows, test = self.source.rows, None, None
         if own_test := bool(test_path or self.source.test):
-            train, schema = self.encode()
-            request = replace(self.request, path=test_path or self.request.path, like=schema)
-            source = load(replace(request, label=None, ignore=(), categorical=(), keep=(), time=None))
+            holds_out = later is not None and test_share and not self.source.test
+            kept = self._hold_out(test_share, seed)[0] if holds_out else None
+            whole, schema = self.encode(kept)
+            train, rows = whole.take(kept), rows if kept is None else rows.take(kept)
+            options: dict[str, Any] = {"label": None} | ({} if later is None else {"sheet": None} | later)
+            request = replace(self.request, path=test_path or self.request.path, like=schema, **options)
+            source = load(replace(request, ignore=(), categorical=(), keep=(), time=None))
             test, test_rows = self._test_part(source, schema, request), source.rows
         elif test_share:
             kept, held = self._hold_out(test_share, seed)

@@ -18,14 +18,23 @@ _READER_DEFAULTS = [
 DEFAULTS: dict[str, Any] = dict(
     [*_READER_DEFAULTS[:2], ("test_share", 0.25), ("seed", 0), *_READER_DEFAULTS[2:]]
 )
+# These options may differ between the training set and a later file.
+LATER_OPTIONS = ("label", "encoding", "sheet", "anyway")
 
 
-def own_data(path: Path, test_path: Path | None = None, **options: Any) -> Dataset:
-    """Read, split and encode the data. `options` may have any key of `DEFAULTS`."""
+def own_data(
+    path: Path, test_path: Path | None = None, *, later: dict[str, Any] | None = None, **options: Any
+) -> Dataset:
+    """Read, split and encode the data. `options` may have any key of `DEFAULTS`.
+
+    With `later`, `test_path` is read with those options, and replaces the test rows that `path` would give.
+    """
     options, notices = DEFAULTS | options, list[str]()
     share, seed = options.pop("test_share"), options.pop("seed")
     options |= {key: tuple(options[key]) for key, default in _READER_DEFAULTS if isinstance(default, list)}
-    dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(test_path, share, seed)
+    dataset, schema = Labelled.load(Request(path, notices.append, **options)).split(
+        test_path, share, seed, later
+    )
     if test_path and dataset.test and (copied := int(dataset.copied.sum())):
         notices.append(
             f"{test_path}: {copied:,} of {count_of(len(dataset.test.y), 'test row')} also occur among the "

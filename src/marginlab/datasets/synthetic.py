@@ -1,4 +1,4 @@
-"""The synthetic problems of the GAMM paper."""
+"""The synthetic problems of the GAMM paper, and its label noise."""
 
 import numpy as np
 
@@ -45,10 +45,16 @@ def checkerboard(*, train: int, test: int, pattern: str, noise: float, seed: int
     """A share `noise` of the training labels is drawn at random, so half of that share is wrong."""
     rows, columns = map(int, pattern.split("x"))
     X, y = make_checkerboard(train + test, rows=rows, columns=columns, random_state=seed)
-    random = np.random.default_rng([seed, 1])
-    redrawn = random.permutation(train)[: round(noise * train)]
-    y[redrawn] = random.integers(2, size=len(redrawn))
+    y[:train] = noisy_labels(y[:train], 2, noise, seed)
     return _train_then_test(X, y, train)
+
+
+def noisy_labels(y: np.ndarray, classes: int, share: float, seed: int) -> np.ndarray:
+    """Return a copy in which this share of the labels is drawn uniformly from all the classes."""
+    random, noisy = np.random.default_rng([seed, 1]), y.copy()
+    redrawn = random.permutation(len(y))[: round(share * len(y))]
+    noisy[redrawn] = random.integers(classes, size=len(redrawn))
+    return noisy
 
 
 def weights(*, train: int, test: int, features: int, weights: int, seed: int) -> Dataset:

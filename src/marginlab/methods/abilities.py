@@ -22,6 +22,10 @@ class LearnsFeatures:
     """Its predictor has `features(X)`, on which heads can train. It is scored on rejecting outliers too."""
 
 
+class Attackable:
+    """Its predictor is `Differentiable`, so FGSM and PGD can attack it."""
+
+
 class Weighs:
     """It heeds the weights of a part's rows."""
 

@@ -149,6 +149,10 @@ class Method(ABC):
         """Add what a study records of a model beside its accuracy. `scores` are those of its test rows."""
         return trained
 
+    def is_worth_saving(self, classifier: Predictor, most_bytes: int, *, has_tests: bool) -> bool:
+        """Whether a study should write the model's file, to keep it if it is under `most_bytes`."""
+        return True
+
     def describe(self, settings: Settings, chosen: Settings) -> str:
         choices = ", ".join(f"{key} = {value}" for key, value in chosen.items())
         return f"{self.name} with {choices}" if choices else self.name

@@ -21,8 +21,8 @@ ScoreKind = Literal["probabilities", "logits", "margins"]
 Progress = Callable[[str, int, int], None]
 # Runs a named step of a tuning, unless a killed job had finished it. Its result must fit in JSON.
 Keep = Callable[[str, Callable[[], Any]], Any]
-
-
+# Called with a weight for each score. It returns the gradient of their weighted sum in the inputs.
+Gradient = Callable[[np.ndarray], np.ndarray]
 # Called with a fit's position, an epoch, and that epoch's values of its curves.
 Log = Callable[[int, int, dict[str, float]], None]
 
@@ -112,6 +112,11 @@ class Predictor(Protocol):
         """The scores and the predicted classes, which at a tie need not be their argmax."""
 
     def save(self, path: Path) -> None: ...
+
+
+class Differentiable(Predictor, Protocol):
+    def differentiate(self, inputs: np.ndarray) -> tuple[np.ndarray, Gradient]:
+        """The scores of dense float32 inputs, whose pixels run from 0 to 1, and their gradient."""
 
 
 @dataclass(frozen=True)

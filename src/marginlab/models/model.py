@@ -11,10 +11,10 @@ from marginlab import methods
 from marginlab._errors import InputError
 from marginlab.backbones import Backbone
 from marginlab.features.sparse import select_features
+from marginlab.methods import calibration
 from marginlab.methods.abilities import Calibrates
 from marginlab.methods.baselines.imported import ImportedClassifier
 from marginlab.methods.work import Predictor
-from marginlab.models import calibration
 from marginlab.readers.labels import LabelType
 from marginlab.readers.request import Request
 from marginlab.readers.schema import Schema

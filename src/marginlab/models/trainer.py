@@ -19,8 +19,8 @@ from marginlab.datasets.labelled import Labelled
 from marginlab.features.leaks import leakage_notice, source_columns
 from marginlab.features.sparse import select_features
 from marginlab.methods.abilities import Calibrates, RunsOwnCode, Weighs, needs_trying
+from marginlab.methods.calibration import fit_offsets, fit_temperature
 from marginlab.methods.work import Fit, Tuning, Work
-from marginlab.models.calibration import fit_offsets, fit_temperature
 from marginlab.models.choice import Choice
 from marginlab.models.held_out import HeldOut, HeldOutPredictions
 from marginlab.models.listener import Listener

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._adversarial import adversarial_step
     from ._estimator import MarginNetClassifier
     from ._head import FeatureTap
     from ._loss import MarginBoundLoss
@@ -23,6 +24,7 @@ __all__ = [
     "Result",
     "TrainedNetwork",
     "ValidationMetric",
+    "adversarial_step",
     "check_stack",
     "load_network",
     "train_stack",
@@ -38,6 +40,7 @@ _MODULES = {
     "Result": "_training",
     "TrainedNetwork": "_model",
     "ValidationMetric": "_validation",
+    "adversarial_step": "_adversarial",
     "check_stack": "_trial",
     "load_network": "_model",
     "train_stack": "_train",

@@ -1,7 +1,7 @@
 """A trained net: prediction, and its file."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,10 @@ class TrainedNetwork:
     def n_classes(self) -> int:
         return self._description["n_classes"]
 
+    @property
+    def n_parameters(self) -> int:
+        return sum(each.numel() for each in self._network.parameters())
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The index of the best-scoring class, for each input."""
         scores = self.scores(X)
@@ -60,6 +64,29 @@ class TrainedNetwork:
         if not self._network.has_head:
             raise InputError(f"{self._description['network']} has no features, as it has no last nn.Linear")
         return torch.cat([features for _, features in self._outputs(X)]).cpu().numpy()
+
+    def differentiate(
+        self, inputs: np.ndarray, *, features: bool = False
+    ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """The scores, or the features, of one batch of floats whose pixels run from 0 to 1.
+
+        The second result takes a weight for each output, and gives the gradient of their sum in the inputs.
+        """
+        device = self._device
+        x = to_tensor(inputs.astype(np.float32, copy=False), device).requires_grad_()
+        mean, std = to_tensor(self._moments, device)
+        seen = resize((x - mean) / std, self._description.get("image_size"))
+        with arithmetic(device), seeded(0) if self._network.foreign else nullcontext():
+            outputs = self._network.eval().plain_forward(seen)[int(features)]
+
+        def gradient(weights: np.ndarray) -> np.ndarray:
+            with arithmetic(device):
+                (slope,) = torch.autograd.grad(outputs, x, to_tensor(weights, device), allow_unused=True)
+            if slope is None:
+                raise InputError(f"{self._description['network']} has no gradient in its inputs to attack")
+            return slope.cpu().numpy()
+
+        return outputs.detach().cpu().numpy(), gradient
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an npz file for `load_network`. A failed write leaves an existing file as it was.

@@ -27,7 +27,12 @@ def shown(results: Results) -> dict[str, Any]:
                 bold[grid.cells[place]].append(metric.name)
     cells = [
         {
-            "numbers": {name: vars(found) for name in _metrics(result) if (found := result.spread(name))},
+            "numbers": {name: vars(found) for name in _metrics(result) if (found := result.spread(name))}
+            | {
+                key: vars(found)
+                for key, name, view in results.tested_metrics(result)
+                if (found := view.spread(name))
+            },
             "bold": bold[result],
             "verdict": _verdicts(result, results),
         }
@@ -132,7 +137,7 @@ def _changes(
             yield "Names", f"the {key} {old[key]} is now {getattr(cell, key)}"
     # Errors and accuracies say the same, and an export that notes nothing has both.
     for metric in new["numbers"] | (old["numbers"] if "bold" in old or not new["numbers"] else {}):
-        decimals = results.output.metric(metric).decimals
+        decimals = results.output.metric(metric.partition("@")[0]).decimals
         before, after = (_figure(each["numbers"].get(metric), decimals) for each in (old, new))
         if before != after and (metric in old["numbers"] or "bold" in old):
             yield "Numbers", f"{name}/{metric}: {before} → {after}"

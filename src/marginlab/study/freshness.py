@@ -17,6 +17,7 @@ from marginlab._files import file_digest, json_digest, write_json
 from marginlab._source import source_digest
 from marginlab.study import paths
 from marginlab.study.planning.plan import Plan
+from marginlab.study.store.evaluations import stored_results
 from marginlab.study.store.failures import failures
 from marginlab.study.store.portable import portable_pins
 from marginlab.study.store.records import SCORES, Record, lacks
@@ -50,7 +51,7 @@ def experiment_runs(plan: Plan, name: str, records: Mapping[str, Record]) -> Pro
     part = plan.of_experiment(name)
     (experiment,) = part.experiments
     metrics = {metric: plan.metric_code.get(metric) for metric in experiment.metrics}
-    cells = [[cell.dataset, cell.method, cell.setting, cell.runs] for cell in experiment.cells]
+    cells = [[cell.dataset, cell.method, cell.setting, cell.runs, cell.tests] for cell in experiment.cells]
     content = [
         cells,
         experiment.axes,
@@ -112,8 +113,17 @@ def _results_digest(plan: Plan, records: Mapping[str, Record]) -> str:
 
 def _record_checksums(plan: Plan, records: Mapping[str, Record]) -> dict[str, Any]:
     # An import can add a run's test scores later, without changing its record.
+    tested = stored_results(plan, records)
     return {
-        name: [records[name]["sha256"], lacks(records[name], SCORES)] for name in plan.runs if name in records
+        name: [
+            [
+                each["sha256"],
+                [lacks(each, file) for file in each["files"]] if "test" in each else lacks(each, SCORES),
+            ]
+            for each in (records[name], *tested.get(name, {}).values())
+        ]
+        for name in plan.runs
+        if name in records
     }
 
 

@@ -30,6 +30,8 @@ class Unavailable(Enum):
     NO_SCORES = auto()
     NO_PROBABILITIES = auto()
     UNDEFINED = auto()
+    NO_GRADIENT = auto()
+    NO_VALIDATION_ROWS = auto()
 
 
 def measure(metric: Metric, stored: Scores | None) -> float | Unavailable:
@@ -100,12 +102,17 @@ def direction(path: str, classes: int, rows: int) -> str | None:
 
 
 def score_rows(classifier: Predictor, test: Part, classes: int) -> Scores:
-    """Score the test rows, with a column for every class. A class unseen in training scores lowest."""
     scores, predicted = classifier.decide(test.X)
+    scores = widened(scores, classifier, classes)
+    return Scores(scores, test.y, predicted.astype(np.int64), classifier.kind, test.groups)
+
+
+def widened(scores: np.ndarray, classifier: Predictor, classes: int) -> np.ndarray:
+    """Give the scores a column for every class. A class unseen in training scores lowest."""
     lowest = 0 if classifier.kind == "probabilities" else np.finfo(np.float32).min
-    widened = np.full((len(scores), classes), lowest, np.float32)
-    widened[:, classifier.classes] = scores
-    return Scores(widened, test.y, predicted.astype(np.int64), classifier.kind, test.groups)
+    wide = np.full((len(scores), classes), lowest, np.float32)
+    wide[:, classifier.classes] = scores
+    return wide
 
 
 def tuning_scorer(wanted: dict[str, Any], classes: int, rows: int) -> Judge:
@@ -184,13 +191,19 @@ def _log_loss(stored: Scores) -> float:
     return log_loss(stored.y_true, shares, labels=np.arange(stored.scores.shape[1]))
 
 
-def _calibration_error(stored: Scores) -> float:
-    """Compute the expected calibration error (ECE) of the top class, in bins of equal width."""
+def confidence_bins(stored: Scores) -> np.ndarray:
+    """Return each bin's number of rows, their summed confidence in the top class, and how many are right."""
     shares = probabilities(stored)
     assert shares is not None
     confidence, right = shares.max(axis=1).astype(np.float64), shares.argmax(axis=1) == stored.y_true
     bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], confidence)
-    return np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(confidence)
+    return np.array([np.bincount(bins, each, CALIBRATION_BINS) for each in (None, confidence, right)])
+
+
+def _calibration_error(stored: Scores) -> float:
+    """Compute the expected calibration error (ECE) of the top class, in bins of equal width."""
+    rows, confidence, right = confidence_bins(stored)
+    return np.abs(confidence - right).sum() / rows.sum()
 
 
 _BUILT_IN: dict[str, Callable[[Scores], float]] = {

@@ -10,6 +10,7 @@ from marginlab.study.planning.plan import Plan, TrainTask
 from marginlab.study.running import host
 from marginlab.study.running.checks import least_memory
 from marginlab.study.running.forecast import Forecast, forecast, unprepared
+from marginlab.study.store.kept_models import MOST_BYTES
 from marginlab.study.store.states import run_states
 
 _RECORD_MEGABYTES = 0.02
@@ -19,8 +20,8 @@ _MOST_REFUSALS_SHOWN = 5
 
 def plan_summary(plan: Plan, gpus: int = 0) -> Iterator[str]:
     states, chosen = run_states(plan), plan.chosen
-    pending = plan.pending_tasks(states.finished)
-    predicted = forecast(plan, states.finished, gpus)
+    pending = plan.pending_tasks(states.finished, states.untested)
+    predicted = forecast(plan, states, gpus)
 
     yield f"Study '{plan.study}': {len(states.finished):,} of {count_of(len(plan.runs), 'run')} done."
     if is_whole_study := len(chosen) == len(plan.runs):
@@ -35,9 +36,12 @@ def plan_summary(plan: Plan, gpus: int = 0) -> Iterator[str]:
     for experiment in plan.experiments:
         runs = {run for cell in experiment.cells for run in cell.runs if run in chosen}
         if runs or is_whole_study:
-            left = [predicted.run_seconds[run] for run in runs if run not in states.finished]
-            counts = f"{len(runs) - len(left):>6,}  {len(left):>6,}"
-            yield f"{experiment.name:<{width}}  {counts}  {duration(sum(left)):>{len(heading)}}"
+            left, seconds = (
+                len(runs - states.finished.keys()),
+                [predicted.run_seconds.get(run, 0) for run in runs],
+            )
+            counts = f"{len(runs) - left:>6,}  {left:>6,}"
+            yield f"{experiment.name:<{width}}  {counts}  {duration(sum(seconds)):>{len(heading)}}"
             left_out += [cell for cell in experiment.cells if cell.not_run]
     yield ""
     yield from states.notices
@@ -71,6 +75,10 @@ def _data_and_disk(plan: Plan, pending: dict[str, TrainTask], jobs_at_once: int)
         costs = estimates.costs(task.runs, data, data.shape.rows[0])
         unfinished = [cost for run, cost in costs if run.id in task.unfinished]
         megabytes += sum(_RECORD_MEGABYTES + scores + cost.saved_megabytes for cost in unfinished)
+        megabytes += sum(
+            min(cost.megabytes, MOST_BYTES / 1e6) for cost in unfinished if not cost.saved_megabytes
+        )
+        megabytes += scores * sum(map(len, task.tests.values()))
         # A new checkpoint is written beside the old one.
         checkpoints.append(2 * sum(cost.checkpoint_megabytes for cost in unfinished))
     # A task's checkpoints are deleted when it is done, so only those of the running tasks count.

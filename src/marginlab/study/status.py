@@ -14,7 +14,8 @@ _MOST_CAUSES = 10
 
 
 def status_lines(plan: Plan) -> Iterator[str]:
-    chosen, running, finished = plan.chosen, in_training(), run_states(plan).finished
+    chosen, running, states = plan.chosen, in_training(), run_states(plan)
+    finished = states.finished
     failed = failures(name for name in chosen if name not in finished and name not in running)
     failed |= {
         name: "it diverged" for name in chosen if name in finished and finished[name]["status"] == "diverged"
@@ -23,7 +24,7 @@ def status_lines(plan: Plan) -> Iterator[str]:
     def state(name: str) -> str:
         if name in failed:
             return "Failed"
-        if name in finished:
+        if name in finished and name not in states.untested:
             return "Done"
         return "Running" if name in running else "Left"
 

@@ -1,10 +1,11 @@
 """What the baselines share: a grid that is cross-validated on training rows, and a file without pickles."""
 
 import math
+import pickle
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +20,9 @@ from marginlab.methods.schema import Presets, unknown
 from marginlab.methods.work import Fit, Predictor, Settings, Trained, Tuning, Work
 
 Grid = dict[str, list[Any]]
+
+# A model's file is seldom smaller than its pickle by more than this factor.
+_COMPRESSION = 4
 
 
 class Baseline(Method, RunsOwnCode, Weighs):
@@ -144,6 +148,13 @@ class Baseline(Method, RunsOwnCode, Weighs):
         from marginlab.methods.baselines._fitted import FittedBaseline
 
         return FittedBaseline.load(path, self.trusted)
+
+    def is_worth_saving(self, classifier: Predictor, most_bytes: int, *, has_tests: bool) -> bool:
+        """skops takes seconds to import, and longer to write a forest. A pickle's length tells the size."""
+        estimator = getattr(classifier, "estimator", None)
+        with suppress(pickle.PicklingError, AttributeError, TypeError):
+            return has_tests and len(pickle.dumps(estimator)) < _COMPRESSION * most_bytes
+        return False
 
     def _parameter(self, key: str) -> str:
         return key if "__" in key else self.step + key

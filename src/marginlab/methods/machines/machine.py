@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.dataset import Part
-from marginlab.methods.abilities import Streams
+from marginlab.methods.abilities import Attackable, Streams
 from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.estimator import FittedEstimator
 from marginlab.methods.machines.costs import (
@@ -22,7 +22,7 @@ from marginlab.methods.machines.costs import (
     training_seconds,
 )
 from marginlab.methods.selection import best_candidate, mean_scores
-from marginlab.methods.work import TUNING_SEED, Fit, Settings, Trained, Tuning, Work, flat
+from marginlab.methods.work import TUNING_SEED, Fit, Gradient, Settings, Trained, Tuning, Work, flat
 from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.splits.folds import grouped_folds, stratified_folds, usable_folds
 from marginlab.splits.holdout import stratified_split
@@ -34,6 +34,27 @@ _VALIDATION_SHARE, _VALIDATION_ROWS_WANTED, _MOST_SPLITS = 0.25, 2_000, 5
 class FittedMachine(FittedEstimator):
     def save(self, path: Path) -> None:
         self.estimator.save(path)
+
+    def differentiate(self, inputs: np.ndarray) -> tuple[np.ndarray, Gradient]:
+        """A class's score has the slope of its best plane. Tuned GAMM's is the mean over its machines."""
+        rows = inputs.reshape(len(inputs), -1)
+
+        def gradient(weights: np.ndarray) -> np.ndarray:
+            total = np.zeros(rows.shape)
+            for coef, intercept, labels in self._planes:
+                values, by_plane = rows @ coef.T + intercept, np.zeros((len(rows), len(coef)))
+                for label, weight in zip(self.classes, weights.T, strict=True):
+                    if len(own := np.flatnonzero(labels == label)):
+                        by_plane[np.arange(len(rows)), own[values[:, own].argmax(axis=1)]] = weight
+                total += by_plane @ coef
+            return (total / len(self._planes)).astype(np.float32).reshape(inputs.shape)
+
+        return self.scores(rows), gradient
+
+    @cached_property
+    def _planes(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        machines = getattr(self.estimator, "estimators_", [self.estimator])
+        return [(each.coef_, each.intercept_, each.plane_labels_) for each in machines]
 
 
 class MachineMethod(Method):
@@ -50,7 +71,7 @@ class MachineMethod(Method):
         return f"{self.name} with lambda = {chosen['alpha']:g}" if "alpha" in chosen else self.name
 
 
-class PaperMachine(MachineMethod, Streams):
+class PaperMachine(MachineMethod, Streams, Attackable):
     """One estimator, with λ chosen on held-out training rows."""
 
     estimator: ClassVar[str]

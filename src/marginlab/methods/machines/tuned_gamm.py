@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from marginlab.datasets.catalogue import Shape
+from marginlab.methods.abilities import Attackable
 from marginlab.methods.base import Cost, Resolved
 from marginlab.methods.machines.costs import machine_cost, scoring_seconds, training_seconds
 from marginlab.methods.machines.machine import (
@@ -28,7 +29,7 @@ _ALPHA_FACTORS = (1, 3, 0.3, 10, 0.1, 0.01)
 
 
 @register
-class TunedGamm(MachineMethod):
+class TunedGamm(MachineMethod, Attackable):
     """Each repeat searches for itself, as `marginlab fit` would, so that the ± covers the search too."""
 
     name = "gamm-tuned"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from marginlab.methods.work import ScoreKind, dense
+from marginlab.methods.work import Gradient, ScoreKind, dense
 from marginlab.nn import TrainedNetwork
 
 _DENSE_VALUES_AT_ONCE = 2**24
@@ -36,6 +36,9 @@ class FittedNet:
     def decide(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         scores = self.scores(X)
         return scores, scores.argmax(axis=1)
+
+    def differentiate(self, inputs: np.ndarray, *, features: bool = False) -> tuple[np.ndarray, Gradient]:
+        return self.network.differentiate(inputs, features=features)
 
     def save(self, path: Path) -> None:
         self.network.save(path)

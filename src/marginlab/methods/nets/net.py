@@ -13,7 +13,7 @@ from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab._user_code import is_import_path
 from marginlab.datasets.catalogue import Shape
-from marginlab.methods.abilities import LearnsFeatures, RunsOwnCode, Stacks
+from marginlab.methods.abilities import Attackable, LearnsFeatures, RunsOwnCode, Stacks
 from marginlab.methods.base import Cost, Method, Resolved
 from marginlab.methods.nets._cost import net_cost
 from marginlab.methods.nets.names import ANY_LOSS, EXAMPLE_NAMES, parse_net_name, spell_net_name
@@ -33,7 +33,7 @@ _SEEDS_IN_A_BLOCK = 5
 
 
 @register
-class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
+class Net(Method, Stacks, LearnsFeatures, RunsOwnCode, Attackable):
     version = 1
     section = "nets"
     presets = NetSettings
@@ -127,6 +127,10 @@ class Net(Method, Stacks, LearnsFeatures, RunsOwnCode):
 
     def cost(self, settings: Settings, rows: int, shape: Shape) -> Cost:
         return net_cost(settings | settings.get("candidates", [{}])[-1], rows, shape, self.own_code(settings))
+
+    def is_worth_saving(self, classifier: Predictor, most_bytes: int, *, has_tests: bool) -> bool:
+        network: Any = getattr(classifier, "network", None)
+        return 4 * network.n_parameters < most_bytes
 
     def describe(self, settings: Settings, chosen: Settings) -> str:
         others = [f"{key} = {value}" for key, value in chosen.items() if key not in ("alpha", "beta")]

@@ -13,7 +13,7 @@ from marginlab.report.analysis.labels import with_latex
 from marginlab.report.analysis.statistics import BySeed, Spread, spread
 from marginlab.report.analysis.test_rows import Scored, scored
 from marginlab.splits.subsets import rows_for_percent
-from marginlab.study.metrics import Unavailable
+from marginlab.study.metrics import Unavailable, measure
 from marginlab.study.planning.entries import printed_name
 from marginlab.study.planning.plan import Cell, DataTask, Experiment, Run, SplitTask
 from marginlab.study.settings.output import Metric, ReportSettings
@@ -35,7 +35,8 @@ class CellResult:
 
     `measured` holds the metrics that come from stored scores, by run id and metric. With `may_be_partial`,
     the runs that have no record have merely not been trained yet, and the report shows a mean without them.
-    `failure` is why one of them failed, and `title` the data set's.
+    `failure` is why one of them failed, and `title` the data set's. `tested_on` is the id of another data
+    set, if the records stand for a test on that.
     """
 
     experiment: Experiment
@@ -48,6 +49,7 @@ class CellResult:
     may_be_partial: bool = False
     failure: str | None = None
     title: str | None = None
+    tested_on: str | None = None
     _scored: dict[tuple[str, bool], dict[int, Scored]] = field(default_factory=dict)
 
     @property
@@ -147,7 +149,7 @@ class CellResult:
         """By seed. Empty unless every run has stored what it takes."""
         if (key := (metric.name, over_largest_class)) not in self._scored:
             found, has_groups = {}, bool(self.data and self.data.parameters.get("group"))
-            for record in () if self.gap else self.records:
+            for record in () if self.gap or self.unavailable(metric.name) else self.records:
                 # Release 0.2.0 stored no groups.
                 stored = read_scores(record)
                 if stored is None or (has_groups and stored.groups is None and not self._has_own_test_file):
@@ -159,16 +161,18 @@ class CellResult:
 
     @property
     def _has_own_test_file(self) -> bool:
-        return bool(self.data and len(self.data.files) > 1)
+        return bool(self.tested_on or (self.data and len(self.data.files) > 1))
 
     def test_set(self, seed: int) -> TestSet:
         run = self.runs[seed]
+        if self.tested_on:
+            return self.tested_on, None
         return run.data, None if self.data and self.data.shape.rows[1] else run.split
 
     @property
     def draws_its_test_rows(self) -> bool:
         """Whether each run has data of its own."""
-        return len({run.data for run in self.runs}) > 1
+        return not self.tested_on and len({run.data for run in self.runs}) > 1
 
     @property
     def stands_for_all_seeds(self) -> bool:
@@ -181,10 +185,17 @@ class CellResult:
         return spread(list(values.values())) if values else None
 
 
-def weighted_sum(terms: Terms, measure: Callable[[CellResult], BySeed]) -> BySeed:
+def measured_from_scores(record: Record, metrics: list[Metric]) -> dict[tuple[str, str], float | Unavailable]:
+    if not metrics or record["status"] == "diverged":
+        return {}
+    stored = read_scores(record)
+    return {(record["id"], metric.name): measure(metric, stored) for metric in metrics}
+
+
+def weighted_sum(terms: Terms, values_of: Callable[[CellResult], BySeed]) -> BySeed:
     """One value for each seed that all the cells have. Cells that share a seed are not independent, so they
     must not count as more runs."""
-    series = [(weight, measure(cell), cell.stands_for_all_seeds) for weight, cell in terms]
+    series = [(weight, values_of(cell), cell.stands_for_all_seeds) for weight, cell in terms]
     varying = [values for _, values, fixed in series if not (fixed and values)] or [v for _, v, _ in series]
     seeds = [seed for seed in varying[0] if all(seed in values for values in varying)] if varying else []
     return {

@@ -145,6 +145,8 @@ def _differences(result: CellResult) -> list[str]:
     found = []
     if source in _SAMPLE_OF:
         found.append("a sample of the data set")
+    if result.data.noise:
+        found.append("label noise")
     if result.resized:
         found.append("local files of another size")
     return [*found, *result.paper.departures(result, _SAMPLE_OF.get(source, source))]

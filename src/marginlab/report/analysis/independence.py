@@ -5,8 +5,6 @@ from collections.abc import Hashable
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.report.analysis.cells import CellResult
 
-# These sources are samples or distortions of another.
-_DRAWN_FROM = {"mnist-5k": "mnist", "mnist8m": "mnist", "cifar10-sample": "cifar10"}
 # A generator draws the same training points whatever these are, only more of them or with some relabelled.
 _SAME_POINTS = ("train", "test", "noise")
 
@@ -33,4 +31,4 @@ def _origins(cell: CellResult) -> set[Hashable]:
     if data.source == OWN:
         # The id finds the same arrays in files of different formats.
         return {data.id, (data.files[0].identity, data.parameters.get("sheet"))}
-    return {_DRAWN_FROM.get(data.source, data.source)}
+    return {SOURCES[data.source].drawn_from or data.source}

@@ -1,17 +1,20 @@
 """A plan's cells, filled with the records that exist."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from marginlab.report.analysis.cells import CellResult, metric_names
+from marginlab.report.analysis.cells import CellResult, measured_from_scores, metric_names
 from marginlab.report.analysis.comparison import Comparison, comparisons_of
 from marginlab.report.analysis.effects import Effects, effects_of
+from marginlab.report.analysis.further_tests import count_retrained, reported_metrics, under_each_test
 from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.ranks import Ranks, ranks_of
-from marginlab.study.metrics import Unavailable, direction, measure
-from marginlab.study.planning.plan import Experiment, Plan
-from marginlab.study.settings.output import METRICS, Metric, MetricSettings, ReportSettings
+from marginlab.study.metrics import Unavailable, direction
+from marginlab.study.planning.plan import Evaluation, Experiment, Plan
+from marginlab.study.settings.evaluations import PLAIN
+from marginlab.study.settings.output import METRICS, MetricSettings, ReportSettings
+from marginlab.study.store.evaluations import Result
 from marginlab.study.store.failures import failures
 from marginlab.study.store.records import Record
 from marginlab.study.store.scores import read_scores
@@ -20,13 +23,55 @@ from marginlab.study.store.states import run_states
 
 @dataclass(frozen=True)
 class Results:
-    """`imported` names the file that each imported run came from."""
+    """`imported` names the file that each imported run came from. `tested` holds the stored results of
+    the further tests.
+    """
 
     plan: Plan
     records: dict[str, Record]
     cells: list[CellResult]
     output: ReportSettings
     imported: dict[str, str]
+    tested: dict[str, dict[str, Result]] = field(default_factory=dict)
+
+    @cached_property
+    def under_tests(self) -> dict[CellResult, dict[str, CellResult]]:
+        """For the cells that have further tests, by the test's name. The plain test comes first."""
+        return {
+            result: under_each_test(result, self.plan.evaluations, self.tested, self.output)
+            for result in self.cells
+            if result.cell.tests
+        }
+
+    def tested_metrics(self, result: CellResult) -> Iterator[tuple[str, str, CellResult]]:
+        """Yield a name such as `accuracy@noise`, its metric, and the cell under that test.
+
+        The plain test has such names only where a model was trained again.
+        """
+        for test, view in self.under_tests.get(result, {}).items():
+            if test != PLAIN or count_retrained(view):
+                evaluation = self.plan.evaluations.get(result.cell.tests.get(test, ""))
+                yield from ((f"{name}@{test}", name, view) for name in reported_metrics(view, evaluation))
+
+    def evaluations_of(self, grid: Grid) -> dict[str, Evaluation]:
+        tests = next((result.cell.tests for result in grid.results if result.cell.tests), {})
+        return {name: self.plan.evaluations[test] for name, test in tests.items()}
+
+    def tested_grids(self, grid: Grid) -> dict[str, Grid]:
+        """The same grid under each test, by the test's name. It is empty without further tests."""
+        return self._tested_grids[grid.name]
+
+    @cached_property
+    def _tested_grids(self) -> dict[str, dict[str, Grid]]:
+        def under(test: str, grid: Grid) -> Grid:
+            # A cell that is not run has no tests.
+            return replace(grid, results=[self.under_tests.get(r, {test: r})[test] for r in grid.results])
+
+        names = {grid.name: self.evaluations_of(grid) for grid in self._grids}
+        return {
+            grid.name: {test: under(test, grid) for test in (PLAIN, *names[grid.name]) if names[grid.name]}
+            for grid in self._grids
+        }
 
     @cached_property
     def comparisons(self) -> dict[CellResult, dict[str, Comparison]]:
@@ -85,7 +130,7 @@ def load_results(plan: Plan) -> Results:
             runs = [plan.runs[run_id] for run_id in cell.runs]
             finished = [records[run_id] for run_id in cell.runs if run_id in records]
             for record in finished:
-                measured |= _measure(
+                measured |= measured_from_scores(
                     record, [m for m in from_scores if (record["id"], m.name) not in measured]
                 )
             data = plan.data[runs[0].data] if runs else None
@@ -98,7 +143,7 @@ def load_results(plan: Plan) -> Results:
                     experiment, cell, runs, finished, data, split, measured, may_be_partial, failure, title
                 )
             )
-    return Results(plan, records, cells, output, states.imported)
+    return Results(plan, records, cells, output, states.imported, states.tested)
 
 
 def _with_directions(output: ReportSettings, plan: Plan, records: dict[str, Record]) -> ReportSettings:
@@ -112,10 +157,3 @@ def _with_directions(output: ReportSettings, plan: Plan, records: dict[str, Reco
                 better = direction(name, stored.scores.shape[1], len(stored.y_true))
                 metrics[name] = given.model_copy(update={"better": better})
     return output.model_copy(update={"metrics": metrics})
-
-
-def _measure(record: Record, metrics: list[Metric]) -> dict[tuple[str, str], float | Unavailable]:
-    if not metrics or record["status"] == "diverged":
-        return {}
-    stored = read_scores(record)
-    return {(record["id"], metric.name): measure(metric, stored) for metric in metrics}

@@ -9,7 +9,9 @@ import numpy as np
 
 from marginlab.report.analysis.cells import CellResult
 from marginlab.report.analysis.comparison import Comparison
+from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.results import Results
+from marginlab.study.settings.evaluations import PLAIN
 
 _PLACE = ("experiment", "dataset", "method", "setting")
 # Programs read these files, so a new column goes at the end.
@@ -47,7 +49,7 @@ def summary_rows(results: Results) -> FlatTable:
     rows = [
         place(result) | row
         for result in results.cells
-        for row in _cell_rows(result, results.comparisons.get(result, {}))
+        for row in (*_cell_rows(result, results.comparisons.get(result, {})), *_test_rows(result, results))
     ]
     return FlatTable([*_SUMMARY, *_DIFFERENCE, *swept_columns(results), "margin"], rows)
 
@@ -57,8 +59,13 @@ def run_rows(results: Results) -> FlatTable:
     recorded = (name for run, record in results.records.items() if run in shown for name in record["metrics"])
     listed = (name for experiment in results.plan.experiments for name in experiment.metrics)
     metrics = list(dict.fromkeys([*recorded, *listed]))
-    rows = []
+    rows, tested = [], dict[str, None]()
     for result in results.cells:
+        of_tests = {
+            key: {record["id"]: view.value(record, name) for record in view.records}
+            for key, name, view in results.tested_metrics(result)
+        }
+        tested |= dict.fromkeys(of_tests)
         for run in result.runs:
             row = place(result) | {"seed": run.seed, "status": "missing", "run": run.id}
             if record := results.records.get(run.id):
@@ -69,20 +76,21 @@ def run_rows(results: Results) -> FlatTable:
                     "imported_from": results.imported.get(run.id),
                     "adopted_from": record.get("adopted_from"),
                 }
+                row |= {key: values.get(run.id) for key, values in of_tests.items()}
             rows.append(row)
-    return FlatTable([*_RUN, *metrics, *swept_columns(results), *_HISTORY], rows)
+    return FlatTable([*_RUN, *metrics, *swept_columns(results), *_HISTORY, *tested], rows)
 
 
 def comparison_rows(results: Results) -> FlatTable:
     """Each pair of methods on the same data, and then across the data sets, where `dataset` is empty."""
     rows = []
-    for grid in results.grids():
+    for ending, grid in (pair for plain in results.grids() for pair in _with_tests(plain, results)):
         for contest in (contest for metric in grid.metrics for contest in grid.contests(metric)):
             for duel in contest.duels:
                 found, rival = duel.difference, duel.against.cell
                 ends = [None if math.isnan(end) else end for end in (found.low, found.high)]
                 values: tuple[Any, ...] = (
-                    contest.metric.name,
+                    contest.metric.name + ending,
                     rival.method,
                     found.mean,
                     *ends,
@@ -112,6 +120,14 @@ def comparison_rows(results: Results) -> FlatTable:
             )
             rows.append(place(first) | {"dataset": None} | dict(zip(_TESTS, values, strict=True)))
     return FlatTable([*_PLACE[:2], "setting", "metric", "method", *_TESTS[1:]], rows)
+
+
+def _with_tests(grid: Grid, results: Results) -> list[tuple[str, Grid]]:
+    """The grid and the same under each further test, each with the ending of its metrics' names."""
+    return [
+        ("", grid),
+        *((f"@{name}", each) for name, each in results.tested_grids(grid).items() if name != PLAIN),
+    ]
 
 
 def rank_rows(results: Results) -> FlatTable:
@@ -149,24 +165,30 @@ def _column(key: str) -> str:
 
 
 def _cell_rows(result: CellResult, comparisons: dict[str, Comparison]) -> Iterator[dict[str, Any]]:
-    main, finished = result.experiment.metric, len(result.records) - result.diverged
-    listed = dict.fromkeys([main, *result.experiment.metrics])
+    listed = dict.fromkeys([result.experiment.metric, *result.experiment.metrics])
     recorded = (name for record in result.records for name in record["metrics"])
     for metric in listed | dict.fromkeys(name for name in recorded if name not in ("accuracy", "error")):
-        ours = result.spread(metric)
-        if ours is None and metric not in listed:
-            continue
-        row: dict[str, Any] = {"metric": metric, "n": finished}
-        if ours:
-            row |= {"mean": ours.mean, "std": ours.std}
-        if metric in comparisons:
-            row |= _against_published(comparisons[metric])
-        if result.gap:
-            row["verdict"] = "failed" if result.failure is not None else result.gap
-        elif result.unavailable(metric):
-            having = sum(result.value(record, metric) is not None for record in result.records)
-            row |= {"verdict": "unavailable", "n": having}
-        yield row
+        if metric in listed or result.spread(metric):
+            yield _metric_row(result, metric, comparisons.get(metric))
+
+
+def _test_rows(result: CellResult, results: Results) -> Iterator[dict[str, Any]]:
+    for key, metric, view in results.tested_metrics(result):
+        yield _metric_row(view, metric, None) | {"metric": key}
+
+
+def _metric_row(result: CellResult, metric: str, comparison: Comparison | None) -> dict[str, Any]:
+    row: dict[str, Any] = {"metric": metric, "n": len(result.records) - result.diverged}
+    if ours := result.spread(metric):
+        row |= {"mean": ours.mean, "std": ours.std}
+    if comparison:
+        row |= _against_published(comparison)
+    if result.gap:
+        row["verdict"] = "failed" if result.failure is not None else result.gap
+    elif result.unavailable(metric):
+        having = sum(result.value(record, metric) is not None for record in result.records)
+        row |= {"verdict": "unavailable", "n": having}
+    return row
 
 
 def _against_published(comparison: Comparison) -> dict[str, Any]:

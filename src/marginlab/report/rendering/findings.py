@@ -11,6 +11,7 @@ from marginlab.report.analysis.grids import SIZES, Grid
 from marginlab.report.analysis.results import Results
 from marginlab.report.analysis.statistics import LEVEL
 from marginlab.report.rendering.effects import effects_sentence
+from marginlab.report.rendering.further_tests import sentences_of_tests
 from marginlab.report.rendering.phrases import (
     capitalised,
     gap_text,
@@ -46,6 +47,9 @@ def finding(experiment: Experiment, results: Results) -> str | None:
         sentences = list(_by_size(tested, results))
     else:
         sentences = list(_across_data(tested, results))
+    if tested and len(grids) == 1:
+        subject = _subject(tested, results).cell.method
+        sentences[2:2] = list(sentences_of_tests(grids[0], results, subject))[:1]
     ranks = rank_findings(results, experiment)
     if len(ranks) == 1:
         sentences[_MOST_SENTENCES - 1 :] = ranks

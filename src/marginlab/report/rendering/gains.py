@@ -28,7 +28,7 @@ def gain_tables(grid: Grid) -> Iterator[Table]:
         yield from (replace(compact, shown=is_tested), replace(against, shown=has_further_rivals))
 
 
-def _baseline_name(grid: Grid) -> str:
+def baseline_name(grid: Grid) -> str:
     first = next(iter(grid.baselines.values()))
     return grid.name_of(first) if _is_alone(grid) else first.label
 
@@ -57,28 +57,29 @@ def _against(grid: Grid) -> Table:
         if others or ours in grid.baselines
     }
     caption = f"{grid.title}: {improvement(grid.metric)}, with 95% intervals. p is after Holm's correction."
-    labels = {result.cell.method: result.label for result in grid.results} | {baseline: _baseline_name(grid)}
+    labels = {result.cell.method: result.label for result in grid.results} | {baseline: baseline_name(grid)}
     header = [name for rival in rivals for name in (f"Over {labels[rival]}", "p")]
     return cell_table(tied, "against", caption, header, rows)
 
 
+def compact_gain(lead: Lead | None, decimals: int) -> str:
+    """The gain ± half its interval, in bold if it is significant."""
+    if lead is None:
+        return NOTHING
+    half = lead.size.high - lead.size.mean
+    words = fixed(lead.size.mean, decimals)
+    words += "" if math.isnan(half) else f"\u00a0±\u00a0{fixed(half, decimals)}"
+    return Bold(words) if lead.is_win or lead.is_loss else words
+
+
 def _over_the_baseline(grid: Grid) -> Table:
-    tied, gains, decimals = (
-        replace(grid, tied=(grid.experiment.baseline,)),
-        grid.gains(),
-        grid.metric.decimals,
-    )
-
-    def text(lead: Lead | None) -> str:
-        if lead is None:
-            return NOTHING
-        half = lead.size.high - lead.size.mean
-        words = fixed(lead.size.mean, decimals)
-        words += "" if math.isnan(half) else f"\u00a0±\u00a0{fixed(half, decimals)}"
-        return Bold(words) if lead.is_win or lead.is_loss else words
-
-    texts = {place: text(gains.get(ours)) for place, ours in tied.cells.items() if ours in grid.baselines}
-    quantity = f"{improvement(grid.metric)}, over {_baseline_name(grid)}"
+    tied, gains = replace(grid, tied=(grid.experiment.baseline,)), grid.gains()
+    texts = {
+        place: compact_gain(gains.get(ours), grid.metric.decimals)
+        for place, ours in tied.cells.items()
+        if ours in grid.baselines
+    }
+    quantity = f"{improvement(grid.metric)}, over {baseline_name(grid)}"
     return grid_table(
         tied, f"{grid.name}.baseline", quantity, "± half its 95% interval. Bold: significant.", texts
     )

@@ -24,7 +24,7 @@ class LineFigure:
             page, len(groups), 2.6, height, most_across=2, sharex=True, sharey=True
         )
         self.panels = [
-            (each, _looks(group, order if len(groups) == 1 else []))
+            (each, looks_of(group, order if len(groups) == 1 else []))
             for each, group in zip(axes, groups, strict=True)
         ]
         self.handles: dict[Row, Any] = {}
@@ -60,7 +60,7 @@ def _groups(grid: Grid, rows: list[Row]) -> list[list[Row]]:
     return list(kinds.values())
 
 
-def _looks(rows: list[Row], order: list[str]) -> dict[Row, dict[str, Any]]:
+def looks_of(rows: list[Row], order: list[str]) -> dict[Row, dict[str, Any]]:
     """A colour for each method, and a dash for each of its settings."""
     methods = list(dict.fromkeys(row.method for row in rows))
     if len(methods) == 1 < len(rows) or len(methods) > len(COLOURS):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from marginlab.report.analysis.baseline import Lead
 from marginlab.report.analysis.cells import CellResult, metric_names
+from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import tally
 from marginlab.report.rendering.markup import tex
@@ -80,19 +81,12 @@ def _entries(
     results: Results, meanings: dict[str, str]
 ) -> Iterator[tuple[tuple[bool, int], str, tuple[str, ...]]]:
     for grid, result in ((each, result) for each in results.grids() for result in each.results):
-        first, texts = metric_names(result.experiment)[0], dict[str, tuple[str, ...]]()
-        for name in dict.fromkeys([*result.experiment.metrics, "error", "accuracy"]):
-            if found := result.spread(name):
-                metric = results.output.metric(name)
-                decimals, lead = (
-                    metric.decimals,
-                    grid.same_data(metric)[grid.data_of(result)].gains.get(result),
-                )
-                texts[f"/{name}"] = (
-                    tex(plus_minus(found, decimals) + seeds_mark(result)),
-                    tex(fixed(found.mean, decimals)),
-                    *(_gain_texts(lead, decimals) if lead else ()),
-                )
+        first = metric_names(result.experiment)[0]
+        names = [*result.experiment.metrics, "error", "accuracy"]
+        texts = {f"/{name}": found for name in names if (found := _texts(grid, result, name))}
+        for key, name, view in results.tested_metrics(result):
+            if found := _texts(results.tested_grids(grid)[key.rpartition("@")[2]], view, name):
+                texts[f"/{key}"] = found
         key = _spellings(_paths(result)[0])[-1]
         if (meant := meanings.get(key, first)) != first:
             advice = f"Write {key}/{meant} or {key}/{first}"
@@ -102,6 +96,19 @@ def _entries(
             texts[""] = texts[f"/{first}"]
         for path, (ending, text) in product(_paths(result), texts.items()):
             yield from (((not ending, rank), key, text) for rank, key in enumerate(_spellings(path + ending)))
+
+
+def _texts(grid: Grid, result: CellResult, name: str) -> tuple[str, ...]:
+    """The mean with and without its spread, and then any gain. It is empty if there is no mean."""
+    if not (found := result.spread(name)):
+        return ()
+    metric = grid.output.metric(name)
+    lead = grid.same_data(metric)[grid.data_of(result)].gains.get(result)
+    return (
+        tex(plus_minus(found, metric.decimals) + seeds_mark(result)),
+        tex(fixed(found.mean, metric.decimals)),
+        *(_gain_texts(lead, metric.decimals) if lead else ()),
+    )
 
 
 def _gain_texts(lead: Lead, decimals: int) -> Iterator[str]:

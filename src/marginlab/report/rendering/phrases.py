@@ -18,6 +18,11 @@ _WHY_UNAVAILABLE = {
     Unavailable.NO_SCORES: "for runs without stored scores. " + HOW_TO_GET_SCORES,
     Unavailable.NO_PROBABILITIES: "for methods that give margins and no probabilities.",
     Unavailable.UNDEFINED: "where its value is not a finite number.",
+    Unavailable.NO_GRADIENT: "under attack for methods other than nets and machines, which have no gradient.",
+    Unavailable.NO_VALIDATION_ROWS: (
+        "after temperature scaling for methods without validation rows. A net gets them from "
+        "nets.validation_share."
+    ),
 }
 _DEFINITIONS = {
     "roc_auc": "AUC is of each class against the rest, averaged.",

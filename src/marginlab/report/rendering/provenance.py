@@ -107,7 +107,9 @@ def _versions(context: dict[str, Any], *, own: bool) -> str:
 
 def _data(results: Results, files: list[tuple[str, str, str, str]]) -> Iterator[str]:
     used = [result for result in results.cells if result.records and result.data]
-    sources = dict.fromkeys(results.plan.data[data].source for r in used for data in r.runs[0].datasets)
+    tested_on = (test.data for test in results.plan.evaluations.values() if test.data and used)
+    datasets = [*(data for result in used for data in result.runs[0].datasets), *tested_on]
+    sources = dict.fromkeys(results.plan.data[data].source for data in datasets)
     yield from (f"Data, {name}: {SOURCES[name].credit}." for name in sources if SOURCES[name].credit)
     if changed := dict.fromkeys(source for source, *_, status in files if status in ("differs", "resized")):
         yield (

@@ -14,6 +14,7 @@ from marginlab.report.rendering.agreement import (
     plane_tables,
     published_tables,
 )
+from marginlab.report.rendering.calibration import calibration_parts
 from marginlab.report.rendering.candidates import candidate_tables
 from marginlab.report.rendering.charts import agreement_chart, bounds_chart, means_chart
 from marginlab.report.rendering.claims import claims_section
@@ -24,6 +25,7 @@ from marginlab.report.rendering.details import detail_tables
 from marginlab.report.rendering.document import Chapter, Exhibit, Picture, Table
 from marginlab.report.rendering.effects import effects_chart, effects_table, interaction_sentence
 from marginlab.report.rendering.findings import enough_labels
+from marginlab.report.rendering.further_tests import sentences_of_tests, strength_charts, tables_of_tests
 from marginlab.report.rendering.gains import gain_tables
 from marginlab.report.rendering.heat_maps import confusion_parts, sweep_heat_maps
 from marginlab.report.rendering.learning_curves import learning_curves
@@ -98,6 +100,11 @@ def _experiment(
             section.exhibits.extend([effects_table(grid, effects), effects_chart(grid, effects, page)])
         section.exhibits.extend([*contrast_tables(grid, results), *control_tables(grid, results)])
         section.exhibits.extend(decision_regions(grid, page))
+        tests, charts = list(tables_of_tests(grid, results)), list(strength_charts(grid, results, page))
+        in_body = 2 if grid.baselines else 1
+        section.exhibits.extend([*tests[:in_body], *charts[:1], *calibration_parts(grid, results, page)])
+        section.points.extend(sentences_of_tests(grid, results))
+        rest += [*tests[in_body:], *charts[1:]]
         rest += [*gains[1:], *_further_tables(grid, results), *_further_pictures(grid, results, page)]
         if "weights" not in explained and any(r.data and r.data.source == "weights" for r in grid.results):
             explained.add("weights")
@@ -152,7 +159,12 @@ def _not_run(results: Results) -> Iterator[Chapter]:
             + "".join(f"; {reason}" for reason in reasons)
             + "."
         )
-        tables += [main_table(grid), *gain_tables(grid), *_further_tables(grid, results)]
+        tables += [
+            main_table(grid),
+            *gain_tables(grid),
+            *tables_of_tests(grid, results),
+            *_further_tables(grid, results),
+        ]
     if grids:
         hidden: list[Exhibit] = [replace(table, shown=False) for table in tables]
         yield Chapter("Not run", ["These experiments have no finished run."], points, hidden)

@@ -7,6 +7,7 @@ from typing import TypeVar
 from marginlab._words import count_of
 from marginlab.report.analysis.cells import CellResult, metric_names
 from marginlab.report.analysis.results import Results
+from marginlab.report.rendering.further_tests import design_of_tests
 from marginlab.report.rendering.phrases import listed, listed_numbers
 from marginlab.study.planning.entries import spell
 from marginlab.study.planning.plan import Experiment, Plan, SplitTask
@@ -28,6 +29,7 @@ def design_paragraph(experiment: Experiment, results: Results) -> str:
         *_sweeps(experiment, cells),
         *_subsets(experiment, cells, plan),
         f"It reports {metrics}.",
+        *design_of_tests(next(results.grids(experiment)), results),
         *_left_out(every),
     ]
     if any(cell.runs[0].settings.get("outliers") for cell in cells):

@@ -103,11 +103,12 @@ def _as_the_net_reads(settings: dict[str, Any], records: list[Record]) -> dict[s
 
 def _task_settings(task: DataTask) -> dict[str, Any]:
     source, backbone = SOURCES[task.source], {"backbone": task.backbone.name} if task.backbone else {}
+    noise = {"noise": task.noise} if task.noise else {}
     if task.source != OWN:
-        return {"source": task.source} | task.parameters | backbone
+        return {"source": task.source} | task.parameters | backbone | noise
     files = dict(zip(("path", "test_path"), (file.path for file in task.files), strict=False))
     changed = {key: value for key, value in task.parameters.items() if value != source.parameters.get(key)}
     if not task.shape.rows[1]:
         # Cross-validation holds out no share, whatever the settings ask for.
         changed.pop("test_share", None)
-    return files | changed | backbone
+    return files | changed | backbone | noise

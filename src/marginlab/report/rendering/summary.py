@@ -110,6 +110,8 @@ def _metrics(results: Results) -> dict[str, Any]:
     for result in results.cells:
         names = (result.experiment.metric, *result.experiment.metrics)
         if means := {name: found.mean for name in names if (found := result.spread(name))}:
+            tested = results.tested_metrics(result)
+            means |= {key: found.mean for key, name, view in tested if (found := view.spread(name))}
             node = tree
             for key in filter(None, (result.cell.dataset, result.cell.method, result.cell.setting)):
                 node = node.setdefault(key, {})

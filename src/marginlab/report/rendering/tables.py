@@ -33,9 +33,11 @@ def further_metric_tables(grid: Grid) -> Iterator[Table]:
     if len(grid.metrics) < 2:
         return
     side_by_side = len(grid.columns) == 1
-    texts = [_texts(grid, metric) for metric in grid.metrics]
+    texts = [marked_texts(grid, metric) for metric in grid.metrics]
     rows = {place: [each[place] for each in texts] for place in grid.cells}
-    caption = f"{grid.title}: metrics on the test rows, {as_means(grid)}.{_marks(grid, grid.metrics)}"
+    caption = (
+        f"{grid.title}: metrics on the test rows, {as_means(grid)}.{legend_of_marks(grid, grid.metrics)}"
+    )
     header = list(map(heading, grid.metrics))
     table = cell_table(grid, "metrics", caption, header, rows, _notes(grid, grid.metrics))
     yield replace(table, shown=side_by_side)
@@ -98,7 +100,7 @@ def underlined_places(grid: Grid, metric: Metric) -> set[Place]:
     return {place for place, result in grid.cells.items() if result in level}
 
 
-def _texts(grid: Grid, metric: Metric, marks: dict[str, str] | None = None) -> dict[Place, str]:
+def marked_texts(grid: Grid, metric: Metric, marks: dict[str, str] | None = None) -> dict[Place, str]:
     """`marks` replace the cells' numbers of runs."""
     texts = {place: cell_text(result, metric) for place, result in grid.cells.items()}
     for words, mark in (marks or {}).items():
@@ -107,7 +109,7 @@ def _texts(grid: Grid, metric: Metric, marks: dict[str, str] | None = None) -> d
     return texts | bold | {place: Underlined(texts[place]) for place in underlined_places(grid, metric)}
 
 
-def _marks(grid: Grid, metrics: list[Metric]) -> str:
+def legend_of_marks(grid: Grid, metrics: list[Metric]) -> str:
     contests = [contest for metric in metrics for contest in grid.contests(metric)]
     if any(contest.duels for contest in contests):
         return " Bold: best; underlined: not significantly worse."
@@ -130,10 +132,10 @@ def _metric_table(grid: Grid, metric: Metric, name: str) -> Table:
     partial = {len(r.records): seeds_mark(r) for r in grid.results if not (r.gap or r.is_whole)}
     is_marked = len(grid.columns) > _FEW_COLUMNS and len(partial) <= len(NOTE_MARKS)
     counts = dict(zip(sorted(partial), NOTE_MARKS, strict=False)) if is_marked else {}
-    texts = _texts(grid, metric, {partial[count]: mark for count, mark in counts.items()})
+    texts = marked_texts(grid, metric, {partial[count]: mark for count, mark in counts.items()})
     notes = [*(f"{mark} Only n = {count} so far." for count, mark in counts.items()), *_notes(grid, [metric])]
     return grid_table(
-        grid, name, measured(metric), f"{as_means(grid)}.{_marks(grid, [metric])}", texts, notes
+        grid, name, measured(metric), f"{as_means(grid)}.{legend_of_marks(grid, [metric])}", texts, notes
     )
 
 

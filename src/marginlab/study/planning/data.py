@@ -11,6 +11,7 @@ from marginlab._errors import InputError
 from marginlab._files import json_digest
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.datasets.local_files import Located, Locator
+from marginlab.datasets.own import LATER_OPTIONS
 from marginlab.splits.subsets import rows_for_percent
 from marginlab.study import paths
 from marginlab.study.planning.backbone import describe_backbone
@@ -39,7 +40,7 @@ class DataPlanner:
         self._settings, self._pinned, self._prefer_local = settings, pinned, prefer_local
         self.borrowed: dict[str, None] = {}
         self.requested: dict[str, DataTask] = {}
-        self._files: dict[str, list[Located]] = {}
+        self._files: dict[tuple[str | None, ...], list[Located]] = {}
         self._locator: Locator | None = None
 
     def task(self, dataset: str, swept: dict[str, Any], draw: int, *, whole: bool = False) -> DataTask:
@@ -49,42 +50,70 @@ class DataPlanner:
         testing, since cross-validation needs them all.
         """
         settings = self._settings.dataset(dataset)
-        name, source = settings.source, SOURCES[settings.source]
-        parameters: dict[str, Any] = {**source.parameters, **settings.parameters()}
-        changes = {key.removeprefix("dataset."): value for key, value in swept.items()}
-        parameters |= {key: value for key, value in changes.items() if key in parameters}
-        if source.synthetic:
+        parameters = _parameters(settings, swept, whole=whole)
+        if SOURCES[settings.source].synthetic:
             parameters["seed"] += draw
-        if whole and name == OWN:
-            parameters["test_share"] = 0
+        noise = swept.get("noise", swept.get("dataset.noise", settings.noise))
         backbone = swept.get("dataset.backbone", settings.backbone)
-        request = _request(settings, parameters, backbone)
+        return self._task(dataset, settings, parameters, backbone, 0 if "noise" in parameters else noise or 0)
+
+    def test_task(self, dataset: str, trained_on: str, swept: dict[str, Any], *, whole: bool) -> DataTask:
+        """Return the task for a data set on which the models of `trained_on` are tested.
+
+        Where both are the user's own, it is the training set with the other's file as its test set, so that
+        this file is read as any later one is.
+        """
+        settings, training = self._settings.dataset(dataset), self._settings.dataset(trained_on)
+        parameters = _parameters(training, swept, whole=whole or bool(training.test_path))
+        backbone = swept.get("dataset.backbone", training.backbone)
+        if not settings.source == training.source == OWN:
+            size = {"dataset.image_size": parameters.get("image_size")} if backbone else {}
+            return self._task(dataset, settings, _parameters(settings, size, whole=True), backbone, 0)
+        if (path := settings.test_path or settings.path) == training.path:
+            raise InputError(f"{path} holds the training rows of '{trained_on}'.")
+        later = settings.model_dump(include=set(LATER_OPTIONS), exclude_none=True)
+        joined = training.model_copy(update={"test_path": path})
+        return self._task(dataset, joined, parameters | {"later": later}, backbone, 0)
+
+    def _task(
+        self,
+        dataset: str,
+        settings: DatasetSettings,
+        parameters: dict[str, Any],
+        backbone: str | None,
+        noise: float,
+    ) -> DataTask:
+        request = _request(settings, parameters, backbone, noise)
         # Earlier releases guessed a file's character encoding, so their exports' requests name none.
         without_encoding = (
-            _request(settings, parameters | {"encoding": None}, backbone) if settings.encoding else request
+            _request(settings, parameters | {"encoding": None}, backbone, noise)
+            if settings.encoding
+            else request
         )
         pinned = self._pinned.get(request) or self._pinned.get(without_encoding)
-        if pinned and not (self._prefer_local and self._has_files(dataset, settings)):
+        if pinned and not (self._prefer_local and self._has_files(settings)):
             self.requested[request], self.borrowed[dataset] = pinned, None
         elif request not in self.requested:
-            files = self._locate(dataset, settings)
-            self.requested[request] = (
+            name, files = settings.source, self._locate(settings)
+            task = (
                 _features_task(dataset, name, parameters, files, backbone)
                 if backbone
                 else _new_task(name, parameters, files)
             )
+            noisy_id = hashed_name([name, "noisy", "features" if backbone else ""], [task.id, noise])
+            self.requested[request] = replace(task, id=noisy_id, noise=noise) if noise else task
         return self.requested[request]
 
-    def _has_files(self, dataset: str, settings: DatasetSettings) -> bool:
+    def _has_files(self, settings: DatasetSettings) -> bool:
         """Return whether all the data set's files are on this computer, with nothing left to download."""
         try:
-            files = self._locate(dataset, settings)
+            files = self._locate(settings)
         except InputError:
             return False
         return all(Path(file.path).exists() for file in files if file.status == "download")
 
-    def _locate(self, dataset: str, settings: DatasetSettings) -> list[Located]:
-        if dataset not in self._files:
+    def _locate(self, settings: DatasetSettings) -> list[Located]:
+        if (key := (settings.source, settings.path, settings.test_path)) not in self._files:
             folder = Path(self._settings.data_dir).expanduser() if self._settings.data_dir else None
             self._locator = locator = self._locator or Locator(folder, paths.DOWNLOADS, paths.CHECKSUMS)
             own = [
@@ -93,22 +122,31 @@ class DataPlanner:
                 if path
             ]
             official = (locator.locate(settings.source, file) for file in SOURCES[settings.source].files)
-            self._files[dataset] = own or list(official)
-        return self._files[dataset]
+            self._files[key] = own or list(official)
+        return self._files[key]
 
 
 def _here_or_at_home(path: Path) -> Path:
     return path if path.exists() else paths.home() / path
 
 
-def _request(settings: DatasetSettings, parameters: dict[str, Any], backbone: str | None) -> str:
+def _parameters(settings: DatasetSettings, swept: dict[str, Any], *, whole: bool) -> dict[str, Any]:
+    defaults = SOURCES[settings.source].parameters
+    changes = settings.parameters() | {key.removeprefix("dataset."): value for key, value in swept.items()}
+    parameters = {key: changes.get(key, value) for key, value in defaults.items()}
+    return parameters | {"test_share": 0} if whole and settings.source == OWN else parameters
+
+
+def _request(
+    settings: DatasetSettings, parameters: dict[str, Any], backbone: str | None, noise: float
+) -> str:
     requested = [
         settings.source,
         settings.path,
         settings.test_path,
         distinctive_parameters(settings.source, parameters),
     ]
-    return json_digest([*requested, backbone] if backbone else requested)
+    return json_digest([*requested, *filter(None, [backbone, noise])])
 
 
 def _new_task(name: str, parameters: dict[str, Any], files: list[Located]) -> DataTask:

@@ -5,14 +5,14 @@ from finished runs. The rates here were measured on the *reference processor*, o
 and `running.probes` compares other processors with it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from marginlab import methods
 from marginlab.datasets.catalogue import SOURCES, Shape
 from marginlab.methods.abilities import Streams
 from marginlab.methods.base import Cost
-from marginlab.study.planning.plan import DataTask, Needs, Run, TrainTask
+from marginlab.study.planning.plan import DataTask, Evaluation, Needs, Run, TrainTask
 
 # Up to this size, rows on disk are read into memory even for a method that can stream them.
 HELD_MEGABYTES = 32
@@ -21,6 +21,8 @@ CUDA_MEGABYTES = 3_000
 
 _HEAD_FEATURES = 100
 _RECORD_SECONDS = 0.01
+# An attack's step, with its gradient, takes about as long as this many plain scorings.
+_SCORINGS_IN_A_STEP = 4
 _READER = Needs(seconds=1, megabytes=100)
 # Text is about twice the size of its values, and most of the time goes into unpacking it.
 _READING_SECONDS_PER_MEGABYTE, _TEXT_SECONDS_PER_MEGABYTE = 0.02, 0.07
@@ -91,6 +93,14 @@ def estimate_needs(runs: Sequence[Run], data: DataTask, rows: int, *, stacked: b
         needs = _needs(_seconds(each), base + copies, uncertain=models + 2 * copies)
     on_gpu = [cost.on_gpu.among(len(runs)) if cost.on_gpu else cost for cost in each]
     return replace(needs, gpu_seconds=_seconds(on_gpu))
+
+
+def testing_seconds(cost: Cost, tests: Iterable[Evaluation]) -> float:
+    """Estimate the time of one run's further tests."""
+    return cost.scoring_seconds * sum(
+        _SCORINGS_IN_A_STEP * (2 + test.settings.get("steps", 0)) if test.kind == "attack" else 1
+        for test in tests
+    )
 
 
 def _seconds(costs: Sequence[Cost]) -> float:

@@ -32,7 +32,7 @@ def hashed_name(words: Iterable[object], content: Any) -> str:
 def distinctive_parameters(source: str, parameters: dict[str, Any]) -> dict[str, Any]:
     """Return the parameters that differ from the source's defaults, so that adding one changes no id."""
     defaults = SOURCES[source].parameters
-    return {key: value for key, value in parameters.items() if value != defaults[key]}
+    return {key: value for key, value in parameters.items() if value != defaults.get(key)}
 
 
 def data_id(source: str, parameters: dict[str, Any], content: list[str], version: int | None = None) -> str:

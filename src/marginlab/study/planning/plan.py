@@ -4,15 +4,16 @@
 written to records and exports, so their field names are part of a stored format.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from marginlab import methods
 from marginlab.backbones import Backbone
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.local_files import Located
-from marginlab.methods.abilities import needs_trying
+from marginlab.methods.abilities import Attackable, needs_trying
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class DataTask:
         in_order: Whether the rows are a time series.
         telling: The columns that give the label away (target leakage).
         columns: A hash of the table's raw columns, if each run fits its own encoding of them.
+        noise: The share of the training labels that are redrawn, unless the source does that itself.
     """
 
     id: str
@@ -43,6 +45,12 @@ class DataTask:
     in_order: bool = False
     telling: list[str] = field(default_factory=list)
     columns: str = ""
+    noise: float = 0.0
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes are numbered if the data set has no names for them."""
+        return list(map(str, self.classes or range(self.shape.classes)))
 
     @property
     def needs_download(self) -> bool:
@@ -122,6 +130,35 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Evaluation:
+    """One further test of a trained model. It is no part of any run's id.
+
+    Attributes:
+        kind: The key in `tests` that names it, such as `attack`.
+        settings: Its entry in `tests`, with a data set's id in place of its name.
+        own_code: A hash of each of the user's modules that it calls.
+    """
+
+    id: str
+    kind: str
+    settings: dict[str, Any]
+    own_code: dict[str, str]
+
+    @property
+    def data(self) -> str | None:
+        return self.settings.get("dataset")
+
+    @property
+    def strength(self) -> float | None:
+        return self.settings.get("strength", self.settings.get("epsilon"))
+
+    def suits(self, run: Run) -> bool:
+        if self.kind == "attack":
+            return isinstance(methods.get(run.method), Attackable)
+        return self.kind != "temperature" or bool(run.settings.get("validation_share"))
+
+
+@dataclass(frozen=True)
 class Needs:
     """The estimated time and memory of a task.
 
@@ -154,6 +191,8 @@ class TrainTask:
         method: Its first method, as the tables call it.
         log: The entries of the setting `log`.
         cells: For the log, each run's experiment, data set, method and setting.
+        tests: The further tests of each run that has any.
+        untested: The ids of the tests that each finished run still lacks. `Plan.pending_tasks` fills this in.
     """
 
     id: str
@@ -171,6 +210,21 @@ class TrainTask:
     method: str = ""
     log: tuple[str, ...] = ()
     cells: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    tests: dict[str, tuple[Evaluation, ...]] = field(default_factory=dict)
+    untested: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def datasets(self) -> list[str]:
+        """The ids of the data sets that it trains or tests on."""
+        tested_on = (test.data for tests in self.tests.values() for test in tests if test.data)
+        return list(dict.fromkeys([*(data for run in self.runs for data in run.datasets), *tested_on]))
+
+    @property
+    def transforms(self) -> list[str]:
+        """The ids of its tests that call the user's code."""
+        return sorted(
+            {test.id for tests in self.tests.values() for test in tests if test.kind == "transform"}
+        )
 
 
 class PublishedFigure(NamedTuple):
@@ -194,6 +248,7 @@ class Cell:
         not_run: The reason why it has no runs, if it has none.
         values: The value of each swept key.
         published: Its figures in the experiment's `published` table, in the order of the metrics.
+        tests: The id of the evaluation for each of the experiment's `tests`, by the test's name.
     """
 
     dataset: str
@@ -204,6 +259,7 @@ class Cell:
     not_run: str | None = None
     values: dict[str, Any] = field(default_factory=dict)
     published: tuple[PublishedFigure, ...] = ()
+    tests: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -290,6 +346,11 @@ class Plan:
     pins: Pins = field(default_factory=Pins)
     only_for_heads: tuple[str, ...] = ()
     borrowed: tuple[str, ...] = ()
+    evaluations: dict[str, Evaluation] = field(default_factory=dict)
+
+    @cached_property
+    def tests_of_runs(self) -> dict[str, tuple[Evaluation, ...]]:
+        return tests_of_runs(self.experiments, self.runs, self.evaluations)
 
     @property
     def chosen(self) -> dict[str, Run]:
@@ -307,15 +368,32 @@ class Plan:
         splits = (self.splits[split] for run in runs if (split := self.runs[run].split))
         return list(dict.fromkeys(split.fold.name for split in splits if split.fold))
 
-    def pending_tasks(self, finished: Container[str]) -> dict[str, TrainTask]:
-        """Return the tasks that have an unfinished run. Their `after` names only other pending tasks."""
+    def pending_tasks(
+        self, finished: Container[str], untested: Mapping[str, tuple[str, ...]] | None = None
+    ) -> dict[str, TrainTask]:
+        """Return the tasks that have a run to train or to test. Their `after` names only tasks that train."""
         unfinished = {
-            name: runs
+            name: tuple(run.id for run in task.runs if run.id not in finished)
             for name, task in self.tasks.items()
-            if (runs := tuple(run.id for run in task.runs if run.id not in finished))
         }
         pending = {}
-        for name, runs in unfinished.items():
-            after = tuple(other for other in self.tasks[name].after if other in unfinished)
-            pending[name] = replace(self.tasks[name], after=after, unfinished=runs)
+        for name, task in self.tasks.items():
+            tests = {run: untested[run] for run in task.tests if run in untested} if untested else {}
+            if unfinished[name] or tests:
+                after = tuple(other for other in task.after if unfinished.get(other))
+                pending[name] = replace(task, after=after, unfinished=unfinished[name], untested=tests)
         return pending
+
+
+def tests_of_runs(
+    experiments: Iterable[Experiment], runs: Mapping[str, Run], evaluations: Mapping[str, Evaluation]
+) -> dict[str, tuple[Evaluation, ...]]:
+    """Return the tests that each run can take, from all the cells that show it."""
+    found: dict[str, dict[str, Evaluation]] = {}
+    for cell in (cell for experiment in experiments for cell in experiment.cells if cell.tests):
+        for run in cell.runs:
+            suitable = {
+                test: evaluations[test] for test in cell.tests.values() if evaluations[test].suits(runs[run])
+            }
+            found[run] = found.get(run, {}) | suitable
+    return {run: tuple(tests.values()) for run, tests in found.items() if tests}

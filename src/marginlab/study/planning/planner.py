@@ -15,13 +15,24 @@ from marginlab.methods.nets.settings import watches_validation
 from marginlab.methods.schema import unknown
 from marginlab.study.planning.data import DataPlanner, plan_fold, plan_split
 from marginlab.study.planning.entries import Entry, Point, points_of
+from marginlab.study.planning.evaluations import EvaluationPlanner
 from marginlab.study.planning.identity import run_id
 from marginlab.study.planning.mends import with_mends
 from marginlab.study.planning.own_code import code_hash, module_exists, modules_of
-from marginlab.study.planning.plan import Cell, DataTask, Experiment, Pins, Plan, Run, SplitTask
+from marginlab.study.planning.plan import (
+    Cell,
+    DataTask,
+    Experiment,
+    Pins,
+    Plan,
+    Run,
+    SplitTask,
+    tests_of_runs,
+)
 from marginlab.study.planning.selection import chosen_runs
 from marginlab.study.planning.tasks import PlannedRun, group_into_tasks
 from marginlab.study.settings.output import MetricSettings
+from marginlab.study.settings.params_file import MistakeAtKey
 from marginlab.study.settings.schema import ExperimentSettings, Settings
 
 MOST_RUNS = 1_000_000
@@ -52,6 +63,7 @@ class _Planner:
         self.settings, self.pins, self.prefer_local = settings, pins, prefer_local
         self.borrowed_code: list[str] = []
         self.datasets = DataPlanner(settings, pins.data, prefer_local)
+        self.tests = EvaluationPlanner(settings, self.datasets, self.code_hash)
         self.own_code: dict[str, str] = {}
         self.data: dict[str, DataTask] = {}
         self.splits: dict[str, SplitTask] = {}
@@ -79,6 +91,8 @@ class _Planner:
                 experiments.append(self._experiment(key, experiment))
                 for metric in filter(is_import_path, experiment.metrics or ()):
                     metric_code[metric] = self.code_hash(*modules_of([metric]))
+            except MistakeAtKey:
+                raise
             except InputError as error:
                 raise InputError(f"studies.{name}.experiments.{key}: {error}") from None
         used = {dataset for experiment in study.experiments.values() for dataset in experiment.all_datasets()}
@@ -92,6 +106,7 @@ class _Planner:
         tasks = group_into_tasks(
             [item for item in self.planned if item.run.id in chosen],
             self._needed_by(experiments),
+            tests_of_runs(experiments, self.runs, self.tests.evaluations),
             on_gpus=on_gpus,
             store_scores=self.settings.store_scores,
             log=tuple(dict.fromkeys(self.settings.log)),
@@ -104,7 +119,7 @@ class _Planner:
             study.title or name,
             written,
             experiments,
-            self.data,
+            self.data | self.tests.data,
             self.splits,
             self.runs,
             tasks,
@@ -113,6 +128,7 @@ class _Planner:
             pins,
             tuple(sorted(only_for_heads)),
             (*self.datasets.borrowed, *self.borrowed_code),
+            self.tests.evaluations,
         )
 
     def _needed_by(self, experiments: list[Experiment]) -> dict[str, tuple[str, ...]]:
@@ -196,7 +212,7 @@ class _Planner:
             self.data[data.id] = data
             if split:
                 self.splits[split.id] = split
-            if split and data.columns:
+            if (split or data.noise) and data.columns:
                 settings = settings | {"raw_columns": data.columns}
             if entry.head_on:
                 settings = settings | {
@@ -213,7 +229,8 @@ class _Planner:
                 self.planned.append(
                     PlannedRun(run, entry, column, short, data, fold, rows, experiment.threads, cell)
                 )
-        return Cell(dataset, entry.name, setting, rows, runs, values=swept)
+        tests = self.tests.of_cell(owner, dataset, swept, data)
+        return Cell(dataset, entry.name, setting, rows, runs, values=swept, tests=tests)
 
     def _draws(
         self, experiment: ExperimentSettings, dataset: str, swept: dict[str, Any], repeats: int

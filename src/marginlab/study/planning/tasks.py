@@ -10,9 +10,9 @@ from itertools import groupby
 
 from marginlab.methods.abilities import Stacks
 from marginlab.study.planning.entries import Entry
-from marginlab.study.planning.estimates import estimate_needs
+from marginlab.study.planning.estimates import costs, estimate_needs, testing_seconds
 from marginlab.study.planning.identity import hashed_name
-from marginlab.study.planning.plan import DataTask, Fold, Run, TrainTask
+from marginlab.study.planning.plan import DataTask, Evaluation, Fold, Run, TrainTask
 
 # A wider stack is no faster on a CPU, and more tasks can keep more cores busy.
 _WIDEST_CPU_STACK = 10
@@ -39,6 +39,7 @@ class PlannedRun:
 def group_into_tasks(
     planned: Iterable[PlannedRun],
     needed_by: Mapping[str, tuple[str, ...]],
+    tests: Mapping[str, tuple[Evaluation, ...]],
     *,
     on_gpus: bool,
     store_scores: bool,
@@ -55,7 +56,10 @@ def group_into_tasks(
     for item in planned:
         groups[needed_by[item.run.id], _grouping_key(item)].append(item)
     tasks = [
-        (stack[0].column, replace(_task(stack, log), experiments=experiments, store_scores=store_scores))
+        (
+            stack[0].column,
+            replace(_task(stack, tests, log), experiments=experiments, store_scores=store_scores),
+        )
         for (experiments, _), group in groups.items()
         for stack in _stacks(group, on_gpus)
     ]
@@ -101,7 +105,9 @@ def _stacks(group: list[PlannedRun], on_gpus: bool) -> Iterator[list[PlannedRun]
     yield stack
 
 
-def _task(stack: list[PlannedRun], log: tuple[str, ...]) -> TrainTask:
+def _task(
+    stack: list[PlannedRun], tests: Mapping[str, tuple[Evaluation, ...]], log: tuple[str, ...]
+) -> TrainTask:
     first = stack[0]
     runs = [item.run for item in stack]
     names = list(dict.fromkeys(item.entry.name for item in stack))
@@ -111,16 +117,23 @@ def _task(stack: list[PlannedRun], log: tuple[str, ...]) -> TrainTask:
     stacked = isinstance(first.entry.method, Stacks)
     # The machines' GPU back end takes dense data only, and a stack makes its data dense.
     suits_gpu = stacked or not first.data.shape.nonzeros
+    own_tests = {run.id: tests[run.id] for run in runs if run.id in tests}
+    needs = estimate_needs(runs, first.data, first.rows, stacked=stacked)
+    if own_tests:
+        each = costs(runs, first.data, first.rows)
+        testing = sum(testing_seconds(cost, own_tests.get(run.id, ())) for run, cost in each)
+        needs = replace(needs, seconds=needs.seconds + testing)
     return TrainTask(
         hashed_name(words, [run.id for run in runs]),
         f"{first.column}, {fold}: {what}" if fold else f"{first.column}: {what}",
         runs,
         first.threads,
         first.entry.resolved.wants_gpu and suits_gpu,
-        estimate_needs(runs, first.data, first.rows, stacked=stacked),
+        needs,
         stacked=stacked,
         column=first.short_column,
         method=names[0],
         log=log,
         cells={item.run.id: item.cell for item in stack} if log else {},
+        tests=own_tests,
     )

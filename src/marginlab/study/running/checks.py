@@ -35,7 +35,7 @@ def least_memory(plan: Plan, tasks: Sequence[TrainTask], *, on_gpus: bool) -> di
         if on_gpus and task.wants_gpu:
             least -= task.needs.model_megabytes
         needs[f"training {task.label}"] = max(least, needs.get(f"training {task.label}", 0))
-    for data in {data for task in tasks for run in task.runs for data in run.datasets}:
+    for data in {data for task in tasks for data in task.datasets}:
         if not paths.prepared(data).exists():
             needs[f"reading {plan.data[data].source}"] = estimates.preparing_needs(
                 plan.data[data]

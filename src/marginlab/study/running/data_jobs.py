@@ -22,6 +22,7 @@ from marginlab.datasets.dataset import (
     save_split,
 )
 from marginlab.datasets.local_files import Located, content_digest, digest_file_of
+from marginlab.datasets.synthetic import noisy_labels
 from marginlab.splits.folds import cross_validation_fold
 from marginlab.splits.subsets import rows_for_percent, training_rows
 from marginlab.study import paths
@@ -48,6 +49,11 @@ def download_data(task: DataTask) -> list[Path]:
 
 def prepare_data(task: DataTask, threads: int = 1, prepared: Path | None = None) -> None:
     dataset = _features(task, threads) if task.backbone else _read(task)
+    if task.noise:
+        seed = task.parameters.get("seed", 0)
+        dataset = replace(
+            dataset, noisy_y=noisy_labels(dataset.train.y, task.shape.classes, task.noise, seed)
+        )
     save_dataset(dataset, prepared or paths.prepared(task.id))
 
 

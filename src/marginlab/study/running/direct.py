@@ -23,6 +23,7 @@ from marginlab.study.running.listings import update_listings
 from marginlab.study.running.progress import study_progress
 from marginlab.study.running.start import prepare_jobs, start_worker
 from marginlab.study.running.task_files import read_task, write_task
+from marginlab.study.store.evaluations import stored_results, untested_runs
 from marginlab.study.store.failures import note_failure
 from marginlab.study.store.records import survey
 
@@ -52,7 +53,7 @@ def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
         done = len(plan.chosen.keys() & progress.states.finished.keys())
         say(f"Study '{plan.study}': {done:,} of {count_of(len(plan.chosen), 'run')} done.")
         megabytes = host.limit_megabytes()
-        update_listings(progress.graph, progress.states.finished)
+        update_listings(progress.graph, progress.states.complete)
         # A note from an earlier, killed command would pass for a training that this one has begun.
         for task in progress.pending:
             activity.take_interrupted_runs(task)
@@ -61,7 +62,10 @@ def train_directly(plan: Plan, *, cores: int, gpus: int) -> list[str]:
             progress, (step.name for step in steps), Launch("lease" if gpus else "none", megabytes, gpus)
         )
         _run_steps(steps, (cores, gpus, megabytes))
-        unfinished = plan.pending_tasks(survey(plan.chosen).finished)
+        finished = survey(plan.chosen).finished
+        unfinished = plan.pending_tasks(
+            finished, untested_runs(plan, finished, stored_results(plan, finished))
+        )
         return [_label_with_folds(plan, task) for task in unfinished.values()]
 
 
@@ -69,7 +73,7 @@ def _label_with_folds(plan: Plan, task: TrainTask) -> str:
     """Return the task's label. If the task spans several folds, add the names of the unfinished ones."""
     if len(plan.fold_names(run.id for run in task.runs)) < 2:
         return task.label
-    return f"{task.label} ({', '.join(plan.fold_names(task.unfinished))})"
+    return f"{task.label} ({', '.join(plan.fold_names([*task.unfinished, *task.untested]))})"
 
 
 def _steps(graph: Graph, pending: Mapping[str, TrainTask], cores: int, gpus: int) -> Iterator[_Step]:

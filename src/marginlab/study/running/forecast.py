@@ -11,7 +11,7 @@ from marginlab.study.running import environment, probes
 from marginlab.study.running.graph import make_graph
 from marginlab.study.running.host import usable_cores
 from marginlab.study.running.job_times import JobTimes
-from marginlab.study.store.records import Record
+from marginlab.study.store.states import RunStates
 
 # These are the overheads of starting Snakemake, of each job, of splitting a data set, and of the report.
 _WORKFLOW_SECONDS, _JOB_SECONDS, _SPLITTING_SECONDS = 3.0, 0.3, 0.5
@@ -36,13 +36,13 @@ class Forecast:
 
 
 def unprepared(plan: Plan, pending: Mapping[str, TrainTask]) -> list[DataTask]:
-    needed = dict.fromkeys(data for task in pending.values() for data in task.runs[0].datasets)
+    needed = dict.fromkeys(data for task in pending.values() for data in task.datasets)
     return [plan.data[data] for data in needed if not paths.prepared(data).exists()]
 
 
-def forecast(plan: Plan, finished: Mapping[str, Record], gpus: int) -> Forecast:
-    pending, factor = plan.pending_tasks(finished), probes.processor_factor()
-    times = JobTimes(plan, finished, environment.processor(), factor)
+def forecast(plan: Plan, states: RunStates, gpus: int) -> Forecast:
+    pending, factor = plan.pending_tasks(states.finished, states.untested), probes.processor_factor()
+    times = JobTimes(plan, states.finished, environment.processor(), factor, states.without_models)
     notices = list(
         probes.probe_guesses(times, [task for task in pending.values() if not (gpus and task.wants_gpu)])
     )

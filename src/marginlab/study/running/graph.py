@@ -119,7 +119,7 @@ def make_graph(plan: Plan, *, on_gpus: bool) -> Graph:
     splits = _split_jobs(plan.splits.values())
 
     def needs(task: TrainTask) -> list[Path]:
-        files = [paths.prepared(data) for run in task.runs for data in run.datasets]
+        files = list(map(paths.prepared, task.datasets))
         # A run without a split also waits for the split job. Otherwise the most expensive column, which uses
         # all the rows, would take the cores first.
         files += [splits[run.data].listing for run in task.runs if run.data in splits]
@@ -128,19 +128,21 @@ def make_graph(plan: Plan, *, on_gpus: bool) -> Graph:
 
     check, checked = None, []
     tried = [
-        task for task in plan.tasks.values() if not task.after and any(run.needs_trying for run in task.runs)
+        task
+        for task in plan.tasks.values()
+        if not task.after and (task.transforms or any(run.needs_trying for run in task.runs))
     ]
     if tried:
         # The listing is the only sign that the check has passed, so its name must change with the code. The
         # tasks' ids do.
-        name = hashed_name(["own-code"], [task.id for task in tried])
+        name = hashed_name(["own-code"], [each for task in tried for each in (task.id, *task.transforms)])
         check = TrainJob(name, paths.JOBS / f"{name}.txt", tried, {task.id: needs(task) for task in tried})
         checked = [check.listing]
     training = {
         name: TrainJob(name, listings[name], group, {task.id: needs(task) + checked for task in group})
         for name, group in groups.items()
     }
-    used = dict.fromkeys(data for task in plan.tasks.values() for run in task.runs for data in run.datasets)
+    used = dict.fromkeys(data for task in plan.tasks.values() for data in task.datasets)
     return Graph(
         {data: plan.data[data] for data in used},
         {splits[data].id: splits[data] for data in used if data in splits},

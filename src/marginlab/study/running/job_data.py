@@ -17,7 +17,7 @@ from marginlab._errors import InputError
 from marginlab._words import duration, say
 from marginlab.datasets.dataset import Dataset, Part, load_dataset, load_split
 from marginlab.methods.abilities import Streams
-from marginlab.methods.work import Fit, Work
+from marginlab.methods.work import Fit, Progress, Work
 from marginlab.readers.labels import class_array
 from marginlab.readers.libsvm.stored_rows import StoredRows, in_memory
 from marginlab.study import paths
@@ -59,6 +59,16 @@ class LoadedData:
         return "cuda" if self.gpu_name else "cpu"
 
     @property
+    def train_part(self) -> Part:
+        """The training part with any label noise. Rows that are tested on keep their true labels."""
+        train, noisy = self.dataset.train, self.dataset.noisy_y
+        return train if noisy is None else replace(train, y=noisy)
+
+    @cached_property
+    def progress(self) -> Progress:
+        return ProgressPrinter(self.label, self.on_progress).report
+
+    @property
     def test_part(self) -> Part:
         return self.dataset.test or self.dataset.train
 
@@ -81,10 +91,10 @@ class LoadedData:
         method = methods.get(runs[0].method)
         if self.stacked and not runs[0].encodes_itself:
             fits = [Fit(run.settings, run.seed, *self.rows(run)) for run in runs]
-            parts = self.dataset.train, self.test_part
+            parts = self.train_part, self.test_part
         else:
             fits = [Fit(run.settings, run.seed) for run in runs]
-            parts = self._head_parts(runs[0]) if runs[0].net else self._parts(runs[0])
+            parts = self._head_parts(runs[0]) if runs[0].net else self.parts(runs[0])
         report, labels = (
             ProgressPrinter(self.label, self.on_progress).report,
             class_array(self.dataset.classes) if self.dataset.classes else None,
@@ -107,29 +117,36 @@ class LoadedData:
             self._nets[name] = record
         return self._nets[name]
 
-    def _parts(self, run: Run) -> tuple[Part, Part]:
+    def load_net(self, head: Run) -> Any:
+        import torch
+
+        torch.set_num_threads(self.threads)
+        allow_watched_code()
+        record = self.net_of(head)
+        # Importing the network's code is safe: params.yaml names it, and the run's id covers it.
+        weights = paths.record(record["id"]).with_name(WEIGHTS)
+        return methods.get(record["method"]).load(weights, record["settings"])
+
+    def parts(self, run: Run) -> tuple[Part, Part]:
         """Return the run's training and test rows, with an encoding fitted on the former if it needs one."""
         train, test = self.rows(run)
-        parts = self.dataset.train.take(train), self.test_part.take(test)
+        parts = self.train_part.take(train), self.test_part.take(test)
         if not run.encodes_itself:
             return parts
-        if self.dataset.columns is None or train is None:
+        if self.dataset.columns is None:
             raise InputError(f"{paths.prepared(run.data)} lacks the table's columns. Start the study again.")
-        X, X_test = self.dataset.columns.encode(self.dataset.train.y, self.dataset.train.groups, train, test)
+        y, groups = self.train_part.y, self.train_part.groups
+        X, X_test = self.dataset.columns.encode(
+            y, groups, np.arange(len(y)) if train is None else train, test
+        )
         return replace(parts[0], X=X), replace(parts[1], X=X_test)
 
     def _head_parts(self, head: Run) -> tuple[Part, Part]:
         """Return the net's features. Only the last net's are cached, so its heads should train in a row."""
         record = self.net_of(head)
         if record["id"] not in self._features:
-            import torch
-
-            torch.set_num_threads(self.threads)
-            allow_watched_code()
-            # Importing the network's code is safe: params.yaml names it, and the run's id covers it.
-            weights = paths.record(record["id"]).with_name(WEIGHTS)
-            net: Any = methods.get(record["method"]).load(weights, record["settings"])
-            train, test = (replace(part, X=net.features(in_memory(part.X))) for part in self._parts(head))
+            net = self.load_net(head)
+            train, test = (replace(part, X=net.features(in_memory(part.X))) for part in self.parts(head))
             self._features.clear()
             self._features[record["id"]] = train, test
         return self._features[record["id"]]

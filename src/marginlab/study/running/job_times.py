@@ -6,7 +6,7 @@ data source. Each step is smoothed toward the one before, so a few short runs ch
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 
 from marginlab import __version__
 from marginlab.methods.base import Cost
@@ -24,12 +24,19 @@ class JobTimes:
     Only finished runs on the given `processor` are used. For a GPU, or if no processor is given, as on a
     cluster's login node, those on the latest run's hardware are used. `factor` is this processor's time
     divided by the reference processor's. `probed` holds the factors that `probes` measures, by kind of run.
+    The runs `without_models` are finished, but must be trained once more for a further test.
     """
 
     def __init__(
-        self, plan: Plan, finished: Mapping[str, Record], processor: str | None = None, factor: float = 1
+        self,
+        plan: Plan,
+        finished: Mapping[str, Record],
+        processor: str | None = None,
+        factor: float = 1,
+        without_models: Container[str] = (),
     ) -> None:
         self.plan, self._finished, self._factor = plan, finished, factor
+        self._without_models = without_models
         self.rows = {run: cell.rows for each in plan.experiments for cell in each.cells for run in cell.runs}
         self.probed: dict[Hashable, float] = {}
         records = sorted(
@@ -52,8 +59,15 @@ class JobTimes:
         return cost.guessed and kind not in self.probed and ("cpu", kind, "fit") not in self._sums
 
     def run_seconds(self, task: TrainTask, *, on_gpu: bool) -> dict[str, float]:
-        """Return the time of each unfinished run, including its hyperparameter search."""
-        return {run: tuning + fit for run, tuning, fit in self._corrected(task, on_gpu)}
+        """Return the time that each run still needs, for its search, its training and its further tests."""
+        seconds = {run: tuning + fit for run, tuning, fit in self._corrected(task, on_gpu)}
+        for run, cost in self.costs(task.runs, on_gpu=on_gpu) if task.tests else ():
+            left = task.untested.get(run.id, ())
+            if tests := [each for each in task.tests.get(run.id, ()) if run.id in seconds or each.id in left]:
+                more = estimates.testing_seconds(cost, tests)
+                more += cost.fit_seconds if run.id in self._without_models else 0
+                seconds[run.id] = seconds.get(run.id, 0) + self._correction(run, cost, "fit", on_gpu) * more
+        return seconds
 
     def fit_seconds(self, task: TrainTask, *, on_gpu: bool) -> list[float]:
         """Return the time of each unfinished run, without its hyperparameter search."""

@@ -4,7 +4,7 @@
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -24,8 +24,9 @@ from marginlab.study.planning.own_code import code_hash
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running.job_data import LoadedData
 from marginlab.study.store.dependencies import allow_watched_code
+from marginlab.study.store.kept_models import MOST_BYTES
 from marginlab.study.store.records import SCORES, VALIDATION_SCORES, WEIGHTS
-from marginlab.study.store.scores import write_scores
+from marginlab.study.store.scores import Scores, write_scores
 
 _REGION_PIXELS = 240
 _WORTH_CACHING_SECONDS = 1.0
@@ -36,7 +37,8 @@ class Outcome:
     """The result of one run, before it is stored.
 
     `metrics` are averaged into `summary.csv`, and `chosen` holds the hyperparameters that the search chose.
-    `files` maps each file's name to a function that writes it.
+    `files` maps each file's name to a function that writes it. `scores` are the `model`'s on the test rows,
+    and `validation` those on any training rows that it held out.
     """
 
     metrics: dict[str, float | None]
@@ -48,24 +50,33 @@ class Outcome:
     details: Any = field(default_factory=dict)
     libraries: dict[str, str] = field(default_factory=dict)
     files: dict[str, Callable[[Path], None]] = field(default_factory=dict)
+    model: Predictor | None = None
+    is_worth_keeping: bool = False
+    scores: Scores | None = None
+    validation: Scores | None = None
 
 
-def outcomes(task: TrainTask, wanted: list[Run], loaded: LoadedData) -> Iterator[tuple[Run, Outcome]]:
-    """Train all of the task's runs, and yield the outcomes of the `wanted` ones."""
+def outcomes(
+    task: TrainTask, wanted: list[Run], loaded: LoadedData, tuned: Mapping[str, Tuning] | None = None
+) -> Iterator[tuple[Run, Outcome]]:
+    """Train all of the task's runs, and yield the outcomes of the `wanted` ones.
+
+    `tuned` holds what each run's search has chosen before, and replaces that search.
+    """
     _require_planned_code(task.runs)
     # A head cannot be trained if its net has diverged, so it counts as diverged too.
     on_diverged_nets = [run for run in wanted if run.net and loaded.net_of(run)["status"] == "diverged"]
     yield from (
         (run, Outcome({"accuracy": None, "error": None}, 0.0, diverged=True)) for run in on_diverged_nets
     )
-    for group in groups_of([run for run in task.runs if run not in on_diverged_nets], task):
+    for group in groups_of([run for run in task.runs if run not in on_diverged_nets], task, tuned):
         method = methods.get(group[0].method)
         fits, work = loaded.work_for(group)
         method.import_libraries()
         if metric := group[0].settings.get("tuning_metric"):
             work = replace(work, judge=tuning_scorer(metric, loaded.n_classes, len(loaded.test_part.y)))
         with threadpool_limits(loaded.threads):
-            tunings = _tunings(group, fits, work)
+            tunings = [tuned[run.id] for run in group] if tuned else _tunings(group, fits, work)
             for run, fit, tuning, trained in zip(
                 group, fits, tunings, method.train(fits, tunings, work), strict=True
             ):
@@ -76,13 +87,15 @@ def outcomes(task: TrainTask, wanted: list[Run], loaded: LoadedData) -> Iterator
                     )
 
 
-def groups_of(runs: list[Run], task: TrainTask) -> Iterator[list[Run]]:
+def groups_of(
+    runs: list[Run], task: TrainTask, tuned: Mapping[str, Tuning] | None = None
+) -> Iterator[list[Run]]:
     """Group the runs that a method tunes and trains in one call: a stack, or repeats that share a search."""
 
     def key(run: Run) -> object:
         # Settings are compared as JSON. In Python 1 equals 1.0, but a classifier may take the first as a
         # count and the second as a fraction.
-        cell = run.method, json_digest(run.settings), run.split
+        cell = run.method, json_digest([run.settings, tuned and tuned[run.id].chosen]), run.split
         return task.stacked or (cell if methods.get(run.method).shares_tuning(run.settings) else run.id)
 
     return (list(group) for _, group in groupby(sorted(runs, key=lambda run: run.net or ""), key))
@@ -140,6 +153,7 @@ def _outcome(
     method, classifier = methods.get(run.method), trained.classifier
     metrics: dict[str, float | None] = {"accuracy": None, "error": None}
     files: dict[str, Callable[[Path], None]] = {}
+    found = held_out = None
     if classifier:
         assert work.test
         found = score_rows(classifier, work.test.take(fit.test_rows), n_classes)
@@ -148,9 +162,9 @@ def _outcome(
         trained = method.measure(trained, fit, work, found.scores[:, classifier.classes])
         if task.store_scores:
             files[SCORES] = partial(write_scores, found)
-            if trained.validation_rows is not None:
-                held_out = score_rows(classifier, work.train.take(trained.validation_rows), n_classes)
-                files[VALIDATION_SCORES] = partial(write_scores, held_out)
+        if trained.validation_rows is not None:
+            held_out = score_rows(classifier, work.train.take(trained.validation_rows), n_classes)
+            files[VALIDATION_SCORES] = partial(write_scores, held_out)
         if run.settings.get("save_weights"):
             files[WEIGHTS] = classifier.save
         if run.seed == 0 and not task.stacked and work.train.X.shape[1:] == (2,):
@@ -170,6 +184,10 @@ def _outcome(
         details,
         trained.libraries,
         files,
+        classifier,
+        bool(classifier and method.is_worth_saving(classifier, MOST_BYTES, has_tests=run.id in task.tests)),
+        found,
+        held_out,
     )
 
 

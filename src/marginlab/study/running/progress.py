@@ -9,7 +9,7 @@ from marginlab.study.store.states import RunStates, run_states
 
 @dataclass(frozen=True)
 class StudyProgress:
-    """A plan, its jobs, and the state of its runs. `pending` holds the tasks with an unfinished run."""
+    """A plan, its jobs, and the state of its runs. `pending` holds the tasks with work left."""
 
     plan: Plan
     graph: Graph
@@ -19,4 +19,5 @@ class StudyProgress:
 
 def study_progress(plan: Plan, *, on_gpus: bool) -> StudyProgress:
     states = run_states(plan)
-    return StudyProgress(plan, make_graph(plan, on_gpus=on_gpus), states, plan.pending_tasks(states.finished))
+    pending = plan.pending_tasks(states.finished, states.untested)
+    return StudyProgress(plan, make_graph(plan, on_gpus=on_gpus), states, pending)

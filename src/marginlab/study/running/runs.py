@@ -21,14 +21,17 @@ from marginlab.study import paths
 from marginlab.study.planning.plan import Run, TrainTask
 from marginlab.study.running import cuda, environment
 from marginlab.study.running.data_jobs import missing_classes
+from marginlab.study.running.evaluating import Evaluator, try_transforms
 from marginlab.study.running.job_data import LoadedData, load_task_data
 from marginlab.study.running.live_curves import LiveCurves
 from marginlab.study.running.outcomes import Outcome, groups_of, outcomes
 from marginlab.study.running.own_files import OwnFiles
 from marginlab.study.store.backups import keep_backup
 from marginlab.study.store.dependencies import Dependencies, allow_watched_code
+from marginlab.study.store.evaluations import clear_results
 from marginlab.study.store.failures import clear_failure
-from marginlab.study.store.records import IMPORTED, WEIGHTS, lacks, survey, write_record
+from marginlab.study.store.kept_models import keep_if_small
+from marginlab.study.store.records import IMPORTED, WEIGHTS, Record, lacks, survey, write_record
 
 
 def runs_to_train(task: TrainTask) -> list[Run]:
@@ -37,7 +40,12 @@ def runs_to_train(task: TrainTask) -> list[Run]:
     return [
         run
         for run in task.runs
-        if run.id not in finished or (run.id in task.unfinished and lacks(finished[run.id], WEIGHTS))
+        if run.id not in finished
+        or (
+            run.id in task.unfinished
+            and run.settings.get("save_weights")
+            and lacks(finished[run.id], WEIGHTS)
+        )
     ]
 
 
@@ -46,7 +54,10 @@ def check_own_code(tasks: Iterable[TrainTask]) -> None:
     allow_watched_code()
     tried: set[str] = set()
     for task in tasks:
-        runs = [run for run in task.runs if not run.net and run.needs_trying]
+        if untried := {repr((test, task.runs[0].data)) for test in task.transforms} - tried:
+            tried |= untried
+            try_transforms(task, load_task_data(task, 1, None, checkpoints=False))
+        runs = [run for run in task.runs if task.unfinished and not run.net and run.needs_trying]
         distinct = {repr((run.method, run.settings, run.data)): run for run in reversed(runs)}
         if runs := [run for key, run in distinct.items() if key not in tried]:
             tried |= distinct.keys()
@@ -58,12 +69,16 @@ def check_own_code(tasks: Iterable[TrainTask]) -> None:
 
 
 def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: bool) -> str:
-    """Train the `wanted` runs, store each as soon as it ends, and return a summary for the user."""
+    """Train the `wanted` runs, store each as soon as it ends, and do the further tests that any run lacks.
+
+    Return a summary for the user.
+    """
     started = time.time()
     own_files, curves = OwnFiles(task), LiveCurves(task)
     loaded = load_task_data(task, threads, cuda.gpu_name() if use_gpu else None)
     loaded = replace(loaded, on_progress=own_files.save, log=curves if task.log else None)
-    task = replace(task, runs=_stack_for(task, wanted) if task.stacked else wanted)
+    evaluator, finished = Evaluator(task, loaded), [run for run in task.runs if run not in wanted]
+    task = replace(task, runs=_stack_for(task, wanted) if task.stacked and wanted else wanted)
     context = {
         "stack": [run.id for run in task.runs] if task.stacked else None,
         "device": loaded.device,
@@ -80,11 +95,16 @@ def train_and_store(task: TrainTask, wanted: list[Run], threads: int, use_gpu: b
     with curves, own_files.watching():
         for run, outcome in outcomes(task, wanted, loaded):
             ended = {"versions": versions | outcome.libraries, "finished": time.time()}
-            _store(run, outcome, loaded, context | ended, own_files.dependencies_of(run))
+            record = _store(run, outcome, loaded, context | ended, own_files.dependencies_of(run))
             accuracies.setdefault(run.place, []).append(outcome.metrics.get("accuracy"))
+            evaluator.add_trained(run, outcome, is_kept=WEIGHTS in record["files"])
+        evaluator.add_stored([run for run in finished if run.id in task.untested])
+    evaluator.finish()
     shutil.rmtree(paths.CHECKPOINTS / task.id, ignore_errors=True)
-    summary = f"{count_of(len(wanted), 'run')} in {duration(time.time() - started)}"
-    if len(accuracies) > 3:
+    counts = {"run": len(wanted), "retrained model": evaluator.retrained, "test": evaluator.count}
+    done = " and ".join(count_of(count, noun) for noun, count in counts.items() if count)
+    summary = f"{done or 'nothing left'} in {duration(time.time() - started)}"
+    if not 0 < len(accuracies) <= 3:
         return summary
     return f"{summary}; accuracy {', '.join(map(_mean_accuracy, accuracies.values()))}"
 
@@ -105,15 +125,24 @@ def _stack_for(task: TrainTask, wanted: list[Run]) -> list[Run]:
 
 def _store(
     run: Run, outcome: Outcome, loaded: LoadedData, context: dict[str, object], used: Dependencies
-) -> None:
+) -> Record:
     """Write a run's files and then its record, which marks the run as finished."""
     files = {}
     paths.record(run.id).with_name(IMPORTED).unlink(missing_ok=True)
+    clear_results(run.id)
     for name, write in outcome.files.items():
         path = paths.record(run.id).with_name(name)
         with replacing(path) as temporary:
             write(temporary)
         files[name] = file_digest(path)
+    path = paths.record(run.id).with_name(WEIGHTS)
+    if (
+        WEIGHTS not in files
+        and outcome.is_worth_keeping
+        and outcome.model
+        and keep_if_small(outcome.model, path)
+    ):
+        files[WEIGHTS] = file_digest(path)
     result = {
         "status": "diverged" if outcome.diverged else "finished",
         "metrics": outcome.metrics,
@@ -132,9 +161,10 @@ def _store(
         "context": context,
         "dependencies": used,
     }
-    write_record(asdict(run) | result | about)
+    record = write_record(asdict(run) | result | about)
     clear_failure(run.id)
     keep_backup(run.id)
+    return record
 
 
 def _mean_accuracy(scores: list[float | None]) -> str:

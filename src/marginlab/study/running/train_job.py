@@ -31,7 +31,7 @@ def train(task: TrainTask, *, threads: int, gpu: str) -> str | None:
         # A job of an earlier command may have outlived its main process. Wait for it, and use its results.
         if own := lock(paths.LOCKS / task.id, wait=True):
             held.enter_context(own)
-        if not (wanted := runs_to_train(task)):
+        if not ((wanted := runs_to_train(task)) or task.untested):
             return None
         if gpu == "lease":
             waiting = f"{task.label}: waiting for a GPU, since other jobs of yours hold them all"
@@ -41,7 +41,9 @@ def train(task: TrainTask, *, threads: int, gpu: str) -> str | None:
             say(f"warning: {task.label} found no GPU where the scheduler put it, so it takes the CPU")
             gpu = "none"
         try:
-            with activity.marked_as_running(task.id, task.label, [run.id for run in wanted]):
+            with activity.marked_as_running(
+                task.id, task.label, [*(run.id for run in wanted), *task.untested]
+            ):
                 return train_and_store(task, wanted, threads, gpu != "none")
         except Exception as error:
             note_failure((run.id for run in wanted), str(error) or type(error).__name__)

@@ -17,9 +17,14 @@ from marginlab._errors import InputError
 from marginlab._yaml import load_yaml
 from marginlab.methods.schema import unknown
 from marginlab.readers.text import read_text
+from marginlab.study import paths
 from marginlab.study.settings.schema import Settings
 
 _MOST_PROBLEMS = 10
+
+
+class MistakeAtKey(InputError):
+    """Its message already says where the mistake is."""
 
 
 def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -45,6 +50,12 @@ def load_settings(path: Path, overrides: Mapping[str, Any] | None = None) -> Set
         located = YAML().load(text)
         problems = [_describe(problem, path, located, overrides) for problem in error.errors()]
         raise InputError("\n".join(problems[:_MOST_PROBLEMS])) from None
+
+
+def at_key(key: Sequence[str], cause: str) -> MistakeAtKey:
+    """Return the error for a mistake that only planning can find, with its line."""
+    document = YAML().load(read_text(paths.SETTINGS)) if paths.SETTINGS.exists() else None
+    return MistakeAtKey(f"{paths.SETTINGS}{_line(document, key)}: {'.'.join(key)}: {cause}")
 
 
 def _with_user_keys_nested(overrides: Mapping[str, Any], user: Any) -> dict[str, Any]:
@@ -95,6 +106,8 @@ def _describe(problem: ErrorDetails, path: Path, document: Any, overrides: Mappi
             cause = problem["msg"]
         case "missing":
             cause = "this key is required."
+        case "literal_error" if context["expected"] == "True":
+            cause = "write true here, or leave the entry out."
         case "literal_error":
             cause = unknown("value", problem["input"], re.findall(r"'([^']*)'", context["expected"]))
         case "model_type" | "dict_type":

@@ -18,6 +18,7 @@ from marginlab.methods.machines.settings import SvmSettings
 from marginlab.methods.nets.settings import NetCandidates, NetSettings
 from marginlab.readers.request import ReaderOptions
 from marginlab.study.settings import schema
+from marginlab.study.settings.evaluations import EvaluationSettings
 from marginlab.study.settings.output import MetricSettings, ReportSettings
 from marginlab.study.settings.sweeps import Sweep
 
@@ -31,6 +32,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "An entry of `report.metrics`": MetricSettings,
     "An experiment": schema.ExperimentSettings,
     "An entry of `methods`": schema.MethodSettings,
+    "An entry of `tests`": EvaluationSettings,
     "`split`": schema.SplitSettings,
     "`sweep`": Sweep,
     "`nets`": NetSettings,

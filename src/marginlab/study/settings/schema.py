@@ -32,6 +32,7 @@ from marginlab.methods.schema import (
 )
 from marginlab.methods.sections import METHOD_SECTIONS
 from marginlab.readers.limits import IMAGE_SIDE
+from marginlab.study.settings.evaluations import PLAIN, EvaluationSettings
 from marginlab.study.settings.output import MetricName, ReportSettings
 from marginlab.study.settings.sweeps import Pattern, Percent, checked_sweep
 
@@ -90,7 +91,7 @@ class DatasetSettings(Section):
     pattern: Pattern | None = None
     """For `checkerboard`, the numbers of rows and columns of squares (4x4)."""
     noise: Share | None = None
-    """For `checkerboard`, the fraction of training labels that are drawn at random (0)."""
+    """The fraction of training labels that are drawn at random from all the classes (0)."""
     features: Count | None = None
     """For `weights`, the number of features D (20)."""
     weights: Count | None = None
@@ -109,7 +110,7 @@ class DatasetSettings(Section):
             if self.source == OWN
             else self.model_dump(exclude={"source", "title", "backbone"}, exclude_none=True)
         ):
-            if key not in SOURCES[self.source].parameters:
+            if key not in ("noise", *SOURCES[self.source].parameters):
                 raise refuse(f"the source '{self.source}' has no such setting.", key)
         return self
 
@@ -203,6 +204,14 @@ def _method_entries(given: Any) -> Any:
     return entries
 
 
+def _test_name(name: str) -> str:
+    if name.lower() == PLAIN:
+        raise refuse(f"'{name}' is the name of the usual test. Choose another.")
+    if not re.fullmatch(r"[^\s@/][^@/\n]{0,63}", name):
+        raise refuse(f"'{name}' is part of a key, so it may hold up to 64 characters, and no '@' or '/'.")
+    return name
+
+
 class ExperimentSettings(Section):
     datasets: Annotated[list[str], *SEVERAL]
     """The data sets, as names from the top-level `datasets` or of built-in sources."""
@@ -250,6 +259,11 @@ class ExperimentSettings(Section):
     outliers: str | None = None
     """A data set whose test inputs are out of distribution. The nets are scored on how well they reject them.
     """
+    tests: Annotated[
+        dict[Annotated[str, BeforeValidator(str), AfterValidator(_test_name)], EvaluationSettings],
+        BeforeValidator(lambda given: {} if given is None else given),
+    ] = {}
+    """[Further tests](tests.md) of the same trained models, by name."""
     transposed: bool | None = None
     """Whether the table has a column for each method. By default, its longer side runs down the page."""
     threads: Count = 1
@@ -262,7 +276,10 @@ class ExperimentSettings(Section):
     """Settings of the other methods."""
 
     def all_datasets(self) -> list[str]:
-        return [*self.datasets, *filter(None, [self.outliers])]
+        return [
+            *self.datasets,
+            *filter(None, [self.outliers, *(test.dataset for test in self.tests.values())]),
+        ]
 
     @field_validator("sweep", mode="before")
     @classmethod
@@ -361,11 +378,14 @@ class Settings(Section):
                 raise refuse(unknown("dataset", name, known), *where, "datasets", index)
             for key in experiment.sweep or ():
                 parameter = key.removeprefix("dataset.")
-                own = {"backbone", *SOURCES[self.dataset(name).source].parameters}
+                own = {"backbone", "noise", *SOURCES[self.dataset(name).source].parameters}
                 if parameter in DatasetSettings.model_fields.keys() - own:
                     raise refuse(f"the dataset '{name}' has no {parameter} to vary.", *where, "sweep")
         if experiment.outliers is not None and experiment.outliers not in known:
             raise refuse(unknown("dataset", experiment.outliers, known), *where, "outliers")
+        for name, test in experiment.tests.items():
+            if test.dataset is not None and test.dataset not in known:
+                raise refuse(unknown("dataset", test.dataset, known), *where, "tests", name, "dataset")
 
     def whole(self) -> "Settings":
         """Return these settings without the keys that choose a part of the study."""

@@ -57,7 +57,7 @@ class Sweep(Section):
     pattern: Annotated[list[Pattern], *SEVERAL] | None = None
     """Checkerboard patterns."""
     noise: Annotated[list[Share], *SEVERAL] | None = None
-    """Levels of label noise on a checkerboard, as fractions of the training rows."""
+    """Levels of label noise, as fractions of the training rows."""
     features: Annotated[list[Count], *SEVERAL] | None = None
     """Numbers of features of the source `weights`."""
     weights: Annotated[list[Count], *SEVERAL] | None = None

@@ -64,7 +64,8 @@ def archive_plan(layout: Plan, export: Export) -> ArchivePlan:
     changes: dict[str, Any] = {
         "experiments": experiments,
         "runs": runs,
-        "data": {name: filler.data[name] for run in runs.values() for name in run.datasets},
+        "data": {name: filler.data[name] for run in runs.values() for name in run.datasets}
+        | {test.data: layout.data[test.data] for test in layout.evaluations.values() if test.data},
         "splits": {run.split: filler.splits[run.split] for run in runs.values() if run.split},
         "tasks": {},
         "borrowed": tuple(dict.fromkeys([*layout.borrowed, *exported_data])),

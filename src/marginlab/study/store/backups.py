@@ -28,8 +28,15 @@ def recover(planned: Container[str]) -> list[str]:
 
     Without DVC a run may have been deleted on purpose, so the message only says how to restore it.
     """
-    lost = _lost_runs()
-    if lost and ("DVC_ROOT" in os.environ or Path("dvc.lock").exists()):
+    lost, uses_dvc = _lost_runs(), "DVC_ROOT" in os.environ or Path("dvc.lock").exists()
+    # A further test adds files to a run that DVC may have recorded before.
+    for file in paths.backups().glob("*/test-*") if uses_dvc else ():
+        if (
+            not (target := paths.RUNS / file.parent.name / file.name).exists()
+            and target.parent.name not in lost
+        ):
+            link(file, target)
+    if lost and uses_dvc:
         for run_id in lost:
             _link_all(paths.backups() / run_id, paths.RUNS / run_id)
         return [f"Restored {count_of(len(lost), 'run')} that DVC had not recorded."]

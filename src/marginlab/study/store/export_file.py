@@ -1,8 +1,9 @@
 """Writes and reads an export, which is one zip archive of a study's records.
 
 `marginlab export` writes it, and `import`, `report --from` and `diff` read it. In the archive, `export.json`
-describes the study, `records.jsonl` has a record on each line, and `files/RUN/NAME` are the files that lie
-beside the records. The records are compressed as one text, which keeps the archive small.
+describes the study, `records.jsonl` has a record on each line, `tests.jsonl` has the results of any further
+tests, and `files/RUN/NAME` are the files that lie beside them. The records are compressed as one text,
+which keeps the archive small.
 """
 
 import json
@@ -22,13 +23,14 @@ from marginlab._files import replacing
 from marginlab.study import paths
 from marginlab.study.planning.plan import Pins, Plan, SplitTask
 from marginlab.study.settings.output import METRICS
+from marginlab.study.store.evaluations import Result, is_intact, model_name, stored_results
 from marginlab.study.store.failures import failures
-from marginlab.study.store.portable import portable_pins, portable_record
+from marginlab.study.store.portable import portable_pins, portable_record, portable_result
 from marginlab.study.store.records import SCORES, VALIDATION_SCORES, WEIGHTS, Record, lacks, parse_record
 
 FORMAT, VERSION = "marginlab export", 1
 
-_DESCRIPTION, _RECORDS = "export.json", "records.jsonl"
+_DESCRIPTION, _RECORDS, _TESTS = "export.json", "records.jsonl", "tests.jsonl"
 _MOST_TEXT_BYTES = 2**31
 _ADVICE = "Copy it or export it again."
 
@@ -43,6 +45,7 @@ class Export:
     cells: list[dict[str, Any]]
     shown: dict[str, Any] | None
     splits: dict[str, SplitTask]
+    tests: list[Result]
 
     def open(self, record: Record, name: str) -> Any:
         """Open one of a record's files, or return None if the export leaves it out."""
@@ -83,21 +86,32 @@ def write_export(
         "shown": shown,
     }
     ordered = [portable_record(records[name], plan) for name in plan.runs if name in records]
-    lines = "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in ordered)
+    tests = [portable_result(each) for own in stored_results(plan, records).values() for each in own.values()]
     wanted = {SCORES: scores, VALIDATION_SCORES: scores, WEIGHTS: weights}
+    for result in tests:
+        wanted |= {
+            name: weights if name == model_name(result["test"]) else scores for name in result["files"]
+        }
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), json.dumps(description), zipfile.ZIP_DEFLATED)
-        archive.writestr(zipfile.ZipInfo(_RECORDS), lines, zipfile.ZIP_LZMA)
-        for record in ordered:
+        archive.writestr(zipfile.ZipInfo(_RECORDS), _lines(ordered), zipfile.ZIP_LZMA)
+        if tests:
+            archive.writestr(zipfile.ZipInfo(_TESTS), _lines(tests), zipfile.ZIP_LZMA)
+        for record in (*ordered, *tests):
             for name in record["files"]:
                 if wanted.get(name, True) and not lacks(record, name):
                     content = paths.record(record["id"]).with_name(name).read_bytes()
                     archive.writestr(zipfile.ZipInfo(_member(record, name)), content)
 
 
+def _lines(records: list[Record]) -> str:
+    return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+
+
 def omissions(plan: Plan, records: dict[str, Record], *, scores: bool, weights: bool) -> Iterator[str]:
     """Yield a warning for each thing that the receiver would miss in an export with these options."""
     metrics = {name for each in plan.experiments for name in each.metrics}
+    metrics |= {"ece" for test in plan.evaluations.values() if test.kind == "temperature"}
     if not scores and any(name not in METRICS or METRICS[name].reads != "record" for name in metrics):
         yield "The study's metrics need test scores, so a report from this file lacks them. Add --scores."
     if not weights and any(run.net in records and run.id not in records for run in plan.runs.values()):
@@ -120,7 +134,14 @@ def opened_export(path: Path) -> Iterator[Export]:
             pins, shown = pins_from(description["pins"]), description.get("shown")
             splits = TypeAdapter(dict[str, SplitTask]).validate_python(description.get("splits", {}))
             study, cells = description["study"], description["cells"]
-            export = Export(study, pins, records, failed, archive, cells, shown, splits)
+            tests = (
+                list(map(json.loads, _text(archive, _TESTS).splitlines()))
+                if _TESTS in archive.namelist()
+                else []
+            )
+            if not all(is_intact(result, path) for result in tests):
+                raise ValueError("the result of a test does not match its checksum")
+            export = Export(study, pins, records, failed, archive, cells, shown, splits, tests)
         # An OSError in the caller, such as a full disk, does not mean that the export is damaged.
         with naming_damage(path, _ADVICE, passing=OSError):
             yield export

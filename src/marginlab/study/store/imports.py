@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import chdir, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from marginlab.study.settings.schema import Settings
 from marginlab.study.store.archive_changes import why_trained_again
 from marginlab.study.store.archive_plan import ArchivePlan, archive_plan
 from marginlab.study.store.backups import keep_backup
+from marginlab.study.store.evaluations import Result, model_name, read_result, result_file, scores_name
 from marginlab.study.store.export_file import VERSION, Export, opened_export, pins_from
 from marginlab.study.store.failures import clear_failure, note_failure
 from marginlab.study.store.records import IMPORTED, OPTIONAL_FILES, DamagedRecord, Record, read_record
@@ -30,6 +31,7 @@ from marginlab.study.store.states import run_states
 # These patterns allow no separator and no leading dot, so that a name cannot lead out of its folder.
 _RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,200}_[0-9a-f]{12}")
 _FILE_NAME = re.compile(r"[a-z0-9_-]{1,40}\.npz")
+_TEST_ID = re.compile(r"[a-z]{1,20}_[0-9a-f]{12}")
 _RUN = TypeAdapter(Run)
 
 
@@ -48,6 +50,18 @@ class _RecordResults(BaseModel):
     origin: list[dict[str, str]]
     notices: list[str]
     context: dict[str, Any]
+
+
+class _ResultFields(BaseModel):
+    """The fields that are read from the result of a further test."""
+
+    model_config = ConfigDict(strict=True)
+
+    id: str
+    test: str
+    metrics: dict[str, float | None]
+    files: dict[str, str]
+    dependencies: dict[str, dict[str, Any]]
 
 
 @dataclass
@@ -73,7 +87,9 @@ def import_runs(path: Path) -> ImportCounts:
     with opened_export(path) as export:
         for record in export.records:
             _check(export, record, path)
-        counts = ImportCounts(export.study)
+        for result in export.tests:
+            _check_result(export, result, path)
+        counts, same = ImportCounts(export.study), set()
         for record in export.records:
             try:
                 stored = read_record(record["id"])
@@ -82,9 +98,13 @@ def import_runs(path: Path) -> ImportCounts:
                 continue
             if stored is None or stored["files"] == record["files"]:
                 _add(export, record, path.name, is_new=stored is None)
+                same |= {record["id"]} if stored is None or stored["metrics"] == record["metrics"] else set()
             counts.added += stored is None
             counts.present += stored is not None
             counts.differing += stored is not None and stored["metrics"] != record["metrics"]
+        for result in export.tests:
+            if result["id"] in same:
+                _add_result(export, result)
         failed = filter(_RUN_ID.fullmatch, export.failed)
         note_failure(
             (name for name in failed if not paths.record(name).parent.exists()),
@@ -165,10 +185,23 @@ def _check(export: Export, record: Record, path: Path) -> None:
         raise InputError(
             f"{path} holds a run or a file with a name that marginlab never gives: {record['id']!r}."
         )
+    _check_files(export, record, path, OPTIONAL_FILES)
+
+
+def _check_result(export: Export, result: Result, path: Path) -> None:
+    with suppress(ValidationError):
+        test = _ResultFields.model_validate(result).test
+        if _TEST_ID.fullmatch(test) and result["files"].keys() <= {scores_name(test), model_name(test)}:
+            _check_files(export, result, path, result["files"])
+            return
+    raise InputError(f"{path} holds a test's result that marginlab never writes. Nothing was imported.")
+
+
+def _check_files(export: Export, record: Record, path: Path, optional: Container[str]) -> None:
     for name, digest in record["files"].items():
         file = export.open(record, name)
         found = file and hashlib.file_digest(file, "sha256").hexdigest()
-        if found != digest and (file or name not in OPTIONAL_FILES):
+        if found != digest and (file or name not in optional):
             raise InputError(
                 f"{path} is damaged: {name} of {record['id']} is missing or does not match its checksum."
             )
@@ -179,12 +212,26 @@ def _add(export: Export, record: Record, source: str, *, is_new: bool) -> None:
     target = paths.record(record["id"])
     if target.parent.is_symlink():
         raise InputError(f"{target.parent} is a link, and an import writes only inside {paths.RUNS}.")
-    for name in record["files"]:
-        if (is_new or not target.with_name(name).exists()) and (file := export.open(record, name)):
-            with file, replacing(target.with_name(name)) as temporary, temporary.open("wb") as copy:
-                shutil.copyfileobj(file, copy)
+    _add_files(export, record, is_new=is_new)
     if is_new:
         write_text(target.with_name(IMPORTED), source + "\n")
         write_json(target, record)
         clear_failure(record["id"])
         keep_backup(record["id"])
+
+
+def _add_result(export: Export, result: Result) -> None:
+    stored = read_result(result["id"], result["test"])
+    if stored is None or stored["files"] == result["files"]:
+        _add_files(export, result, is_new=stored is None)
+    if stored is None:
+        write_json(result_file(result["id"], result["test"]), result)
+    keep_backup(result["id"])
+
+
+def _add_files(export: Export, record: Record | Result, *, is_new: bool) -> None:
+    for name in record["files"]:
+        target = paths.record(record["id"]).with_name(name)
+        if (is_new or not target.exists()) and (file := export.open(record, name)):
+            with file, replacing(target) as temporary, temporary.open("wb") as copy:
+                shutil.copyfileobj(file, copy)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from marginlab._words import without_folders
 from marginlab.study.planning.plan import DataTask, Pins, Plan
-from marginlab.study.store.dependencies import ELSEWHERE
+from marginlab.study.store.dependencies import ELSEWHERE, Dependencies
+from marginlab.study.store.evaluations import Result
 from marginlab.study.store.records import Record, with_checksum
 
 
@@ -30,13 +31,21 @@ def portable_record(record: Record, plan: Plan) -> Record:
     }
     portable = record | changes
     if "dependencies" in record:
-        portable["dependencies"] = {
-            _portable_path(name): {key: value for key, value in about.items() if key != "place"}
-            for name, about in record["dependencies"].items()
-        }
+        portable["dependencies"] = _portable_dependencies(record["dependencies"])
     if names := record["settings"].get("depends_on"):
         portable["settings"] = record["settings"] | {"depends_on": list(map(_portable_path, names))}
     return record if portable == record else with_checksum(portable)
+
+
+def portable_result(result: Result) -> Result:
+    return with_checksum(result | {"dependencies": _portable_dependencies(result.get("dependencies", {}))})
+
+
+def _portable_dependencies(dependencies: Dependencies) -> Dependencies:
+    return {
+        _portable_path(name): {key: value for key, value in about.items() if key != "place"}
+        for name, about in dependencies.items()
+    }
 
 
 def portable_notice(notice: str, data: DataTask) -> str:

@@ -72,7 +72,7 @@ def parse_record(text: bytes, where: object) -> Record:
 def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
     """Return the record, or None if the run has not finished.
 
-    Small files beside it are checked against their checksums. `thorough` checks scores and large files too.
+    Small files beside it are checked against their checksums. `thorough` checks all the others too.
     """
     path = paths.record(run_id)
     try:
@@ -81,8 +81,9 @@ def read_record(run_id: str, *, thorough: bool = False) -> Record | None:
         return None
     if record["id"] != run_id:
         raise DamagedRecord(f"{path} is damaged: it belongs to the run {record['id']}")
+    has_heads = record["settings"].get("save_weights")
     for name, digest in record["files"].items():
-        if name in (SCORES, VALIDATION_SCORES) and not thorough:
+        if name in OPTIONAL_FILES and not (thorough or (name == WEIGHTS and has_heads)):
             continue
         file = path.with_name(name)
         if not file.is_file():

@@ -3,7 +3,7 @@
 They are stored in `scores.npz`, beside the run's record.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,14 @@ class Scores:
     def take(self, rows: np.ndarray) -> "Scores":
         return Scores(self.scores[rows], self.y_true[rows], self.predicted[rows], self.kind)
 
+    def as_stored(self) -> "Scores":
+        """Probabilities are not rounded, since those near 1 differ very little."""
+        scores = np.ascontiguousarray(self.scores, "<f4")
+        return replace(self, scores=scores if self.kind == "probabilities" else _rounded(scores))
+
 
 def write_scores(found: Scores, path: Path) -> None:
-    """Write the scores compactly. Probabilities are not rounded, since those near 1 differ very little."""
-    scores = np.ascontiguousarray(found.scores, "<f4")
-    if found.kind != "probabilities":
-        scores = _rounded(scores)
+    scores = found.as_stored().scores
     # If a binary classifier's two columns are each other's negatives, only one is stored.
     mirrored = scores.shape[1] == 2 and np.array_equal(scores[:, 0], -scores[:, 1])
     stored = np.ascontiguousarray(scores[:, 1:] if mirrored else scores)
@@ -64,8 +66,12 @@ def write_scores(found: Scores, path: Path) -> None:
         )
 
 
-def read_scores(record: Record, name: str = SCORES) -> Scores | None:
-    """Return the run's scores, or None if they are missing or damaged."""
+def read_scores(record: Record, name: str | None = None) -> Scores | None:
+    """Return the run's scores, or None if they are missing or damaged.
+
+    A record that stands for one of the run's further tests names that test's file under `scores`.
+    """
+    name = name or record.get("scores", SCORES)
     path = paths.record(record["id"]).with_name(name)
     if name not in record["files"] or not path.is_file() or file_digest(path) != record["files"][name]:
         return None

@@ -3,11 +3,13 @@
 The workflow, the report and most commands call `run_states`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from marginlab._words import count_of
 from marginlab.study.planning.plan import Plan
 from marginlab.study.store import backups, reasons
+from marginlab.study.store.evaluations import Result, stored_results, untested_runs
+from marginlab.study.store.kept_models import kept_model
 from marginlab.study.store.outdated import outdated_runs
 from marginlab.study.store.records import WEIGHTS, Record, imported_from, lacks, stored_records, survey
 from marginlab.study.store.release_0_1 import Adoption
@@ -23,6 +25,9 @@ class RunStates:
         why_again: The reason for each run that must be trained again.
         without_weights: Nets that have results, but count as unfinished since a head needs their weights.
         outdated: Records that are no longer valid. They are set aside when their runs are trained again.
+        tested: The results of the further tests, by the run's id and then the test's.
+        untested: The ids of the tests that each finished run still lacks.
+        without_models: Those of these runs that must be trained once more, since their models were not kept.
     """
 
     finished: dict[str, Record]
@@ -30,6 +35,14 @@ class RunStates:
     why_again: dict[str, str] = field(default_factory=dict)
     without_weights: dict[str, Record] = field(default_factory=dict)
     outdated: list[Record] = field(default_factory=list)
+    tested: dict[str, dict[str, Result]] = field(default_factory=dict)
+    untested: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    without_models: frozenset[str] = frozenset()
+
+    @property
+    def complete(self) -> set[str]:
+        """The runs that need no further work."""
+        return self.finished.keys() - self.untested.keys()
 
     @property
     def with_results(self) -> dict[str, Record]:
@@ -43,6 +56,53 @@ class RunStates:
 
 def run_states(plan: Plan) -> RunStates:
     """Read the plan's records. This also restores runs that DVC deleted, and adopts release 0.1.0's runs."""
+    states = _training_states(plan)
+    tested = stored_results(plan, states.finished)
+    states = replace(states, tested=tested, untested=untested_runs(plan, states.finished, tested))
+    return _with_testing_notices(plan, _with_weights_for_heads(plan, states))
+
+
+def _with_weights_for_heads(plan: Plan, states: RunStates) -> RunStates:
+    """Count a net as unfinished if its weights are missing, and one of its heads has work left."""
+    complete, finished = states.complete, states.finished
+    nets = {run.net for run in plan.chosen.values() if run.net and run.id not in complete}
+    lacking = {net: finished[net] for net in nets if net in finished and lacks(finished[net], WEIGHTS)}
+    why = dict.fromkeys(lacking, "a head needs weights that are not here")
+    return replace(
+        states,
+        finished={name: record for name, record in finished.items() if name not in lacking},
+        notices=states.notices + reasons.sentences(why.values(), "To be trained again"),
+        why_again=states.why_again | why,
+        without_weights=lacking,
+        untested={name: tests for name, tests in states.untested.items() if name not in lacking},
+    )
+
+
+def _with_testing_notices(plan: Plan, states: RunStates) -> RunStates:
+    chosen = plan.chosen if states.untested else {}
+    left = {name: tests for name, tests in states.untested.items() if name in chosen}
+    if not left:
+        return states
+
+    def has_model(name: str) -> bool:
+        net = chosen[name].net
+        if net and net not in states.finished:
+            return False
+        tests = [plan.evaluations[test] for test in left[name]]
+        return bool(kept_model(states.finished[name], tests, states.finished[net] if net else None))
+
+    lacking = frozenset(name for name in left if not has_model(name))
+    tests = count_of(sum(map(len, left.values())), "test")
+    notices = [f"To be tested: {tests} of {count_of(len(left), 'finished run')}."]
+    if lacking:
+        notices.append(
+            f"To be trained once more for a test, without a search: {count_of(len(lacking), 'run')}, since "
+            "no model was kept. The records stay as they are."
+        )
+    return replace(states, notices=states.notices + notices, without_models=lacking)
+
+
+def _training_states(plan: Plan) -> RunStates:
     recovered = backups.recover(plan.runs)
     found = survey(plan.runs)
     finished = found.finished
@@ -66,15 +126,11 @@ def run_states(plan: Plan) -> RunStates:
     }
     why |= adoption.obstacles | stale
     why |= {run.id: why[run.net] for run in missing if run.net in adoption.obstacles and run.id not in why}
-    chosen, without_weights = plan.chosen, {}
-    for net in {run.net for run in chosen.values() if run.net and run.id not in finished}:
-        if net in finished and lacks(finished[net], WEIGHTS):
-            without_weights[net] = finished.pop(net)
-            why[net] = "a head needs weights that are not here"
+    chosen = plan.chosen
     notices += adoption.notices + reasons.sentences(
         (why[name] for name in why if name in chosen), "To be trained again"
     )
-    return RunStates(finished, notices + _on_other_data(plan, others), why, without_weights, outdated)
+    return RunStates(finished, notices + _on_other_data(plan, others), why, outdated=outdated)
 
 
 def _on_other_data(plan: Plan, others: dict[str, Record]) -> list[str]:

@@ -92,7 +92,7 @@ class Invocation:
             with self.briefly_locked() as may_write:
                 progress = study_progress(plan, on_gpus=on_gpus)
                 if may_write:
-                    update_listings(progress.graph, progress.states.finished)
+                    update_listings(progress.graph, progress.states.complete)
         self.messages.after_planning(progress, self.launch, asked_for_gpus=self._asked_for_gpus)
         # Snakemake is about to make many objects, and each collection would walk all the records again.
         gc.freeze()

@@ -69,7 +69,8 @@ class Requests:
     def minutes(self, wildcards: Any, attempt: int) -> int:
         on_gpu, tasks = bool(self.gpus(wildcards)), self._job(wildcards).tasks
         seconds = self._times.seconds if self._times else estimates.task_seconds
-        total = sum(seconds(task, on_gpu=on_gpu) for task in tasks)
+        pending = self._invocation.progress.pending if self._times else {}
+        total = sum(seconds(pending.get(task.id, task), on_gpu=on_gpu) for task in tasks)
         return requested_minutes(total, attempt, self._invocation.launch.max_minutes)
 
     @cached_property
@@ -81,7 +82,8 @@ class Requests:
             and invocation.launch.is_cluster
             and invocation.progress.pending
         ):
-            return JobTimes(invocation.progress.plan, invocation.progress.states.finished)
+            states = invocation.progress.states
+            return JobTimes(invocation.progress.plan, states.finished, without_models=states.without_models)
         return None
 
     def _partition(

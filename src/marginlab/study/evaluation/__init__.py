@@ -1,0 +1,1 @@
+"""Scores trained models in the further ways that an experiment's `tests` ask for."""
