@@ -42,6 +42,7 @@ nav:
       - Add your own rules: own-rules.md
       - Try a training idea: training-ideas.md
       - Fine-tune a network: fine-tuning.md
+      - Test a model in many ways: tests.md
       - Use GPUs and clusters: clusters.md
       - Keep and share runs: runs.md
       - Put results in your paper: your-paper.md

@@ -5,9 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ruamel.yaml import YAML
 
 from marginlab import Classifier
-from tests.support import Folder, marginlab, means, read_csv
+from marginlab.report.analysis.results import load_results
+from marginlab.study.running.progress import study_progress
+from marginlab.study.store.states import run_states
+from tests.support import Folder, marginlab, means, plan_of, read_csv, run_here
 
 
 @pytest.fixture
@@ -47,6 +51,22 @@ def test_its_export_gives_the_same_numbers_on_the_weights_data_too(study):
     assert "2 runs, since the data source 'weights' is now at version 2, and was at 1" in result.output
     for metric in ("error", "accuracy"):
         assert means("again/summary.csv", metric) == means("reports/s/summary.csv", metric)
+
+
+def test_its_runs_can_be_given_tests_and_keep_their_records(study):
+    records = {file: file.read_bytes() for file in study.glob("results/runs/*/record.json")}
+    settings = YAML(typ="safe").load(study / "params.yaml")
+    for experiment in settings["studies"]["s"]["experiments"].values():
+        experiment["tests"] = {"none": {"attack": "fgsm", "epsilon": 0}}
+    plan = plan_of(settings)
+    assert "trained once more for a test, without a search" in " ".join(run_states(plan).notices)
+    run_here(plan, study_progress(plan, on_gpus=False).pending.values())
+    assert all(file.read_bytes() == content for file, content in records.items())
+    tested = load_results(plan).under_tests
+    assert len(tested) == 4
+    for result, views in tested.items():
+        assert views["none"].spread() == views["plain"].spread()
+        assert views["plain"].spread().mean == pytest.approx(result.spread().mean, abs=1)
 
 
 @pytest.mark.parametrize("name", ["ensemble", "net"])

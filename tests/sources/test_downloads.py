@@ -1,15 +1,20 @@
 """Against a server on loopback that fails in the ways that real ones do."""
 
+import bz2
 import gzip
 import hashlib
+import io
+import tarfile
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 
 from marginlab._errors import InputError
 from marginlab.datasets.catalogue import SOURCES, Shape, SourceFile
+from marginlab.datasets.dataset import load_dataset
 from marginlab.datasets.downloads import fetch
 from marginlab.datasets.local_files import Locator
 from marginlab.readers.arrays.idx import read_idx
@@ -32,6 +37,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_a_piece()
         if fault == "down" or (fault == "flaky" and len(self.server.requests) < 3):
             return self.send_error(503)
+        if fault == "whole":
+            self.send_response(200)
+            self.end_headers()
+            return self.wfile.write(self.server.body)
         body = {"html": b"\n<!DOCTYPE html><p>Sign in", "other": BODY[::-1], "empty": b""}.get(fault, BODY)
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
@@ -217,6 +226,39 @@ def test_a_download_with_the_wrong_counts_is_refused(here, served_source):
     assert not list(paths.DOWNLOADS.rglob("*.sha256"))
 
 
+def downloaded(name, server, rows, monkeypatch):
+    """The source's data set, with each of its files being the server's body."""
+    checksum = f"sha256:{hashlib.sha256(server.body).hexdigest()}"
+    source = SOURCES[name]
+    files = tuple(replace(file, urls=(server.url("whole"),), checksum=checksum) for file in source.files)
+    monkeypatch.setitem(SOURCES, name, replace(source, files=files, shape=replace(source.shape, rows=rows)))
+    plan = plan_of(settings_with(e=MACHINES | {"datasets": [name]}))
+    run_here(plan, [])
+    return load_dataset(paths.prepared(*plan.data))
+
+
+def test_cifar100_has_the_fine_labels(here, server, monkeypatch):
+    pixels = np.random.default_rng(0).integers(256, size=(5, 3, 32, 32), dtype=np.uint8)
+    records = [bytes([19, 95 + row]) + image.tobytes() for row, image in enumerate(pixels)]
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
+        for name, content in (("train.bin", b"".join(records[:3])), ("test.bin", b"".join(records[3:]))):
+            member = tarfile.TarInfo(f"cifar-100-binary/{name}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    server.body = archive.getvalue()
+    data = downloaded("cifar100", server, (3, 2), monkeypatch)
+    assert (data.train.y.tolist(), data.test.y.tolist()) == ([95, 96, 97], [98, 99])
+    assert np.array_equal(np.concatenate([data.train.X, data.test.X]), pixels)
+
+
+def test_usps_images_are_the_digits_0_to_9_in_bytes(here, server, monkeypatch):
+    pixels = " ".join(f"{index}:{1 if index <= 16 else -1}" for index in range(1, 257))
+    server.body = bz2.compress("".join(f"{label} {pixels}\n" for label in range(10, 0, -1)).encode())
+    test = downloaded("usps-images", server, (10, 10), monkeypatch).test
+    assert test.y.tolist() == list(range(9, -1, -1)) and test.X.shape == (10, 1, 16, 16)
+    assert (test.X[:, 0, 0] == 255).all() and not test.X[:, 0, 1:].any()
+
+
 def test_a_cut_or_html_idx_file_is_refused(tmp_path):
     whole = gzip.compress(b"\0\0\x08\x01\0\0\0\x03\x04\x00\x09")
     file = tmp_path / "labels.gz"
@@ -228,7 +270,7 @@ def test_a_cut_or_html_idx_file_is_refused(tmp_path):
             read_idx(file)
 
 
-@pytest.mark.parametrize("name", ["mnist", "cifar10-sample", "usps", "letter", "a9a"])
+@pytest.mark.parametrize("name", ["mnist", "cifar10-sample", "usps", "usps-images", "letter", "a9a"])
 def test_the_real_files_have_their_sources_shape(shared, tmp_path, name):
     locator, source = Locator(shared / "data", tmp_path, tmp_path / "cache"), SOURCES[name]
     dataset = source.load(*(type(shared)(locator.locate(name, file).path) for file in source.files))

@@ -41,6 +41,20 @@ def test_the_settings_examples(here, number, cells):
 
 
 @pytest.mark.slow
+def test_the_example_of_further_tests(here):
+    (here / "mine.py").write_text(example("tests.md", "python"))
+    fog = '          foggy: {transform: "mine:fog", args: {density: 0.5}}\n'
+    paths.SETTINGS.write_text(example("tests.md", "yaml").replace("repeats: 3", "repeats: 1") + fog)
+    plan = make_plan(load_settings(paths.SETTINGS))
+    run_here(plan)
+    for tests in load_results(plan).under_tests.values():
+        accuracy = {name: found.mean for name, view in tests.items() if (found := view.spread("accuracy"))}
+        assert accuracy["plain"] > max(
+            accuracy[name] for name in ("heavy noise", "turned", "attacked", "foggy")
+        )
+
+
+@pytest.mark.slow
 def test_the_own_data_example_answers_the_question(tmp_path):
     X = np.random.default_rng(0).normal(size=(200, 2))
     rows = (f"{a:.3f};{1000 * b:.1f};{'same' if a * b > 0 else 'other'}\n".replace(".", ",") for a, b in X)

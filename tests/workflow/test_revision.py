@@ -32,12 +32,15 @@ def test_the_tutorials_revision(tmp_path):
 
     sizes["methods"][1]["name"] = "Margin loss (ours)"
     sizes |= {"methods": [*sizes["methods"], "linear-svm"], "repeats": 3, "metrics": ["f1_macro", "accuracy"]}
+    sizes |= YAML(typ="safe").load(re.search(r"`(tests: .*?)`", chapter)[1])
     folder.set(settings)
     assert len(folder.run("sh", "-ec", revise)) == 5
+    assert "retrained" not in folder.output
     for line in (
         "the method Hinge (ours) is now Margin loss (ours)",
         "digits/linear-svm/30 is new",
         "runs 2 → 3",
+        "digits/ce+lm/30/f1_macro@noisy: none → ",
     ):
         assert line in folder.output
     assert re.search(r"digits/ce\+lm/30/f1_macro: .*\(n = 2\) → .*\(n = 3\)", folder.output)
