@@ -138,7 +138,7 @@ def test_format_1_of_images(run):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 4}, "format version 4, and this release reads up to 3"),
+        ({"version": 5}, "format version 5, and this release reads up to 4"),
         ({"version": 2, "temperature": 0}, "damaged"),
         ({"format": "other"}, "not a model written by"),
         ({"classes": ["ant"]}, "does not fit"),

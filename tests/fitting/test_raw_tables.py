@@ -35,7 +35,13 @@ def rare(count=1_500, seed=0):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks([Classifier(settings={"effort": 0.05}, test_share=0)])
+@parametrize_with_checks(
+    [Classifier(settings={"effort": 0.05}, test_share=0)],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "in SGD, a weight is not a repeated row"
+        for kind in ("dense", "sparse")
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -128,6 +134,7 @@ def test_faulty_decisions_are_refused(refused, pets):
     assert "line 3: each row needs a weight" in refused("fit negative.csv --model m --weight cost")
     assert "takes no weights" in refused("fit t.csv --model m --weight cost --method gamm")
     assert "between 0 and 1" in refused("fit t.csv --model m --threshold 20")
+    assert "Name one of '$ill$', 'well' with --positive" in refused("fit t.csv --model m --threshold 0.2")
     assert "two classes" in refused("fit pets.csv --model m --threshold 0.2")
     assert "not a model's report" in refused("fit t.csv --model m --report t.csv")
 
@@ -135,7 +142,7 @@ def test_faulty_decisions_are_refused(refused, pets):
 def test_the_figures_are_scikit_learns_and_the_threshold_is_saved(run):
     rare().to_csv("t.csv", index=False)
     (test := rare(seed=1)).to_csv("test.csv", index=False)
-    result = run("fit t.csv --test test.csv --model m --threshold 0.06 --report r.html")
+    result = run("fit t.csv --test test.csv --model m --threshold 0.06 --positive '$ill$' --report r.html")
     model, ill = Classifier.load("m"), test["label"] != "well"
     shares = model.predict_proba("test.csv")[:, 0]
     np.testing.assert_array_equal(model.predict("test.csv") != "well", shares >= 0.06)
@@ -205,7 +212,7 @@ def test_a_lone_column_of_text_and_a_frame_without_names():
 
 
 @pytest.mark.parametrize(
-    ("ones", "positive", "sought"), [(99, None, 1), (101, None, 1), (150, None, 0), (99, 0, 0)]
+    ("ones", "positive", "sought"), [(99, None, 1), (101, None, 1), (150, None, 1), (99, 0, 0)]
 )
 def test_the_class_that_is_sought(ones, positive, sought):
     y = np.random.default_rng(0).permutation(np.arange(200) < ones).astype(float)

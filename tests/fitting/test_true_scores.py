@@ -112,11 +112,14 @@ def test_a_later_file_that_changed_is_refused(run, refused, inputs, name, cause)
         assert run(f"predict {inputs}/later/{name} --model m --anyway").stdout
 
 
-def test_a_blank_row_gets_its_line_and_a_frame_only_a_warning(run, inputs):
+def test_a_blank_row_gets_its_line_and_a_frame_in_other_units_is_refused(run, inputs):
     run(f"fit {inputs}/later/body_train.csv --model m")
     assert len(run(f"predict {inputs}/later/body_blank_row.csv --model m").stdout.splitlines()) == 10
+    model, pounds = Classifier.load("m"), pd.read_csv(inputs / "later/body_pounds.csv")
+    with pytest.raises(ValueError, match="'weight'"):
+        model.predict(pounds)
     with pytest.warns(UserWarning, match="'weight'"):
-        assert len(Classifier.load("m").predict(pd.read_csv(inputs / "later/body_pounds.csv"))) == 100
+        assert len(model.set_params(anyway=True).predict(pounds)) == 100
 
 
 def test_ordinary_later_rows_are_predicted(run):

@@ -84,8 +84,8 @@ def fit(
         str | None,
         typer.Option(
             metavar="LABEL",
-            help="Which of two classes is the positive one. By default, the one with under 42% of the rows, "
-            "or else the second in sorted order.",
+            help="Which of two classes is the positive one. By default it is 1, true or yes. With other "
+            "labels, --threshold needs it.",
         ),
     ] = None,
     report: Annotated[

@@ -29,7 +29,7 @@ Independent = Annotated[
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook that has several.")]
 Anyway = Annotated[
     bool,
-    typer.Option("--anyway", help="Use a later file even if its columns are far from the training set's."),
+    typer.Option("--anyway", help="Use a later file even if a column's meaning seems to have changed."),
 ]
 Repeats = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N seeds of each cell.")]
 

@@ -42,7 +42,8 @@ class Dataset:
     and `notices` says what the reader had to decide or found suspicious. `finding` says which rows
     belong together, and with `in_order` their groups are runs in time. With `own_test`, the user chose the
     test rows. `copied` then marks those that are training rows too. `telling` names columns that fix the
-    label. `noisy_y` replaces the labels of `train` wherever those rows are trained on.
+    label, and `by_heart` one whose values the score leans on having seen. `times` are there if the periods
+    of `train` overlap in time. `noisy_y` replaces the labels of `train` wherever those rows are trained on.
     """
 
     train: Part
@@ -57,6 +58,8 @@ class Dataset:
     columns: RawColumns | None = None
     copied: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     noisy_y: np.ndarray | None = None
+    by_heart: str = ""
+    times: np.ndarray | None = None
 
 
 _CSR_FIELDS = ("data", "indices", "indptr", "shape")
@@ -69,8 +72,7 @@ def save_dataset(dataset: Dataset, path: Path) -> None:
         about["columns"], arrays = dataset.columns.stored()
         arrays["columns_digest"] = np.array(dataset.columns.digest())
     arrays["about"] = np.array(json.dumps(about))
-    if dataset.noisy_y is not None:
-        arrays["noisy_y"] = dataset.noisy_y
+    arrays |= {key: values for key in ("noisy_y", "times") if (values := getattr(dataset, key)) is not None}
     stored: dict[str, StoredRows] = {}
     for name, part in (("train", dataset.train), ("test", dataset.test)):
         if part is None:
@@ -117,10 +119,11 @@ def load_training_labels(path: Path) -> tuple[np.ndarray, list[str]]:
         return arrays["train_y"], json.loads(arrays["about"].item())["classes"]
 
 
-def load_training_groups(path: Path) -> tuple[np.ndarray | None, bool]:
-    """And whether they are runs in time."""
+def load_training_groups(path: Path) -> tuple[np.ndarray | None, bool, np.ndarray | None]:
+    """And whether they are periods of time, and the times if those periods overlap."""
     with opened(path) as arrays:
-        return arrays.get("train_groups"), json.loads(arrays["about"].item()).get("in_order", False)
+        in_order = json.loads(arrays["about"].item()).get("in_order", False)
+        return arrays.get("train_groups"), in_order, arrays.get("times")
 
 
 def has_columns(path: Path, digest: str) -> bool:

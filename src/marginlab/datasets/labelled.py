@@ -21,8 +21,8 @@ from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Layout, Schema, TableLayout
 from marginlab.readers.source import FileContents, Rows
 from marginlab.readers.tables.columns import TypedColumns
-from marginlab.splits.holdout import held_out
-from marginlab.splits.structure import Structure
+from marginlab.splits.holdout import apart_in_time, held_out
+from marginlab.splits.structure import NAMING_THE_GROUPS, Structure
 
 # With more classes than this, most of them in one row only, the labels are measurements or ids.
 _MOST_SINGLETON_CLASSES = 20
@@ -81,6 +81,32 @@ class Labelled:
     def groups(self) -> np.ndarray | None:
         return self.structure.groups
 
+    def renumbered(self) -> "Labelled":
+        """Number the groups as they first appear, so that they are split alike whether named or detected."""
+        if self.groups is None or self.structure.in_order:
+            return self
+        _, firsts, groups = np.unique(self.groups, return_index=True, return_inverse=True)
+        return replace(self, structure=replace(self.structure, groups=np.argsort(np.argsort(firsts))[groups]))
+
+    def grouped_by(self, name: str) -> "Labelled":
+        """Return the same table with this column as its groups, and without any notices."""
+        from marginlab.features.codes import is_measurement, value_codes
+
+        table = self.source.rows
+        assert isinstance(table, TypedColumns)
+        column = next(each for each in table.columns if each and each.name == name)
+        structure = Structure.of_individuals(value_codes(column))
+        if self.structure.times is not None:
+            structure = structure.in_time(self.structure.times)
+        silent = replace(self.request, notify=lambda notice: None)
+        table = replace(
+            exclude_columns(table, {} if is_measurement(column) else {name: NAMING_THE_GROUPS}),
+            request=silent,
+        )
+        return Labelled(
+            replace(self.source, rows=table), self.classes, self.y, silent, structure
+        ).renumbered()
+
     def encode(
         self, training_rows: np.ndarray | None = None, *, scored: Schema | None = None
     ) -> tuple[Part, Schema]:
@@ -119,7 +145,7 @@ class Labelled:
         `later` holds the reading options of a further test file. The training rows are then the same as
         without that file.
         """
-        rows, test_rows, test = self.source.rows, None, None
+        rows, test_rows, test, kept = self.source.rows, None, None, None
         if own_test := bool(test_path or self.source.test):
             holds_out = later is not None and test_share and not self.source.test
             kept = self._hold_out(test_share, seed)[0] if holds_out else None
@@ -143,6 +169,8 @@ class Labelled:
         dataset = Dataset(
             train, test, in_order=self.structure.in_order, own_test=own_test, finding=self.structure.finding
         )
+        if (times := self.structure.overlapping_times) is not None and not test:
+            dataset = replace(dataset, times=times)
         if own_test and test:
             # A training row's out-of-fold features differ from those that it would get as a test row. So to
             # find duplicates, the training rows are encoded again as test rows are.
@@ -157,19 +185,33 @@ class Labelled:
             return dataset, schema
         from marginlab.features.drift import mark_shifted_columns
         from marginlab.features.leaks import leaking_columns
+        from marginlab.features.seen_values import column_learnt_by_heart
 
         assert test_rows is None or isinstance(test_rows, TypedColumns)
         layout = (
             mark_shifted_columns(schema.layout, test_rows) if test_rows and not own_test else schema.layout
         )
         columns = RawColumns.of(rows, test_rows, layout)
-        leaking = leaking_columns(train.X, train.y, layout)
-        return replace(dataset, columns=columns, telling=leaking), replace(schema, layout=layout)
+        independent = self.request.independent
+        by_heart = None if independent else column_learnt_by_heart(rows, train.y, train.groups)
+        # A column that is constant within each group would otherwise seem to fix a label that is, too.
+        individuals = self.structure.individuals
+        if by_heart:
+            individuals = by_heart[1]
+        elif individuals is not None and kept is not None:
+            individuals = individuals[kept]
+        leaking = leaking_columns(train.X, train.y, layout, individuals)
+        name = by_heart[0] if by_heart else ""
+        dataset = replace(
+            dataset, columns=columns, telling=[each for each in leaking if each != name], by_heart=name
+        )
+        return dataset, replace(schema, layout=layout)
 
     def _hold_out(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the training rows and the held-out rows, and tell the user how they were chosen."""
         in_order = self.structure.in_order
-        training_rows, test_rows = held_out(self.y, share, seed, self.groups, in_order)
+        parts = held_out(self.y, share, seed, self.groups, in_order)
+        training_rows, test_rows = apart_in_time(*parts, self.y, self.structure.overlapping_times)
         rows, percent = f"{len(self.y):,} rows", f"{100 * share:g}%"
         if self.groups is not None and not in_order:
             rows += f" in {count_of(self.groups.max() + 1, 'group')}"
@@ -187,6 +229,8 @@ class Labelled:
             if in_order
             else "keeping each group whole"
         )
+        if between := len(self.y) - len(training_rows) - len(test_rows):
+            how += f" of whole groups. So that none is earlier than a training row, {between:,} are not used"
         self.request.say(f"held out {len(test_rows):,} of {rows}, {how}.")
         return training_rows, test_rows
 

@@ -1,53 +1,44 @@
-"""Finds the groups or the time order of a user's rows, which splits must respect to prevent leakage.
+"""Finds the groups and the time order of a user's rows, which splits must respect to prevent leakage.
 
 This module reads the hints in the user's options, the columns and the image folders. `splits.structure` then
 tests the values themselves.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from marginlab.readers import words
 from marginlab.readers.labels import group_indices
 from marginlab.readers.request import quote
 from marginlab.readers.source import FileContents
 from marginlab.readers.tables.columns import BEING_THE_TIME, Numbers, Texts, TypedColumns
 from marginlab.splits import related
-from marginlab.splits.structure import Candidate, Structure, find_structure, is_sorted_by_class, time_periods
+from marginlab.splits.structure import Structure, find_structure, is_sorted_by_class, merged
 
-_PERSON = re.compile(
-    r"(?i)(patient|subject|participant|person|speaker|writer|user|customer|session)[ _.-]?(id|no|nr|number)?"
-)
-# A column holds group ids if `related.spread_ratio` is below this limit, which is more lenient if the
-# column's name looks like an id. A name that matches `_PERSON` needs no such test.
-_SPREAD_LIMIT_FOR_IDS, _SPREAD_LIMIT = 0.75, 0.35
 _FEWEST_TIMES, _FEWEST_SUBFOLDERS, _SAMPLE_ROWS = 10, 3, 5_000
+_FOLLOWING_THE_CLASSES = (
+    "for only following the order of the classes. If it is a measurement, name it with --keep"
+)
 
 
 def structure_of(source: FileContents, y: np.ndarray, encoded: Callable[[], Any]) -> Structure:
-    """Return how the rows depend on each other. What the user has named takes precedence over detection.
+    """Return how the rows depend on each other. What the user has named takes the place of its detection.
 
     `encoded` returns the features, and is called only for data that is not a table.
     """
     rows, request = source.rows, source.rows.request
     given = group_indices(source.groups, request)
-    if isinstance(rows, TypedColumns) and rows.time is not None:
-        column = rows.columns[rows.time]
-        assert column
-        return _series_structure(column, rows, given)
+    if isinstance(rows, TypedColumns) and not request.independent:
+        return _table_structure(rows, y, given)
     if given is not None or request.independent:
-        return Structure(given)
-    if isinstance(rows, TypedColumns):
-        return _table_structure(rows, y)
+        return Structure.of_individuals(given)
     if source.names and source.labels and (found := _subfolders(source, y)) is not None:
-        return Structure(
-            found, finding=f"the images of a subfolder belong together, in {found.max() + 1:,} groups"
-        )
+        finding = f"the images of a subfolder belong together, in {found.max() + 1:,} groups"
+        return Structure.of_individuals(found, finding)
     values = related.as_values(encoded())
     return find_structure(values, values, y)
 
@@ -60,57 +51,71 @@ def exclude_columns(table: TypedColumns, unused: dict[str, str]) -> TypedColumns
     return replace(table, columns=list(columns))
 
 
-def _table_structure(table: TypedColumns, y: np.ndarray) -> Structure:
-    """Detect a table's structure. A time column that the rows are sorted by takes precedence over groups."""
+def _table_structure(table: TypedColumns, y: np.ndarray, given: np.ndarray | None) -> Structure:
     columns = [column for column in table.columns if column]
-    time_columns = [(column, order) for column in columns if (order := _order_in_time(column)) is not None]
-    unused = {}
-    if time_columns and is_sorted_by_class(y[time_columns[0][1]]):
-        reason = "for only following the order of the classes. If it is a measurement, name it with --keep"
-        unused = {column.name: reason for column, _ in time_columns if not column.kept}
-    used = [column for column in columns if not column.excluded and column.name not in unused]
+    dates = [column for column in columns if _orders_the_rows(column)] if table.time is None else []
+    time, unused = next(iter(dates), None) if table.time is None else table.columns[table.time], {}
+    if dates and is_sorted_by_class(y[np.argsort(_times(dates[0]), kind="stable")]):
+        time, unused = None, {column.name: _FOLLOWING_THE_CLASSES for column in dates if not column.kept}
+    if given is None:
+        found = _groups(table, [each for each in columns if each.name not in unused], time, y)
+        found = replace(found, unused=found.unused | unused)
+    else:
+        found = Structure.of_individuals(given)
+    return _series(found, time, table) if time else found
+
+
+def _groups(
+    table: TypedColumns, columns: list[Numbers | Texts], time: Numbers | Texts | None, y: np.ndarray
+) -> Structure:
+    # These import Arrow, which would slow down the planning of a study.
+    from marginlab.features.codes import as_matrix, is_measurement, recurs, text_copies, value_codes
+    from marginlab.readers.tables.ids import names_groups, names_people
+
+    used = [column for column in columns if not column.excluded]
     numbers = [column for column in used if isinstance(column, Numbers) and not column.numbers_the_rows]
-    texts = [column for column in used if isinstance(column, Texts) and 2 * len(column.spellings) <= len(y)]
-    measured = np.empty((len(y), len(numbers)), order="F")
-    for at, column in enumerate(numbers):
-        gaps = np.isnan(column.values)
-        measured[:, at] = np.where(gaps, 0 if gaps.all() else np.nanmean(column.values), column.values)
-    values = np.column_stack([measured, *(column.codes for column in texts)]) if texts else measured
-    candidates = sorted(_candidates(columns, table.named), key=lambda each: -each.limit)
-    found = find_structure(values, measured, y, candidates, [column.name for column in numbers])
-    if time_columns and not is_sorted_by_class(y[time_columns[0][1]]):
-        series = _series_structure(time_columns[0][0], table, None)
-        return replace(series, unused=series.unused | found.unused)
-    return replace(found, unused=found.unused | unused)
+    texts = [column for column in used if isinstance(column, Texts)]
+    measured = as_matrix(numbers, len(y))
+    categories = [column.codes for column in texts if 2 * len(column.spellings) <= len(y)]
+    candidates = (each for each in columns if not (each.kept or each is time or is_measurement(each)))
+    codes = {each.name: own for each in candidates if recurs(own := value_codes(each))}
+    ids = [name for name, own in codes.items() if table.named and names_groups(name, int(own.max()) + 1)]
+    # Of several ids, a person's is the likeliest to be new in later data, and then the one with most values.
+    ids.sort(key=lambda name: (not names_people(name), -codes[name].max()))
+    return find_structure(
+        np.column_stack([measured, *categories]) if categories else measured,
+        measured,
+        y,
+        copies=reduce(merged, map(text_copies, texts), None),
+        ids={name: codes[name] for name in ids},
+        codes=codes,
+        names=[column.name for column in numbers],
+    )
 
 
-def _order_in_time(column: Numbers | Texts) -> np.ndarray | None:
-    """Return the rows in time order, if the column holds times and the table is nearly sorted by it."""
-    from marginlab.readers.tables.row_numbers import are_unix_times
+def _orders_the_rows(column: Numbers | Texts) -> bool:
+    """Return whether the column holds dates or Unix times, and the table is nearly sorted by it."""
+    from marginlab.readers.tables.ids import are_unix_times
 
     if isinstance(column, Texts) or not (column.kind == "date" or are_unix_times(column.values)):
-        return None
+        return False
     times = column.values[~np.isnan(column.values)]
-    if (
-        len(times) < 0.95 * len(column.values)
-        or len(np.unique(times[:: len(times) // _SAMPLE_ROWS + 1])) < _FEWEST_TIMES
-    ):
-        return None
-    ranks = np.searchsorted(np.sort(times), times)
-    if abs(np.corrcoef(ranks, np.arange(len(times)))[0, 1]) < 0.97:
-        return None
-    return np.argsort(_times(column), kind="stable")
+    sample = times[:: len(times) // _SAMPLE_ROWS + 1]
+    if len(times) < 0.95 * len(column.values) or len(np.unique(sample)) < _FEWEST_TIMES:
+        return False
+    return abs(np.corrcoef(np.searchsorted(np.sort(times), times), np.arange(len(times)))[0, 1]) >= 0.97
 
 
-def _series_structure(column: Numbers | Texts, table: TypedColumns, groups: np.ndarray | None) -> Structure:
-    """Return the structure of a time series whose time is in `column`."""
-    periods = time_periods(_times(column), groups=groups)
-    if periods.max() < 1:
+def _series(found: Structure, column: Numbers | Texts, table: TypedColumns) -> Structure:
+    """Put the rows in the time of `column`. Individuals stay whole, while periods take the place of runs."""
+    times, finding = _times(column), f"the rows follow each other in the time of {quote(column.name)}"
+    if not np.ptp(times):
         raise table.request.error(f"{quote(column.name)} has too few different values to be the time.")
-    finding = f"the rows follow each other in the time of {quote(column.name)}"
+    if found.finding and found.groups is found.individuals:
+        finding += f", and {found.finding}"
     has_others = any(each and each is not column and not each.excluded for each in table.columns)
-    is_left_out = has_others and not (column.kept or column.excluded)
-    return Structure(periods, True, finding, {column.name: BEING_THE_TIME} if is_left_out else {})
+    left_out = {column.name: BEING_THE_TIME} if has_others and not (column.kept or column.excluded) else {}
+    return replace(found.in_time(times), finding=finding, unused=found.unused | left_out)
 
 
 def _times(column: Numbers | Texts) -> np.ndarray:
@@ -123,35 +128,6 @@ def _times(column: Numbers | Texts) -> np.ndarray:
         if len(known)
         else np.zeros(len(column.values))
     )
-
-
-def _candidates(columns: list[Numbers | Texts], named: bool) -> Iterator[Candidate]:
-    """Yield the columns that could hold group ids: texts or integers whose values recur."""
-    from marginlab.readers.tables.row_numbers import is_id_name
-
-    for column in columns:
-        if column.kept:
-            continue
-        if isinstance(column, Texts):
-            keys = [np.nan if words.is_missing(text) else text.strip() for text in column.spellings]
-            values = np.unique(list(map(str, keys)), return_inverse=True)[1][column.codes].astype(float)
-            values[np.array([key is np.nan for key in keys])[column.codes]] = np.nan
-        elif column.kind == "number" and not np.nansum(column.values[:_SAMPLE_ROWS] % 1):
-            values = column.values
-        else:
-            continue
-        # A row without a value is a group of its own.
-        codes = np.unique(values, return_inverse=True, equal_nan=False)[1]
-        if len(codes) >= 1.2 * (codes.max() + 1):
-            is_id = named and is_id_name(column.name)
-            limit = (
-                np.inf
-                if _PERSON.fullmatch(column.name)
-                else _SPREAD_LIMIT_FOR_IDS
-                if is_id
-                else _SPREAD_LIMIT
-            )
-            yield Candidate(column.name, codes, limit, is_id)
 
 
 def _subfolders(source: FileContents, y: np.ndarray) -> np.ndarray | None:

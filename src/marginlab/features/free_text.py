@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from marginlab.features.out_of_fold import FOLDS, Folds, drop_redundant_class
 from marginlab.features.sparse import select_features
 from marginlab.readers.tables.columns import Texts
-from marginlab.readers.tables.row_numbers import is_id_name
+from marginlab.readers.tables.ids import is_id_name
 
 # These scripts are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"

@@ -32,14 +32,19 @@ def missingness_predicts_class(empty: np.ndarray, y: np.ndarray | None) -> bool:
     return bool(explained > entropy(y) / 20 and chdtrc(len(np.unique(y)) - 1, 2 * explained) < 1e-5)
 
 
-def leaking_columns(X: np.ndarray, y: np.ndarray, layout: TableLayout) -> list[str]:
+def leaking_columns(
+    X: np.ndarray, y: np.ndarray, layout: TableLayout, groups: np.ndarray | None
+) -> list[str]:
     """Return the names of the few columns that determine the label almost without error, if there are any.
 
-    `X` holds the features that `layout` describes.
+    `X` holds the features that `layout` describes. Only one row of each of the `groups` counts.
     """
     from sklearn.tree import DecisionTreeClassifier
 
-    rows = np.random.default_rng(0).permutation(len(y))[:_SAMPLE_ROWS]
+    rows = np.random.default_rng(0).permutation(len(y))
+    rows = (rows if groups is None else rows[np.sort(np.unique(groups[rows], return_index=True)[1])])[
+        :_SAMPLE_ROWS
+    ]
     X, y, sources = X[rows], np.unique(y[rows], return_inverse=True)[1], source_columns(layout)
     counts = np.bincount(y)
     if len(y) - counts.max() < _FEWEST_ROWS + len(counts) or len(counts) > _MOST_CLASSES:
@@ -89,8 +94,7 @@ def source_columns(layout: TableLayout) -> np.ndarray:
 
 def _values_determine_label(features: np.ndarray, y: np.ndarray, allowed_errors: int) -> bool:
     """Return whether a column's values recur and each have one class, apart from a few rows."""
-    # The weighted sum turns a category's one-hot features into one number for each of its values.
-    values = np.unique(features @ np.arange(1, features.shape[1] + 1), return_inverse=True)[1]
+    values = np.unique(features[:, 0] if features.shape[1] == 1 else features, axis=0, return_inverse=True)[1]
     if _FEWEST_ROWS_PER_VALUE * (values.max() + 1) > len(y):
         return False
     counts = np.zeros((values.max() + 1, y.max() + 1), int)

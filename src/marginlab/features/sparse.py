@@ -43,8 +43,10 @@ def _check_later(rows: SparseRows, layout: SparseLayout) -> None:
         np.searchsorted(layout.common, indices[np.isin(indices, layout.common)]), minlength=len(layout.common)
     )
     if len(absent := np.flatnonzero(2 * counts < len(rows))):
+        absent = absent[counts[absent].argsort(kind="stable")]
         feature = layout.common[absent[0]] + layout.index_base
-        rows.request.doubt(f"most rows lack feature {feature}, which nearly all training rows have.")
+        tell = rows.request.warn if counts[absent[0]] else rows.request.doubt
+        tell(f"most rows lack feature {feature}, which nearly all training rows have.")
 
 
 def _warn_of_lost_precision(rows: SparseRows) -> None:

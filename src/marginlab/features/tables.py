@@ -16,7 +16,7 @@ from marginlab.readers import limits
 from marginlab.readers.request import listing
 from marginlab.readers.schema import Column, DerivedFeatures, TableLayout
 from marginlab.readers.tables.columns import Numbers, Texts, TypedColumns
-from marginlab.readers.tables.row_numbers import is_id_name
+from marginlab.readers.tables.ids import is_id_name
 from marginlab.readers.tables.table import check_size
 
 _FEATURES_AT_ONCE = 16

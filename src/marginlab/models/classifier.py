@@ -48,8 +48,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         balanced: Give each class the same weight, however rare it is.
         calibrate: Calibrate the probabilities by temperature scaling, which takes one more training.
         threshold: With two classes, predict the `positive` one if its probability is at least this.
-        positive: The positive one of two classes. By default, the one with under 42% of the rows, or
-            else the second.
+        positive: The positive one of two classes. By default it is 1, true or yes. With other labels, a
+            `threshold` needs it.
         test_share: The fraction of the rows that is held out for `held_out_accuracy_`. The final model is
             refitted on all the rows.
         label: The column of labels, if `fit` gets no `y` and its name is not obvious.
@@ -62,8 +62,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         keep: Columns to use even if they seem to number the rows.
         encoding: The encoding of text files, such as "cp1252". By default UTF-8.
         sheet: The sheet of a workbook that has several.
-        anyway: Warn instead of failing if the `test` file shows distribution shift. `predict` always only
-            warns.
+        anyway: Warn instead of failing if a column's meaning seems to have changed, in the `test` file or
+            in data to predict.
         image_size: Read images at this height and width.
         backbone: Train on the features of this pretrained network: a timm model's name, or a folder.
         device: The PyTorch device for a net or a backbone, such as "cuda".
@@ -116,6 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self,
         X: Any,
         y: Any = None,
+        sample_weight: Any = None,
         *,
         groups: Any = None,
         weights: Any = None,
@@ -127,11 +128,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Args:
             X: A pandas or Polars frame, an array, a sparse matrix, or the path of a file or an image folder.
             y: The labels. Without them, the frame or the file must hold them.
+            sample_weight: Each row's weight.
             groups: Each row's group, such as a patient id. Every split keeps a group on one side.
-            weights: Each row's sample weight.
+            weights: Another name for `sample_weight`.
             test: A labelled file to score on, in place of held-out rows.
             listener: Receives the messages and the progress. The command line uses it to print them.
         """
+        if sample_weight is not None and weights is not None:
+            raise InputError("give sample_weight or weights, not both.")
+        weights = weights if sample_weight is None else sample_weight
         listener, backbone = listener or Listener(), None
         choice = Choice(self.method, self.settings or {}, self.alpha, self.epochs, self.balanced)
         # A misspelt method or setting is refused before the data is read.
@@ -196,11 +201,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return calibrated probabilities, with a column for each of `classes_`."""
         return np.concatenate(list(self.predictions(X).probabilities()))
 
-    def predictions(self, X: Any, listener: Listener | None = None, *, anyway: bool = True) -> ModelOutputs:
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a score for each of `classes_`, or with two classes one that is positive for the second."""
+        return self.predictions(X).decisions()
+
+    def predictions(
+        self, X: Any, listener: Listener | None = None, *, anyway: bool | None = None
+    ) -> ModelOutputs:
         """Read and encode `X`, and return an object that computes its classes, scores or probabilities.
 
-        The command line uses this directly. With `anyway`, distribution shift gives a warning instead of an
-        error. That is the default, since scikit-learn's inspection tools alter columns on purpose.
+        The command line uses this directly. With `anyway`, a changed column gives a warning instead of an
+        error. By default only a changed unit or time zone is an error, since a fold of a cross-validation may
+        well have an empty column or only new categories.
         """
         check_is_fitted(self, "model_")
         listener, model = listener or Listener(), self.model_
@@ -214,7 +226,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             model.schema,
             encoding=self.encoding,
             sheet=self.sheet,
-            anyway=anyway,
+            anyway=self.anyway if anyway is None else anyway,
+            only_units=anyway is None,
             every_row=True,
         )
         with listener.progress("Reading") as advance:
@@ -293,13 +306,14 @@ def _labelled(
     Labels in `y` are used exactly as given. Unlike those in a file, similar spellings are not merged.
     """
     y = None if y is None else column_or_1d(y, warn=True)
+    weights = None if weights is None else column_or_1d(weights, dtype=float)
     for name, values in (("y", y), ("groups", groups), ("weights", weights)):
         if values is not None and len(values) != len(source.rows):
             raise request.error(f"there are {len(source.rows):,} rows, but {name} has {len(values):,}.")
     if groups is not None:
         source = replace(source, groups=Labels.of(np.asarray(groups).astype(str)))
     if weights is not None:
-        source = replace(source, weights=checked_weights(column_or_1d(weights, dtype=float), request))
+        source = replace(source, weights=checked_weights(weights, request))
     if y is None:
         if source.labels is None and not source.names and request.path == _name_of(None):
             raise InputError("Classifier requires y to be passed, but the target y is None.")

@@ -8,7 +8,7 @@ import json
 import tempfile
 import zipfile
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -24,14 +24,17 @@ from marginlab.backbones import Backbone
 from marginlab.features.blocks import ARRAYS, check_block
 from marginlab.methods.work import OtherVersion
 from marginlab.models.model import Model
+from marginlab.readers import words
 from marginlab.readers.labels import LabelType
 from marginlab.readers.limits import most_unpacked_bytes
 from marginlab.readers.request import quote
-from marginlab.readers.schema import ImageLayout, Schema, SparseLayout
+from marginlab.readers.schema import ImageLayout, Schema, SparseLayout, TableLayout
 
-FORMAT, VERSION = "marginlab model", 3
+FORMAT, VERSION = "marginlab model", 4
 
 _DESCRIPTION, _FEATURES = "model.json", "features.int32"
+# A column with a value of this many words or characters holds free text.
+_FREE_TEXT_WORDS, _FREE_TEXT_CHARACTERS = 4, 25
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def save(model: Model, path: Path) -> None:
         "written_by": __version__,
         "method": model.method.name,
         **asdict(_Extras(**{each.name: getattr(model, each.name) for each in fields(_Extras)})),
-        **asdict(model.schema),
+        **asdict(_without_free_text(model.schema)),
     }
     learnt = {
         f"block{number}/{name}.npy": _npy(array)
@@ -97,6 +100,21 @@ def load(path: Path, trust: Collection[str] = ()) -> Model:
             raise not_a_model
         require_version(path, description["version"], VERSION)
         return _read_model(path, description, archive, trust)
+
+
+def _without_free_text(schema: Schema) -> Schema:
+    """Hash the categories of each column of free text, since a model is shared and its data may not be."""
+    if not isinstance(layout := schema.layout, TableLayout):
+        return schema
+    columns = list(layout.columns)
+    worded = {block.at for block in layout.blocks if block.kind == "words"}
+    for at, column in enumerate(columns):
+        texts = column.categories
+        if at in worded or any(
+            len(text.split()) >= _FREE_TEXT_WORDS or len(text) >= _FREE_TEXT_CHARACTERS for text in texts
+        ):
+            columns[at] = replace(column, categories=tuple(map(words.hashed, texts)))
+    return replace(schema, layout=replace(layout, columns=tuple(columns)))
 
 
 def _npy(array: np.ndarray) -> bytes:

@@ -39,6 +39,16 @@ class ModelOutputs:
     def scores(self) -> Iterator[np.ndarray]:
         return self.model.scores(self.X, self.request)
 
+    def decisions(self) -> np.ndarray:
+        """Return the scores as scikit-learn's `decision_function` has them. A threshold moves their zero."""
+        threshold = self.model.threshold
+        scores = np.concatenate(list(self.probabilities() if threshold else self.scores())).astype(np.float64)
+        if threshold or self.model.classifier.kind == "probabilities":
+            scores = np.log(scores.clip(min=np.finfo(np.float64).tiny))
+        if threshold:
+            scores[:, threshold[0]] -= np.log(threshold[1] / (1 - threshold[1]))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
     def probabilities(self) -> Iterator[np.ndarray]:
         self.model.require_probabilities()
         return self.model.probabilities(self.X, self.request)

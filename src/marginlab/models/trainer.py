@@ -17,6 +17,7 @@ from marginlab.backbones import SUGGESTION, Backbone
 from marginlab.datasets.dataset import Dataset, Part
 from marginlab.datasets.labelled import Labelled
 from marginlab.features.leaks import leakage_notice, source_columns
+from marginlab.features.seen_values import seen_values_notice
 from marginlab.features.sparse import select_features
 from marginlab.methods.abilities import Calibrates, RunsOwnCode, Weighs, needs_trying
 from marginlab.methods.calibration import fit_offsets, fit_temperature
@@ -31,11 +32,11 @@ from marginlab.readers.labels import class_array
 from marginlab.readers.request import Request, listing
 from marginlab.readers.schema import Schema, TableLayout
 from marginlab.splits.folds import further_folds
-from marginlab.splits.holdout import held_out
+from marginlab.splits.holdout import apart_in_time, held_out
 
 # Calibration fits a single temperature, so more validation rows than these would be wasted.
 _CALIBRATION_SHARE, _MOST_CALIBRATION_ROWS = 0.2, 5_000
-_WIDEST_INTERVAL, _CLEARLY_RARER = 0.25, 0.42
+_WIDEST_INTERVAL, _CLEARLY_RARER, _USUAL_TEST_SHARE = 0.25, 0.42, 0.2
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Fitted:
 
 def fit_model(labelled: Labelled, procedure: Procedure, listener: Listener) -> Fitted:
     """Train a model and report its held-out scores to the listener. The model returned has seen all rows."""
+    labelled, positive = labelled.renumbered(), _positive_class(labelled, procedure)
     test_share = procedure.test_share if _can_score(labelled, procedure) else 0
     dataset, schema = labelled.split(procedure.test_path, test_share, procedure.seed)
     train, test = dataset.train, dataset.test
@@ -72,7 +74,6 @@ def fit_model(labelled: Labelled, procedure: Procedure, listener: Listener) -> F
     if train.X.ndim == 4 and train.X.shape[1] == 3:
         listener.say(SUGGESTION)
 
-    positive = _positive_class(labelled, procedure)
     trainer = _Trainer.of(procedure, train, schema, labelled.request, listener)
     tuning = trainer.tune(train)
     temperature, offsets = trainer.calibrate(tuning, train, schema, dataset.in_order)
@@ -95,6 +96,8 @@ def fit_model(labelled: Labelled, procedure: Procedure, listener: Listener) -> F
             _score_without_duplicates(dataset.copied, test, first.predicted, listener)
         if dataset.telling:
             _score_without_leaking_columns(dataset, schema, trainer)
+        if dataset.by_heart:
+            _score_on_new_values(labelled, dataset.by_heart, trainer)
         for line in held.lines():
             listener.report(line)
         for doubt in held.doubts(balanced=procedure.choice.balanced):
@@ -112,9 +115,10 @@ def fit_model(labelled: Labelled, procedure: Procedure, listener: Listener) -> F
 
 
 def _positive_class(labelled: Labelled, procedure: Procedure) -> int | None:
-    """Return the positive class's index: the one that the user named, or else a clearly rarer one.
+    """Return the positive class's index: the one that the user named, or else 1, true or yes.
 
-    It is None unless there are exactly two classes.
+    A threshold needs one of those. For the metrics alone, a clearly rarer class will do. The result is None
+    unless there are exactly two classes.
     """
     classes = labelled.classes
     if procedure.threshold is not None and not 0 < procedure.threshold < 1:
@@ -126,6 +130,13 @@ def _positive_class(labelled: Labelled, procedure: Procedure) -> int | None:
             )
         return None
     if procedure.positive is None:
+        truths = [words.truth_of(name) for name in classes]
+        if truths in ([0, 1], [1, 0]):
+            return truths.index(1)
+        if procedure.threshold is not None:
+            raise InputError(
+                f"--threshold is about which class? Name one of {listing(classes)} with --positive."
+            )
         # If the classes are about equally frequent, the second is taken, so that the folds of a
         # cross-validation agree on it.
         return int(labelled.y.mean() < 1 - _CLEARLY_RARER)
@@ -151,13 +162,14 @@ def _with_further_folds(
         return first
     y, groups, procedure, parts = labelled.y, labelled.groups, trainer.procedure, [first]
     held = held_out(y, procedure.test_share, procedure.seed, groups, dataset.in_order)[1]
-    for kept, tested in further_folds(y, groups, held, procedure.seed, dataset.in_order):
+    for fold in further_folds(y, groups, held, procedure.seed, dataset.in_order):
+        kept, tested = apart_in_time(*fold, y, labelled.structure.overlapping_times)
         whole, schema = labelled.encode(kept)
         with suppress(InputError):  # A fold may have too few groups to tune on.
             parts.append(trainer.score(whole.take(kept), whole.take(tested), schema))
     if parts[1:]:
         more = count_of(len(parts) - 1, "earlier part" if dataset.in_order else "more part")
-        trainer.listener.say(
+        labelled.request.notify(
             f"One part gives no steady score, so it also counts {more}, each held out in turn."
         )
     return HeldOutPredictions.joined(parts)
@@ -193,6 +205,20 @@ def _score_without_leaking_columns(dataset: Dataset, schema: Schema, trainer: "_
         )
         score = trainer.score(train, test, schema).describe(dataset.in_order)
         found += f" Without {'them' if dataset.telling[1:] else 'it'}: {score}."
+    trainer.listener.report(found)
+
+
+def _score_on_new_values(labelled: Labelled, name: str, trainer: "_Trainer") -> None:
+    """Report a column that the model learns by heart, and the accuracy with that column as the groups."""
+    grouped, procedure, found = labelled.grouped_by(name), trainer.procedure, seen_values_notice(name)
+    procedure = replace(procedure, test_share=procedure.test_share or _USUAL_TEST_SHARE, test_path=None)
+    trainer = replace(trainer, procedure=procedure)
+    with suppress(InputError):  # The column may be the only one, or have too few values to split.
+        dataset, schema = grouped.split(None, procedure.test_share, procedure.seed)
+        assert dataset.test
+        first = trainer.score(dataset.train, dataset.test, schema)
+        score = _with_further_folds(first, grouped, dataset, trainer).describe(dataset.in_order)
+        found += f" For new values: {score}."
     trainer.listener.report(found)
 
 

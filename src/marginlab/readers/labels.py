@@ -44,8 +44,8 @@ def classify(labels: Labels, request: Request) -> tuple[tuple[str, ...], np.ndar
             f"there are {len(groups):,} different labels, above the limit of {limits.CLASSES:,} classes. "
             "Labels must be classes, not measurements or ids."
         )
-    known_keys = set(map(words.value_key, known))
-    new = [words.usual_spelling(group) for key, group in groups.items() if key not in known_keys]
+    found = list(map(words.usual_spelling, groups.values()))
+    new = [name for name, at in zip(found, words.positions(found, known), strict=True) if at == words.UNKNOWN]
     are_numbers = all(map(words.PLAIN_NUMBER.fullmatch, new))
     classes = (*known, *sorted(sorted(new), key=float if are_numbers else str))
     for group in groups.values():

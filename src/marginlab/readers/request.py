@@ -48,7 +48,8 @@ class Request(ReaderOptions):
     `like` is the training set's schema, and marks this as a later file, such as one to test or predict on.
     `embed` takes the images and their count, and returns the features that replace their pixels. With
     `every_row`, a row of empty cells is kept too, so that the predictions line up with the file's rows.
-    `weight` names the column of sample weights, which studies do not offer.
+    `weight` names the column of sample weights, which studies do not offer. With `only_units`, a later file
+    is refused for no other change than that of a unit or a time zone.
     """
 
     path: Path
@@ -57,6 +58,7 @@ class Request(ReaderOptions):
     embed: Callable[[Iterable[Any], int], Any] | None = None
     every_row: bool = False
     weight: str | None = None
+    only_units: bool = False
 
     def __post_init__(self) -> None:
         if self.image_size is not None and not 1 <= self.image_size <= limits.IMAGE_SIDE:
@@ -79,12 +81,12 @@ class Request(ReaderOptions):
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.path}{f', {place}' if place else ''}: {cause}")
 
-    def doubt(self, cause: str) -> None:
+    def doubt(self, cause: str, *, of_units: bool = False) -> None:
         """Report that a later file is unlike the training set: as an error, or with `anyway` as a warning.
 
         Only the user can know whether the data has really changed.
         """
-        if not self.anyway:
+        if not self.anyway and (of_units or not self.only_units):
             raise self.error(f"{cause} If the data really has changed, add --anyway.")
         self.warn(cause)
 

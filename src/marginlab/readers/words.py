@@ -1,5 +1,6 @@
 """When two spellings mean the same label, category or column."""
 
+import hashlib
 import re
 import string
 import unicodedata
@@ -16,6 +17,10 @@ MISSING = {"", "-", "--", "–", "—", ".", "?", "\\n"}
 MISSING |= {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "none", "null"}
 TRUTH = dict.fromkeys(["yes", "y", "true", "t", "1"], 1) | dict.fromkeys(["no", "n", "false", "f", "0"], 0)
 
+# No tidy text starts with a control character.
+_HASHED = "\x01"
+# A rarer spelling in mixed case is a slip of the pen.
+_MIXED_CASE_SHARE = 0.05
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,100})(?:\.0*|,00?)?", re.ASCII)
 _CODE = re.compile(r"0\d+(?:\.\d+)?|\d+\.\d*[1-9]0+", re.ASCII)
 _PLAIN_WORDS = re.compile(r"[\w .'’&/-]+")
@@ -53,6 +58,12 @@ def is_truth_word(text: str) -> bool:
     return text.isalpha() and text.casefold() in TRUTH
 
 
+def truth_of(text: str) -> int | None:
+    """1 for a label such as 1, true or yes, and 0 for one such as 0, -1, false or no."""
+    key = value_key(text).casefold()
+    return 0 if key == "-1" else TRUTH.get(key)
+
+
 def name_key(name: str) -> str:
     return normalised(name).casefold().replace("_", " ").strip("'")
 
@@ -79,12 +90,21 @@ def value_key(text: str) -> str:
 
 
 def group_spellings(spellings: Sequence[str], counts: np.ndarray) -> dict[str, Counter[str]]:
-    """How often each value, by its key, is written in each way."""
+    """How often each value is written in each way.
+
+    Where the same letters are often in mixed case too, as `AaBb` is beside `AABB` and `aabb`, their case has
+    a meaning, and each spelling is a value of its own.
+    """
     groups: dict[str, Counter[str]] = {}
     for spelling, count in zip(spellings, counts.tolist(), strict=True):
         if count and (text := tidy(spelling)):
             shown = text if is_code(text) else number_key(text) or text
             groups.setdefault(value_key(text), Counter())[shown] += count
+    for key, group in list(groups.items()):
+        usual = groups.get(folded := key.casefold())
+        if folded != key and usual and len(usual) > 1 and group.total() >= _MIXED_CASE_SHARE * usual.total():
+            del groups[folded]
+            groups |= {f"={text}": Counter({text: count}) for text, count in usual.items()}
     return groups
 
 
@@ -93,14 +113,30 @@ def usual_spelling(group: Counter[str]) -> str:
 
 
 def positions(texts: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Each text's index among the known values, or UNKNOWN."""
-    index = _index(tuple(known))
-    return np.array([index.get(value_key(text), UNKNOWN) for text in texts], np.int64)
+    """Each text's index among the known values, or UNKNOWN. Those may be as `hashed` gives them."""
+    exact, by_key = _index(tuple(known))
+    if known and is_hashed(known[0]):
+        return np.array([by_key.get(_digest(value_key(text)), UNKNOWN) for text in texts], np.int64)
+    return np.array([exact.get(tidy(text), by_key.get(value_key(text), UNKNOWN)) for text in texts], np.int64)
 
 
 @lru_cache(1_024)  # a model is asked for one row after another
-def _index(known: tuple[str, ...]) -> dict[str, int]:
-    return {value_key(name): at for at, name in enumerate(known)}
+def _index(known: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]]:
+    keys = (name.removeprefix(_HASHED) if is_hashed(name) else value_key(name) for name in known)
+    return {name: at for at, name in enumerate(known)}, {key: at for at, key in enumerate(keys)}
+
+
+def hashed(text: str) -> str:
+    """What a model file holds in place of a value of free text."""
+    return text if is_hashed(text) else _HASHED + _digest(value_key(text))
+
+
+def is_hashed(text: str) -> bool:
+    return text.startswith(_HASHED)
+
+
+def _digest(key: str) -> str:
+    return hashlib.blake2b(key.encode(), digest_size=8).hexdigest()
 
 
 def respellings(texts: Sequence[str], known: Sequence[str]) -> dict[str, str]:

@@ -46,6 +46,23 @@ def held_out(
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
+def apart_in_time(
+    train: np.ndarray, test: np.ndarray, y: np.ndarray, times: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leave out the training rows after one moment and the test rows before it, if there are `times`.
+
+    Whole groups can overlap in time. The moment is the one that keeps the largest product of the two sizes. A
+    class that would vanish from training keeps its rows.
+    """
+    if times is None or not (len(train) and len(test)):
+        return train, test
+    moments = np.sort(times[test])
+    sizes = np.searchsorted(np.sort(times[train]), moments) * (len(test) - np.searchsorted(moments, moments))
+    moment = moments[sizes.argmax()]
+    is_early = times[train] < moment
+    return train[is_early | ~np.isin(y[train], y[train[is_early]])], test[times[test] >= moment]
+
+
 def units_of(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's unit, each unit's class, and each unit's number of rows.
 

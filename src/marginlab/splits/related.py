@@ -1,23 +1,21 @@
-"""Statistical tests that find dependent rows from their values: duplicates, near-duplicates and time series.
+"""Statistical tests that find dependent rows from their values: duplicates, near-duplicates and runs.
 
 Such rows would leak between the training and the test set of a random split. Each test compares the table
 with what chance would give. It looks at a sample first, so that a table of independent rows costs little
 time.
 """
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-_NEIGHBOURS, _QUERIES, _SAMPLE_ROWS = 24, 200, 3_000
-_MOST_ROWS_IN_ONE_CELL, _PARTITIONS, _CELL_ROWS = 10_000, 3, 600
+from marginlab.splits import neighbours
+
+_FEWEST_ROWS, _SAMPLE_ROWS = 50, 3_000
 _MOST_DIMENSIONS, _FEWEST_DISTINCT_VALUES, _IMAGE_SIDE = 128, 10, 8
 # A few clusters or groups are just the shape of the classes. New data will fall into the same ones, so
 # they cause no leakage.
-FEWEST_GROUPS, _GROUPS_PER_CLASS = 10, 4
+_FEWEST_GROUPS, _GROUPS_PER_CLASS = 10, 4
 
 
 def as_values(X: Any) -> np.ndarray:
@@ -85,33 +83,24 @@ def near_duplicate_groups(points: np.ndarray, y: np.ndarray) -> np.ndarray | Non
 
     Near-duplicates are rows that are much nearer to each other than to any other row.
     """
-    if points.shape[1] < 2 or len(y) < 2 * _NEIGHBOURS:
+    if points.shape[1] < 2 or len(y) < _FEWEST_ROWS:
         return None
-    clustered = _clustered_fraction(points)
-    if clustered < 0.25 or clustered < 0.2 + 2 * _clustered_fraction(_shuffled_within_classes(points, y)):
+    clustered = neighbours.clustered_fraction(points)
+    if clustered < 0.25 or clustered < 0.2 + 2 * neighbours.clustered_fraction(
+        _shuffled_within_classes(points, y)
+    ):
         return None
-    from joblib import cpu_count
-    from threadpoolctl import threadpool_limits
-
-    found = np.arange(len(y))
-    # The matrix products are small, and on a busy machine BLAS's own threads make them many times slower.
-    with ThreadPoolExecutor(cpu_count()) as pool, threadpool_limits(1):
-        for cells in _partitions(points, pool):
-            links = pool.map(_links, (points[cell] for cell in cells), (found[cell] for cell in cells))
-            firsts, seconds = found[
-                np.hstack([cell[pairs] for cell, pairs in zip(cells, links, strict=True)])
-            ]
-            found = components(found.max() + 1, firsts, seconds)[found]
+    found = neighbours.clusters(points)
     return found if np.count_nonzero(np.bincount(found) > 1) >= fewest_groups(y) else None
 
 
 def is_autocorrelated(points: np.ndarray, y: np.ndarray) -> bool:
-    """Return whether the rows are autocorrelated, like those of a time series.
+    """Return whether the rows are autocorrelated, as those of a series or of a clustered file are.
 
     They are if a row is much nearer to the next row than to one further on. Both the file's order and the
     order within each class are tried.
     """
-    if len(y) < 50 or not points.shape[1]:
+    if len(y) < _FEWEST_ROWS or not points.shape[1]:
         return False
     points = _centred_by_class(points, y)
     for order in (np.arange(len(y)), np.argsort(y, kind="stable")):
@@ -162,16 +151,7 @@ def spread_ratio(points: np.ndarray, y: np.ndarray, codes: np.ndarray) -> float:
 
 def fewest_groups(y: np.ndarray) -> int:
     """Return how many groups there must be before they are treated as groups."""
-    return max(FEWEST_GROUPS, _GROUPS_PER_CLASS * (int(y.max()) + 1))
-
-
-def components(count: int, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """Return each of `count` nodes' connected component, given edges from `firsts` to `seconds`."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_array((np.ones(len(firsts), bool), (firsts, seconds)), shape=(count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    return max(_FEWEST_GROUPS, _GROUPS_PER_CLASS * (int(y.max()) + 1))
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
@@ -217,65 +197,3 @@ def _merge_one_hot(values: np.ndarray) -> np.ndarray:
             joined.append(column)
         follows_binary = is_binary
     return np.column_stack(joined)
-
-
-def _circles(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    from marginlab.splits.circles import circles
-
-    return circles(points, queries, _NEIGHBOURS + 2)
-
-
-def _clustered_fraction(points: np.ndarray) -> float:
-    """Estimate from a sample the fraction of the rows that lie in a cluster of near-duplicates.
-
-    A row counts if the farthest member of its circle (see `circles`) has exactly the same circle.
-    """
-    own = _circles(points, _sample(np.arange(len(points)))[:_QUERIES])
-    if not len(with_others := own[own[:, 1] >= 0]):
-        return 0
-    farthest = with_others[np.arange(len(with_others)), (with_others >= 0).sum(axis=1) - 1]
-    agree = (np.sort(_circles(points, farthest), axis=1) == np.sort(with_others, axis=1)).all(axis=1)
-    return np.count_nonzero(agree) / len(own)
-
-
-def _links(points: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Return the pairs of rows to merge into one cluster, as an array of shape (2, pairs).
-
-    A row is linked to a member of its circle (see `circles`) if that member's circle includes the row, or
-    includes no other row at all. `known` numbers the clusters found so far, and only one row of each is
-    searched from.
-    """
-    if len(points) < 4:
-        return np.empty((2, 0), np.int64)
-    circles = np.full((len(points), min(_NEIGHBOURS + 2, len(points))), -1, np.int32)
-    representatives = np.unique(known, return_index=True)[1]
-    circles[representatives] = own = _circles(points, representatives)
-    pairs = np.array([representatives.repeat((own >= 0).sum(axis=1)), own[own >= 0]])
-    firsts, seconds = pairs[:, known[pairs[0]] != known[pairs[1]]]
-    if len(unsearched := np.flatnonzero(np.bincount(seconds[circles[seconds, 0] < 0]))):
-        circles[unsearched] = _circles(points, unsearched)
-    is_mutual = (circles[seconds] == firsts[:, None]).any(axis=1)
-    return np.array([firsts, seconds])[:, is_mutual | (circles[seconds, 1] < 0)]
-
-
-def _partitions(points: np.ndarray, pool: ThreadPoolExecutor) -> Iterator[list[np.ndarray]]:
-    """Yield partitions of the rows into cells that are small enough to compare all pairs of rows.
-
-    Each row joins the nearest of some random centres. A cluster that one partition cuts apart is likely to be
-    whole in another.
-    """
-    if len(points) <= _MOST_ROWS_IN_ONE_CELL:
-        yield [np.arange(len(points))]
-        return
-    random, points = np.random.default_rng(0), points.astype(np.float32)
-    parts = np.array_split(np.pad(points, ((0, 0), (0, 1)), constant_values=1), len(points) // _CELL_ROWS)
-    for _ in range(_PARTITIONS):
-        centres = points[random.choice(len(points), len(points) // _CELL_ROWS, replace=False)]
-        terms = np.vstack([-2 * centres.T, np.square(centres).sum(axis=1)])
-        nearest = np.concatenate(list(pool.map(_nearest_centre, parts, repeat(terms))))
-        yield _rows_of_each(nearest)
-
-
-def _nearest_centre(rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Return each row's nearest centre. The product is the squared distance, less the row's squared norm."""
-    return (rows @ terms).argmin(axis=1)

@@ -99,7 +99,9 @@ def _manifest(plan: Plan) -> dict[str, Any]:
 def _plan_digest(plan: Plan) -> str:
     # The cells hold the figures of any `published` table, so an edit of that file counts too.
     experiments = [vars(each) | {"cells": list(map(vars, each.cells))} for each in plan.experiments]
-    about_data = {name: [data.classes, data.notices, data.telling] for name, data in plan.data.items()}
+    about_data = {
+        name: [data.classes, data.notices, data.telling, data.by_heart] for name, data in plan.data.items()
+    }
     settings = [plan.study, plan.title, plan.settings, plan.report]
     return json_digest(
         [*settings, experiments, plan.metric_code, source_digest(*_REPORTING_PACKAGES), about_data]

@@ -26,7 +26,9 @@ def as_in_training(
         if {cells.zoned, column.zoned} == {True, False}:
             here, there = ("name a time zone", "did not") if cells.zoned else ("name no time zone", "did")
             request.doubt(
-                f"the times in {quote(column.name)} {here}, and the training set's {there}. Write them alike."
+                f"the times in {quote(column.name)} {here}, and the training set's {there}. "
+                "Write them alike.",
+                of_units=True,
             )
         return Numbers(column.name, "date", days)
     if column.span == (0, 1) and (truth := cells.as_truth()) is not None:
@@ -58,6 +60,7 @@ def _in_its_unit(values: np.ndarray, unit: str, column: Column, request: Request
         here, there = (quote(each) if each else "bare numbers" for each in (unit, column.unit))
         request.doubt(
             f"{quote(column.name)} is written in {here}, and in the training set in {there}. Write them "
-            f"alike."
+            f"alike.",
+            of_units=True,
         )
     return values

@@ -46,6 +46,7 @@ _VALUE = re.compile("|".join([*_NUMBERS, _DATE]), re.ASCII)
 _NUMBER_NOTATIONS = (
     (r"^[<>≤≥]=? ?", ""),  # a detection limit
     (r"^\(([^-+]+)\)$", r"-\1"),  # an accountant's minus
+    (r"^([^-+]*\d[^-+]*?) ?-( ?[^-+\w])?$", r"-\1\2"),  # a trailing minus, as in 12,50-
 )
 _DATE_NOTATIONS = (
     (rf"^{_BEFORE_A_SHORT_YEAR}([0-3]\d)([ T]|$)", r"\120\2\3"),

@@ -12,10 +12,10 @@ from marginlab.readers.schema import Mark, TableLayout
 from marginlab.readers.source import FileContents
 from marginlab.readers.tables.cells import Cells, Declared, only
 from marginlab.readers.tables.columns import Numbers, Texts, TypedColumns
+from marginlab.readers.tables.ids import holds_ids, is_id_name, numbers_the_rows
 from marginlab.readers.tables.later import as_in_training
 from marginlab.readers.tables.notation import MARKS
 from marginlab.readers.tables.roles import Roles, all_names
-from marginlab.readers.tables.row_numbers import is_id_name, numbers_the_rows
 from marginlab.readers.tables.sentinels import without_sentinels
 
 
@@ -49,6 +49,9 @@ def table_source(
         label = names[roles.label]
         request.say(f"the label is {f'the column {quote(label)}' if named else label}.")
     cells = [Cells(names[at], array, declared.get(at), place, request) for at, array in enumerate(arrays)]
+    for at in roles.features if named and not layout else ():
+        if at is not None and at not in (*roles.kept, roles.time, roles.weight) and holds_ids(cells[at]):
+            cells[at] = Cells(names[at], arrays[at], "text", place, request)
     used = [cells[at] for at in roles.features if at is not None and at not in roles.excluded]
     marks = _Marks(used, separator, layout.decimal_mark if layout else None)
     _refuse_units_row(used, place, request)
@@ -88,7 +91,7 @@ def checked_weights(weights: np.ndarray, request: Request, place: Place = number
     if (faulty := ~(np.isfinite(weights) & (weights >= 0))).any():
         raise request.error("each row needs a weight of 0 or more.", place(int(faulty.argmax())))
     if not weights.any():
-        raise request.error("all the weights are 0.")
+        raise request.error("all the weights are zero.")
     return weights
 
 

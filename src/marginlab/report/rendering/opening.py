@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
 from marginlab.features.leaks import leakage_notice
+from marginlab.features.seen_values import seen_values_notice
 from marginlab.report.analysis.estimates import SEEDS
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import agreement_sentences
@@ -39,6 +40,9 @@ def _question(results: Results) -> Iterator[str]:
 def _leaks(results: Results) -> Iterator[str]:
     datasets = {result.dataset: result.data for result in results.cells if result.data}
     yield from (f"{name}: {leakage_notice(data.telling)}" for name, data in datasets.items() if data.telling)
+    yield from (
+        f"{name}: {seen_values_notice(data.by_heart)}" for name, data in datasets.items() if data.by_heart
+    )
 
 
 def _caveats(results: Results) -> Iterator[str]:

@@ -45,6 +45,8 @@ def arrays_digest(dataset: Dataset) -> str:
             digest.update(integers.astype("<i8").data)
     if dataset.in_order:
         digest.update(b"in order")
+    if dataset.times is not None:
+        digest.update(dataset.times.astype("<f8").data)
     return digest.hexdigest()
 
 
@@ -85,7 +87,8 @@ def _read_cached(cache: Path) -> dict[str, Any]:
 def _load_and_cache(files: list[str], parameters: dict[str, Any], cache: str) -> None:
     dataset = own_data(*map(Path, files), **parameters)
     fields: dict[str, Any] = {"shape": asdict(shape_of(dataset)), "arrays": arrays_digest(dataset)}
-    fields |= {key: getattr(dataset, key) for key in ("classes", "notices", "finding", "in_order", "telling")}
+    about = ("classes", "notices", "finding", "in_order", "telling", "by_heart")
+    fields |= {key: getattr(dataset, key) for key in about}
     write_json(Path(cache), fields | {"columns": dataset.columns.digest() if dataset.columns else ""})
 
 

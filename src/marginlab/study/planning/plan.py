@@ -29,6 +29,7 @@ class DataTask:
         in_order: Whether the rows are a time series.
         telling: The columns that give the label away (target leakage).
         columns: A hash of the table's raw columns, if each run fits its own encoding of them.
+        by_heart: A column whose values the scores lean on having seen.
         noise: The share of the training labels that are redrawn, unless the source does that itself.
     """
 
@@ -46,6 +47,7 @@ class DataTask:
     telling: list[str] = field(default_factory=list)
     columns: str = ""
     noise: float = 0.0
+    by_heart: str = ""
 
     @property
     def class_names(self) -> list[str]:

@@ -24,6 +24,7 @@ from marginlab.datasets.dataset import (
 from marginlab.datasets.local_files import Located, content_digest, digest_file_of
 from marginlab.datasets.synthetic import noisy_labels
 from marginlab.splits.folds import cross_validation_fold
+from marginlab.splits.holdout import apart_in_time
 from marginlab.splits.subsets import rows_for_percent, training_rows
 from marginlab.study import paths
 from marginlab.study.locks import lock
@@ -147,10 +148,11 @@ def _forget_digests(task: DataTask) -> None:
 
 def make_split(task: SplitTask, prepared: Path | None = None) -> None:
     prepared = prepared or paths.prepared(task.data)
-    (y, classes), (groups, in_order) = load_training_labels(prepared), load_training_groups(prepared)
+    (y, classes), (groups, in_order, times) = load_training_labels(prepared), load_training_groups(prepared)
     pool, test_rows = np.arange(len(y)), None
     if fold := task.fold:
-        pool, test_rows = cross_validation_fold(y, groups, in_order, fold.seed, fold.index, fold.count)
+        parts = cross_validation_fold(y, groups, in_order, fold.seed, fold.index, fold.count)
+        pool, test_rows = apart_in_time(*parts, y, times)
     count = task.count or rows_for_percent(task.percent or 100, len(pool))
     if count > len(y):
         raise InputError(f"the split {task.id} asks for {count:,} rows, but the data has {len(y):,}.")
