@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 
 CPU_FEATURES: str = (
@@ -14,6 +16,17 @@ CPU_FEATURES: str = (
 
 # Kernels allocate nothing, so numba's reference counting would only slow their inner loops.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _KernelCache(FunctionCache):
+    """Loads a kernel without setting up numba's compiler, which takes half a second.
+
+    A kernel calls nothing in numba's runtime, and compiling one sets the compiler up by itself.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 def kernel_decorator(*sources: Path) -> Callable[[Callable[..., Any]], Any]:
@@ -28,10 +41,10 @@ def kernel_decorator(*sources: Path) -> Callable[[Callable[..., Any]], Any]:
 
     def kernel(function: Callable[..., Any]) -> Any:
         function.__qualname__ += f"_{build}"
-        try:
-            return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-        except RuntimeError:  # no folder to cache in
-            return numba.njit(function, nogil=True, **_OPTIONS)
+        compiled = numba.njit(function, nogil=True, **_OPTIONS)
+        with suppress(RuntimeError):  # no folder to cache in
+            compiled._cache = _KernelCache(function)
+        return compiled
 
     return kernel
 

@@ -10,7 +10,7 @@ def pictures(results, **curves):
         record["metrics"] |= dict.fromkeys(("radius2", "capacity", "vc_error_bound", "loo_error_bound"), 1.0)
         record["curves"] = {"loss": [2.0 + record["seed"], 1.0]} | curves
         record["details"] = {"tolerance": 0.01, "eta": 0.05}
-    body, appendix = contents_of(results, Page())
+    body, appendix, _ = contents_of(results, Page())
     return [picture for section in body + appendix for picture in section.pictures]
 
 

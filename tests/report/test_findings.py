@@ -190,7 +190,7 @@ def test_controls_and_untrained_experiments_stand_in_the_appendix_without_a_find
     boards = {name: BOARD | {"seed": seed} for seed, name in enumerate(names)}
     settings = settings_with(boards, **{n: MACHINES | {"datasets": [n]} | more for n, more in names.items()})
     results = results_with(settings, lambda cell: [] if cell.dataset == "later" else 9 + noise(0, 2))
-    (first, *body), appendix = contents_of(results, Page())
+    (first, *body), appendix, _ = contents_of(results, Page())
     assert [point.heading for point in first.points] == [each.title for each in body] == ["main"]
     assert {"Control: check", "Not run"} <= {each.title for each in appendix}
     assert [picture.name for picture in first.pictures] == ["main"]

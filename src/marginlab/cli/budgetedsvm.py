@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,20 +73,20 @@ def train(
     kernel: KernelFlags = None,
 ) -> None:
     """Train Pegasos, AMM or GAMM, and write BudgetedSVM's model file."""
-    from marginlab.svm import GAMMClassifier, PegasosClassifier, fit_file
-    from marginlab.svm.support import check_labels_of, write_budgetedsvm
+    import numpy as np
+
+    from marginlab.svm.support import MachineSettings, budgetedsvm, draw_seed, train_on_file
 
     with _plain_messages():
         if algorithm not in (_PEGASOS, _BATCH, _ONLINE):
             raise InputError(f"-A must be 0, 1 or 2, not {algorithm}. Kernel methods are not supported.")
-        machine = PegasosClassifier() if algorithm == _PEGASOS else GAMMClassifier()
-        machine.set_params(
-            alpha=alpha, epochs=epochs, bias=bias, shuffle=bool(shuffle), average=0, scale=False
+        settings = MachineSettings(
+            alpha, epochs, bool(shuffle), average=0, scale=False, bias=bias, device="cpu", grows=False
         )
-        # Without shuffling, BudgetedSVM fixes its seed too.
-        machine.set_params(random_state=seed if shuffle else seed or 0)
         if algorithm != _PEGASOS:
-            machine.set_params(
+            settings = replace(
+                settings,
+                grows=True,
                 max_planes=max_planes,
                 prune_every=prune_every,
                 prune_strength=prune_strength,
@@ -94,14 +95,17 @@ def train(
                 assignment="batch" if algorithm == _BATCH else "online",
                 reassign_every=reassign_every,
             )
+        # Without shuffling, BudgetedSVM fixes its seed too.
+        random = np.random.RandomState(seed if shuffle else seed or 0)
         model = model or Path(f"{data.name}.model")
         _refuse_to_overwrite(model, data)
-        check_labels_of(data)
+        budgetedsvm.check_labels_of(data)
         # Opened first, so that no training is spent on a model that cannot be saved.
         with writing(model) as file:
-            write_budgetedsvm(fit_file(machine, data, min_features=min_features), file)
+            planes, index_base = train_on_file(data, settings, draw_seed(random), min_features=min_features)
+            budgetedsvm.write(planes, algorithm, index_base, file)
     if verbose:
-        print(f"Trained {machine.n_planes_} planes in {machine.n_steps_} steps, and wrote {model}.")
+        print(f"Trained {planes.counts.sum()} planes in {planes.steps} steps, and wrote {model}.")
 
 
 @app.command()
@@ -114,16 +118,13 @@ def predict(
     storage: NoEffect = None,
 ) -> None:
     """Predict each row's label."""
-    from marginlab.svm import GAMMEnsembleClassifier, TunedGAMMClassifier, load_model
-    from marginlab.svm.support import write_predictions
+    from marginlab.svm.support import read_planes, write_predictions
 
     with _plain_messages():
-        machine = load_model(model)
-        if isinstance(machine, TunedGAMMClassifier | GAMMEnsembleClassifier):
-            raise InputError(f"{model} holds several models. Use marginlab.svm.load_model and its predict.")
+        planes, index_base = read_planes(model)
         _refuse_to_overwrite(output, data, model)
         with writing(output) as file:
-            error = write_predictions(machine, data, file, margins=bool(margins))
+            error = write_predictions(planes, index_base, data, file, margins=bool(margins))
     if verbose:
         print("The rows have no labels." if error is None else f"*** Testing error rate: {error:.2f} percent")
 

@@ -32,22 +32,21 @@ def predict(
     trust: Annotated[list[str] | None, typer.Option(metavar="MODULE:NAME", help=_TRUST)] = None,
 ) -> None:
     """Print a label for each row or image."""
-    from marginlab import Classifier
     from marginlab.cli.terminal import command_terminal, surviving_a_closed_pipe
+    from marginlab.models import model_file
+    from marginlab.models.predictions import ModelOutputs
     from marginlab.models.scores import describe_accuracy, describe_classes
 
     with command_terminal() as terminal:
         if scores and probabilities:
             raise InputError("give either --scores or --probabilities.")
-        classifier = Classifier.load(model, trust=trust or (), backbone=backbone).set_params(
-            encoding=encoding, sheet=sheet
-        )
+        fitted = model_file.load(model, trust or (), backbone)
         if probabilities:
-            classifier.model_.require_probabilities()
-        found, classes = (
-            classifier.predictions(data, terminal, anyway=anyway),
-            classifier.model_.schema.classes,
+            fitted.require_probabilities()
+        found = ModelOutputs.of(
+            fitted, data, terminal, backbone=backbone, encoding=encoding, sheet=sheet, anyway=anyway
         )
+        classes = fitted.schema.classes
         # All the rows are predicted first, so that nothing is printed if any of them fails.
         predicted = found.classes()
         labels = (classes[index] for index in predicted)

@@ -257,9 +257,9 @@ class Labelled:
 
 def encode(rows: Rows, layout: Layout) -> Any:
     """Encode new rows with a layout that was learnt earlier."""
-    from marginlab.features.encoder import Encoder
+    from marginlab.features.encodings import ENCODINGS
 
-    return Encoder.fitted_as(layout).transform(rows)
+    return ENCODINGS[type(rows)].encode(rows, layout)
 
 
 def _without_zero_weights(

@@ -6,20 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from marginlab.features import blocks, images, sparse, tables
-from marginlab.readers.images.arrays import ImageArray
-from marginlab.readers.images.files import ImageFiles
-from marginlab.readers.libsvm.source import SparseRows
+from marginlab.features import blocks, tables
+from marginlab.features.encodings import ENCODINGS
 from marginlab.readers.schema import Layout, TableLayout
 from marginlab.readers.source import Rows
 from marginlab.readers.tables.columns import TypedColumns
-
-_ENCODINGS: dict[type, Any] = {
-    TypedColumns: tables,
-    SparseRows: sparse,
-    ImageArray: images,
-    ImageFiles: images,
-}
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -36,19 +27,12 @@ class Encoder(TransformerMixin, BaseEstimator):
     def __init__(self, same_columns_as: Layout | None = None, *, plain: bool = False) -> None:
         self.same_columns_as, self.plain = same_columns_as, plain
 
-    @classmethod
-    def fitted_as(cls, layout: Layout) -> Self:
-        """Return a fitted encoder for a layout that was learnt earlier."""
-        encoder = cls()
-        encoder.layout_ = layout
-        return encoder
-
     def fit(self, X: Rows, y: np.ndarray | None = None, groups: np.ndarray | None = None) -> Self:
         earlier, request = self.same_columns_as, X.request
         if isinstance(X, TypedColumns):
             self.layout_: Layout = self._table_layout(X, y, groups)
         else:
-            self.layout_ = earlier or _ENCODINGS[type(X)].learn(X, y)
+            self.layout_ = earlier or ENCODINGS[type(X)].learn(X, y)
         if request.embed and self.layout_.kind != "images":
             raise request.error("a backbone is for images, and this holds none.")
         if request.image_size is not None and self.layout_.kind != "images":
@@ -56,7 +40,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Rows) -> Any:
-        return _ENCODINGS[type(X)].encode(X, self.layout_)
+        return ENCODINGS[type(X)].encode(X, self.layout_)
 
     def fit_transform(
         self, X: Rows, y: np.ndarray, groups: np.ndarray | None = None, training: np.ndarray | None = None

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from marginlab.features.out_of_fold import FOLDS, Folds, drop_redundant_class
 from marginlab.features.sparse import select_features
@@ -23,9 +22,10 @@ from marginlab.readers.tables.ids import is_id_name
 # These scripts are written without spaces, so each of their characters counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 # Model files store the hashes, so the tokenisation and the hashing are part of their format.
-_HASHING: dict[str, Any] = {"alternate_sign": False, "norm": None, "binary": True, "dtype": np.float32}
-_WORDS = HashingVectorizer(token_pattern=rf"[^\W{_UNSPACED}]+|\S", ngram_range=(1, 2), **_HASHING)
-_CHARACTER_NGRAMS = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), **_HASHING)
+_HASHES = 2**20
+_HASHING = {"n_features": _HASHES, "alternate_sign": False, "norm": None, "binary": True, "dtype": np.float32}
+_WORDS = {"token_pattern": rf"[^\W{_UNSPACED}]+|\S", "ngram_range": (1, 2)}
+_CHARACTER_NGRAMS = {"analyzer": "char_wb", "ngram_range": (3, 4)}
 # These limits bound the memory. Rows beyond them are scored, but not trained on.
 _MOST_CHARACTERS, _MOST_ROWS, _MOST_WEIGHTS, _CHARACTERS_AT_ONCE = 8_000_000, 50_000, 1_000_000, 1_000_000
 _SAMPLE, _DIGITS = 2_000, re.compile(r"\d+")
@@ -101,14 +101,17 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
 
 def _counts(texts: Sequence[str]) -> Any:
     """Return a sparse 0/1 matrix of the terms in each text: first the words, then the character n-grams."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
     texts = [unicodedata.normalize("NFKC", text) for text in texts]
-    return sparse.hstack([_WORDS.transform(texts), _CHARACTER_NGRAMS.transform(texts)], format="csr")
+    hashers = (HashingVectorizer(**terms, **_HASHING) for terms in (_WORDS, _CHARACTER_NGRAMS))
+    return sparse.hstack([hasher.transform(texts) for hasher in hashers], format="csr")
 
 
 def _tf_idf(counts: Any, terms: np.ndarray, idf: np.ndarray) -> Any:
     """Return the TF-IDF vectors. A row's words and its character n-grams are each scaled to unit length."""
     X = select_features(counts, terms)
-    halves = 2 * np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) + (terms[X.indices] >= _WORDS.n_features)
+    halves = 2 * np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) + (terms[X.indices] >= _HASHES)
     values = idf[X.indices]
     values /= np.sqrt(np.bincount(halves, values**2))[halves]
     return sparse.csr_matrix((values, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)

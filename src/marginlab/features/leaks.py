@@ -5,7 +5,7 @@ It also tests whether a column's missing values are informative.
 
 import numpy as np
 
-from marginlab.readers.request import listing
+from marginlab.readers.request import listing, quote
 from marginlab.readers.schema import TableLayout
 
 _SAMPLE_ROWS, _FEWEST_ROWS, _MOST_CLASSES = 1_500, 20, 50
@@ -74,6 +74,13 @@ def leaking_columns(
             if np.array_equal(X[:, at], y == y[X[:, at].argmax()])
         }
     return [column.name for column in layout.columns if column.name in found]
+
+
+def seen_values_notice(name: str) -> str:
+    return (
+        f"The score leans on having seen the values of {quote(name)}. If new data will bring other values, "
+        "name that column as the group."
+    )
 
 
 def leakage_notice(names: list[str]) -> str:

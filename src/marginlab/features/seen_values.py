@@ -10,7 +10,6 @@ from marginlab.features import class_means
 from marginlab.features.class_means import TargetEncoding
 from marginlab.features.codes import as_matrix, is_measurement, recurs, value_codes
 from marginlab.features.out_of_fold import Folds
-from marginlab.readers.request import quote
 from marginlab.readers.tables.cells import are_whole
 from marginlab.readers.tables.columns import Numbers, Texts, TypedColumns
 from marginlab.splits.folds import cross_validation_fold
@@ -20,13 +19,6 @@ _SAMPLE_ROWS, _MOST_TRIED, _FOLDS, _TREES = 3_000, 3, 4, 20
 # The score leans on a column if new values of it cost this much accuracy, and twice its standard error.
 _LEAST_DROP = 0.03
 _LARGEST_SHARE = 0.2
-
-
-def seen_values_notice(name: str) -> str:
-    return (
-        f"The score leans on having seen the values of {quote(name)}. If new data will bring other values, "
-        "name that column as the group."
-    )
 
 
 def column_learnt_by_heart(

@@ -11,7 +11,6 @@ format.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from marginlab.methods.work import ScoreKind
 
@@ -65,6 +64,7 @@ def fit_offsets(
     validation rows.
     """
     from scipy.optimize import minimize
+    from scipy.special import log_softmax, softmax
 
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     logits = _logits(scores, kind) / temperature + np.log(frequencies)
@@ -90,6 +90,8 @@ def probabilities(
     scores: np.ndarray, kind: ScoreKind, temperature: float | None, offsets: Sequence[float] = ()
 ) -> np.ndarray:
     """Return the calibrated probabilities. A temperature of None means that the scores are probabilities."""
+    from scipy.special import log_softmax, softmax
+
     if temperature is None:
         return softmax(np.log(scores.clip(min=1e-30)) + offsets, axis=1) if offsets else scores
     logits = _logits(scores, kind) / temperature

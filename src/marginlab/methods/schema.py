@@ -92,7 +92,7 @@ SEVERAL = (Field(min_length=1), BeforeValidator(as_list), AfterValidator(_distin
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

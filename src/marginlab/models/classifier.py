@@ -15,14 +15,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from marginlab._errors import InputError
 from marginlab.datasets.labelled import Labelled
 from marginlab.models import model_file
-from marginlab.models.backbone import through_backbone, through_same_backbone
+from marginlab.models.backbone import through_backbone
 from marginlab.models.choice import Choice
 from marginlab.models.listener import Listener
-from marginlab.models.predictions import ModelOutputs
+from marginlab.models.predictions import ModelOutputs, name_of, read_source
 from marginlab.models.trainer import Procedure, fit_model
-from marginlab.readers.formats import load
 from marginlab.readers.labels import Labels, class_array
-from marginlab.readers.memory import from_memory
 from marginlab.readers.request import Request, column_names
 from marginlab.readers.schema import SparseLayout, TableLayout
 from marginlab.readers.source import FileContents
@@ -147,7 +145,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if self.backbone:
                 request, backbone = through_backbone(request, self.backbone, self.device, advance)
             labelled, label_type = _labelled(
-                _source(X, request, labelled=y is None), y, groups, weights, request
+                read_source(X, request, labelled=y is None), y, groups, weights, request
             )
         test_path = None if test is None else Path(test)
         procedure = Procedure(
@@ -210,30 +208,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> ModelOutputs:
         """Read and encode `X`, and return an object that computes its classes, scores or probabilities.
 
-        The command line uses this directly. With `anyway`, a changed column gives a warning instead of an
-        error. By default only a changed unit or time zone is an error, since a fold of a cross-validation may
-        well have an empty column or only new categories.
+        With `anyway`, a changed column gives a warning instead of an error. By default only a changed unit
+        or time zone is an error, since a fold of a cross-validation may well have an empty column or only new
+        categories.
         """
         check_is_fitted(self, "model_")
-        listener, model = listener or Listener(), self.model_
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != (wanted := self.n_features_in_):
             raise InputError(
                 f"X has {X.shape[1]} features, but Classifier is expecting {wanted} features as input."
             )
-        request = Request(
-            _name_of(X),
-            listener.say,
-            model.schema,
+        return ModelOutputs.of(
+            self.model_,
+            X,
+            listener or Listener(),
             encoding=self.encoding,
             sheet=self.sheet,
+            backbone=self.backbone,
             anyway=self.anyway if anyway is None else anyway,
             only_units=anyway is None,
-            every_row=True,
         )
-        with listener.progress("Reading") as advance:
-            if model.backbone:
-                request = through_same_backbone(request, model.backbone, self.backbone, advance)
-            return ModelOutputs.of(model, _source(X, request), request)
 
     def save(self, path: StrPath) -> None:
         """Write the file that `marginlab fit` writes. It replaces an earlier model, but no other file."""
@@ -259,9 +252,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             trust: The networks of your own that it may import, as "module:name". It runs no other code.
             backbone: The folder of its backbone, if that has moved.
         """
-        model = model_file.load(Path(path), [trust] if isinstance(trust, str) else trust)
-        if backbone and not model.backbone:
-            raise InputError(f"{path} was not trained on a backbone's features. Leave out --backbone.")
+        model = model_file.load(Path(path), [trust] if isinstance(trust, str) else trust, backbone)
         classifier = cls(model.method.name, backbone=backbone)
         classifier.model_ = model
         if model.threshold:
@@ -272,7 +263,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _request(self, X: Any, listener: Listener) -> Request:
         return Request(
-            _name_of(X),
+            name_of(X),
             listener.say,
             label=None if self.label is None else str(self.label),
             ignore=column_names(self.ignore),
@@ -287,15 +278,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
             anyway=self.anyway,
             weight=None if self.weight is None else str(self.weight),
         )
-
-
-def _name_of(X: Any) -> Path:
-    """Return the name that messages use for the data: its path, or "X" if it is in memory."""
-    return Path(X if isinstance(X, str | os.PathLike) else "X")
-
-
-def _source(X: Any, request: Request, *, labelled: bool = True) -> FileContents:
-    return load(request) if isinstance(X, str | os.PathLike) else from_memory(X, request, labelled=labelled)
 
 
 def _labelled(
@@ -315,7 +297,7 @@ def _labelled(
     if weights is not None:
         source = replace(source, weights=checked_weights(weights, request))
     if y is None:
-        if source.labels is None and not source.names and request.path == _name_of(None):
+        if source.labels is None and not source.names and request.path == name_of(None):
             raise InputError("Classifier requires y to be passed, but the target y is None.")
         return Labelled.of(source, request), None
     if y.dtype == object and (

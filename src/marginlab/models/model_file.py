@@ -89,8 +89,11 @@ def save(model: Model, path: Path) -> None:
         output.write(whole.getbuffer())
 
 
-def load(path: Path, trust: Collection[str] = ()) -> Model:
-    """Load a model. Code that the file names is imported only if it is listed in `trust`."""
+def load(path: Path, trust: Collection[str] = (), backbone: str | None = None) -> Model:
+    """Load a model. Code that the file names is imported only if it is listed in `trust`.
+
+    `backbone` is where the user says that the model's backbone is, so the model must have one.
+    """
     not_a_model = InputError(f"{path} is not a model written by marginlab fit.")
     if not starts_with(path, _DESCRIPTION):
         raise not_a_model
@@ -99,7 +102,10 @@ def load(path: Path, trust: Collection[str] = ()) -> Model:
         if description["format"] != FORMAT:
             raise not_a_model
         require_version(path, description["version"], VERSION)
-        return _read_model(path, description, archive, trust)
+        model = _read_model(path, description, archive, trust)
+    if backbone and not model.backbone:
+        raise InputError(f"{path} was not trained on a backbone's features. Leave out --backbone.")
+    return model
 
 
 def _without_free_text(schema: Schema) -> Schema:

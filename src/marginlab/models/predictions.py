@@ -1,14 +1,20 @@
 """A model's predictions for new data."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from marginlab.datasets.labelled import encode
+from marginlab.models.backbone import through_same_backbone
+from marginlab.models.listener import Listener
 from marginlab.models.model import Model
+from marginlab.readers.formats import load
 from marginlab.readers.labels import optional_labels
+from marginlab.readers.memory import from_memory
 from marginlab.readers.request import Request
 from marginlab.readers.source import FileContents
 
@@ -29,9 +35,17 @@ class ModelOutputs:
     names: list[str] | None
 
     @classmethod
-    def of(cls, model: Model, source: FileContents, request: Request) -> "ModelOutputs":
-        y = optional_labels(source.labels, request)[1]
-        return cls(model, encode(source.rows, model.schema.layout), request, y, source.names)
+    def of(
+        cls, model: Model, X: Any, listener: Listener, *, backbone: str | None, **reading: Any
+    ) -> "ModelOutputs":
+        """Read and encode `X`. `reading` has further fields of the `Request`."""
+        request = Request(name_of(X), listener.say, model.schema, every_row=True, **reading)
+        with listener.progress("Reading") as advance:
+            if model.backbone:
+                request = through_same_backbone(request, model.backbone, backbone, advance)
+            source = read_source(X, request)
+            y = optional_labels(source.labels, request)[1]
+            return cls(model, encode(source.rows, model.schema.layout), request, y, source.names)
 
     def classes(self) -> np.ndarray:
         return self.model.predict(self.X, self.request)
@@ -52,3 +66,12 @@ class ModelOutputs:
     def probabilities(self) -> Iterator[np.ndarray]:
         self.model.require_probabilities()
         return self.model.probabilities(self.X, self.request)
+
+
+def name_of(X: Any) -> Path:
+    """Return the name that messages use for the data: its path, or "X" if it is in memory."""
+    return Path(X if isinstance(X, str | os.PathLike) else "X")
+
+
+def read_source(X: Any, request: Request, *, labelled: bool = True) -> FileContents:
+    return load(request) if isinstance(X, str | os.PathLike) else from_memory(X, request, labelled=labelled)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import stats
 
+from marginlab._wilson import Z, wilson_interval
 from marginlab._words import count_of
 from marginlab.readers.request import listing, quote
 
@@ -35,6 +35,8 @@ def accuracy_interval(
     """
     accuracy, sample_size = float(hits.mean()), float(len(hits))
     if groups is not None:
+        from scipy.special import stdtrit
+
         groups = np.unique(groups, return_inverse=True)[1]
         if (n_groups := int(groups.max()) + 1) < 2:
             return 0.0, 1.0
@@ -43,9 +45,8 @@ def accuracy_interval(
         covariance = max(0.0, 2 * float(sums[1:] @ sums[:-1])) if in_order else 0
         variance = (sums @ sums + covariance) * n_groups / (n_groups - 1) / sample_size**2
         sample_size = min(sample_size, accuracy * (1 - accuracy) / variance) if variance > 1e-12 else n_groups
-        sample_size *= (stats.norm.ppf(0.975) / stats.t.ppf(0.975, n_groups - 1)) ** 2
-    trials = max(1, round(sample_size))
-    low, high = stats.binomtest(round(accuracy * trials), trials).proportion_ci(method="wilson")
+        sample_size *= (Z / stdtrit(n_groups - 1, 0.975)) ** 2
+    low, high = wilson_interval(accuracy, max(1, round(sample_size)))
     return min(low, accuracy), max(high, accuracy)
 
 

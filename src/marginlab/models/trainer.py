@@ -16,8 +16,7 @@ from marginlab._words import count_of
 from marginlab.backbones import SUGGESTION, Backbone
 from marginlab.datasets.dataset import Dataset, Part
 from marginlab.datasets.labelled import Labelled
-from marginlab.features.leaks import leakage_notice, source_columns
-from marginlab.features.seen_values import seen_values_notice
+from marginlab.features.leaks import leakage_notice, seen_values_notice, source_columns
 from marginlab.features.sparse import select_features
 from marginlab.methods.abilities import Calibrates, RunsOwnCode, Weighs, needs_trying
 from marginlab.methods.calibration import fit_offsets, fit_temperature

@@ -27,7 +27,8 @@ from marginlab.report.analysis.rows import (
     swept_columns,
 )
 from marginlab.study import paths
-from marginlab.study.metrics import HOW_TO_GET_SCORES, class_names, probabilities
+from marginlab.study.built_in_metrics import probabilities
+from marginlab.study.metrics import HOW_TO_GET_SCORES, class_names
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.imports import plan_for_report
 from marginlab.study.store.scores import read_scores

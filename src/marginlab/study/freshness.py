@@ -9,7 +9,7 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,14 @@ def report(plan: Plan, records: Mapping[str, Record]) -> Product:
     # Installing LaTeX should bring the PDF.
     made_from = json_digest([_results_digest(plan, records), bool(shutil.which("pdflatex"))])
     return Product(paths.stamp(plan.study, "report"), made_from, files)
+
+
+def figures_digest(plan: Plan, records: Mapping[str, Record]) -> str:
+    """Return a hash of all in the plan and its records that a figure shows, which is no title or note."""
+    untitled = [replace(each, title="", note="") for each in plan.experiments]
+    tests = [plan.settings["experiments"][each.name].get("tests") for each in plan.experiments]
+    settings = {"datasets": plan.settings["datasets"], "tests": tests}
+    return _results_digest(replace(plan, title="", settings=settings, experiments=untitled), records)
 
 
 def manifest_is_current(plan: Plan) -> bool:

@@ -15,12 +15,12 @@ from marginlab._seeding import seeded
 from marginlab._user_code import blaming, defined_at, import_callable
 from marginlab.datasets.dataset import Part
 from marginlab.methods.work import Judge, Predictor, percent
+from marginlab.study.built_in_metrics import BUILT_IN, probabilities
 from marginlab.study.planning.plan import DataTask, Plan
 from marginlab.study.settings.output import METRICS, Metric, ReportSettings
 from marginlab.study.store.dependencies import allow_watched_code
 from marginlab.study.store.scores import Scores
 
-CALIBRATION_BINS = 15
 HOW_TO_GET_SCORES = "To get them, run “marginlab forget --without-scores”, and then run the study again."
 
 
@@ -35,6 +35,16 @@ class Unavailable(Enum):
 
 
 def measure(metric: Metric, stored: Scores | None) -> float | Unavailable:
+    found = measurer(metric, stored)
+    return (
+        found if isinstance(found, Unavailable) else found(np.ones(len(stored.y_true) if stored else 0, bool))
+    )
+
+
+def measurer(
+    metric: Metric, stored: Scores | None
+) -> Callable[[np.ndarray], float | Unavailable] | Unavailable:
+    """Return the metric as a function of a mask of the rows, with the work on single rows already done."""
     if stored is None:
         return Unavailable.NO_SCORES
     scores = probabilities(stored) if metric.reads == "probabilities" else stored.scores
@@ -42,20 +52,16 @@ def measure(metric: Metric, stored: Scores | None) -> float | Unavailable:
         return Unavailable.NO_PROBABILITIES
     if metric.reads != "predictions" and np.isnan(scores).any():
         return Unavailable.UNDEFINED
-    if metric.name in METRICS:
-        value = float(_BUILT_IN[metric.name](stored)) * (100 if metric.in_percent else 1)
-    else:
-        value = _call_own(metric.name, stored.y_true, scores)
-    return value if math.isfinite(value) else Unavailable.UNDEFINED
+    built_in = BUILT_IN[metric.name](stored) if metric.name in METRICS else None
 
+    def of_rows(kept: np.ndarray) -> float | Unavailable:
+        if built_in:
+            value = float(built_in(kept)) * (100 if metric.in_percent else 1)
+        else:
+            value = _call_own(metric.name, stored.y_true[kept], scores[kept])
+        return value if math.isfinite(value) else Unavailable.UNDEFINED
 
-def probabilities(stored: Scores) -> np.ndarray | None:
-    """Return the class probabilities, or None for margins, which no fixed formula turns into them."""
-    if stored.kind == "logits":
-        from scipy.special import softmax
-
-        return softmax(stored.scores.astype(np.float64), axis=1)
-    return stored.scores if stored.kind == "probabilities" else None
+    return of_rows
 
 
 def confusion_counts(stored: Scores) -> np.ndarray:
@@ -145,73 +151,3 @@ def _call_own(path: str, y_true: np.ndarray, scores: np.ndarray) -> float:
         found = f"an array of shape {np.shape(value)}" if np.ndim(value) else repr(value)
         raise InputError(f"the metric {path}{defined_at(function)} must return one number, not {found}")
     return float(value)
-
-
-def _balanced_accuracy(stored: Scores) -> float:
-    """Compute it directly: the statistical tests call this often, and scikit-learn's checks are slow."""
-    rows, correct, _ = _class_counts(stored)
-    return float(np.mean(correct[rows > 0] / rows[rows > 0]))
-
-
-def _f1_macro(stored: Scores) -> float:
-    rows, correct, predicted = _class_counts(stored)
-    total = rows + predicted
-    return float(np.mean(2 * correct[total > 0] / total[total > 0]))
-
-
-def _class_counts(stored: Scores) -> list[np.ndarray]:
-    """Count each class's true rows, its correctly predicted rows, and the rows predicted to be of it."""
-    labels = stored.y_true, stored.y_true[stored.y_true == stored.predicted], stored.predicted
-    return [np.bincount(each, minlength=stored.scores.shape[1]) for each in labels]
-
-
-def _roc_auc(stored: Scores) -> float:
-    """Average the one-vs-rest AUC over the test rows' classes. It needs only a ranking, so margins do."""
-    from sklearn.metrics import roc_auc_score
-
-    present = np.unique(stored.y_true)
-    if len(present) < 2:
-        return math.nan
-    scores = probabilities(stored)
-    # A class that was absent from training may score minus infinity.
-    raw = np.nan_to_num(stored.scores).astype(np.float64)
-    if raw.shape[1] == 2:
-        lead = raw[:, 1] if stored.kind == "probabilities" else raw[:, 1] - raw[:, 0]
-        return roc_auc_score(stored.y_true, lead)
-    ranked = raw if scores is None else scores
-    return float(np.mean([roc_auc_score(stored.y_true == label, ranked[:, label]) for label in present]))
-
-
-def _log_loss(stored: Scores) -> float:
-    from sklearn.metrics import log_loss
-
-    # scikit-learn clips probabilities at their dtype's precision, so every method must use the same dtype.
-    shares = np.asarray(probabilities(stored), np.float64)
-    shares = shares / shares.sum(axis=1, keepdims=True)
-    return log_loss(stored.y_true, shares, labels=np.arange(stored.scores.shape[1]))
-
-
-def confidence_bins(stored: Scores) -> np.ndarray:
-    """Return each bin's number of rows, their summed confidence in the top class, and how many are right."""
-    shares = probabilities(stored)
-    assert shares is not None
-    confidence, right = shares.max(axis=1).astype(np.float64), shares.argmax(axis=1) == stored.y_true
-    bins = np.searchsorted(np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1], confidence)
-    return np.array([np.bincount(bins, each, CALIBRATION_BINS) for each in (None, confidence, right)])
-
-
-def _calibration_error(stored: Scores) -> float:
-    """Compute the expected calibration error (ECE) of the top class, in bins of equal width."""
-    rows, confidence, right = confidence_bins(stored)
-    return np.abs(confidence - right).sum() / rows.sum()
-
-
-_BUILT_IN: dict[str, Callable[[Scores], float]] = {
-    "accuracy": lambda stored: np.mean(stored.predicted == stored.y_true),
-    "error": lambda stored: np.mean(stored.predicted != stored.y_true),
-    "balanced_accuracy": _balanced_accuracy,
-    "f1_macro": _f1_macro,
-    "roc_auc": _roc_auc,
-    "log_loss": _log_loss,
-    "ece": _calibration_error,
-}

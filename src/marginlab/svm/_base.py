@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +21,7 @@ from marginlab.readers.libsvm.stored_rows import StoredRows
 from marginlab.svm._columns import narrowed, used_columns
 from marginlab.svm._formats import archive, budgetedsvm, planes
 from marginlab.svm._formats.archive import Arrays, Header
-from marginlab.svm._job import new_job, row_weights
+from marginlab.svm._job import draw_seed, new_job, row_weights
 from marginlab.svm._layout import ONLINE, Floats
 from marginlab.svm._model import PlaneModel
 from marginlab.svm._rows import Matrix, canonical
@@ -173,7 +173,7 @@ class Machine(PlaneClassifier):
             archive.write(path, self._arrays())
         elif format == "budgetedsvm":
             with writing(Path(path)) as file:
-                write_budgetedsvm(self, file)
+                budgetedsvm.write(self._model, self._algorithm(), getattr(self, "index_base_", None), file)
         else:
             raise ValueError(f'format must be "marginlab" or "budgetedsvm", not {format!r}.')
 
@@ -251,7 +251,7 @@ class Machine(PlaneClassifier):
         return known
 
     def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**63 - 1, dtype=np.int64))
+        return draw_seed(check_random_state(self.random_state))
 
     def _weights(
         self,
@@ -271,7 +271,3 @@ class Machine(PlaneClassifier):
         self.n_planes_ = int(model.counts.sum())
         self.plane_labels_ = np.repeat(self.classes_[model.coding.class_order], model.counts)
         self.n_steps_ = model.steps
-
-
-def write_budgetedsvm(machine: Machine, file: BinaryIO) -> None:
-    budgetedsvm.write(machine._model, machine._algorithm(), getattr(machine, "index_base_", None), file)

@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
-from sklearn.utils.class_weight import compute_class_weight
 
 from marginlab.readers.libsvm.stored_rows import in_memory
 from marginlab.svm._columns import Columns, columns_to_keep, narrowed
@@ -54,6 +51,10 @@ class Job:
         warn_of_constant(model, map(self.take, (sample, slice(None))))
 
 
+def draw_seed(random: np.random.RandomState) -> int:
+    return int(random.randint(2**63 - 1, dtype=np.int64))
+
+
 def warn_of_constant(model: PlaneModel, parts: Iterable[Matrix]) -> None:
     """Warn if the model gives every row of every part the same class."""
     predicted: set[Any] = set()
@@ -61,6 +62,8 @@ def warn_of_constant(model: PlaneModel, parts: Iterable[Matrix]) -> None:
         predicted.update(model.predict(X).tolist())
         if len(predicted) > 1:
             return
+    from sklearn.exceptions import ConvergenceWarning
+
     warnings.warn(
         f"The model predicts class {predicted.pop()!r} for every training row. "
         "Try a smaller alpha, a larger max_planes, scale=True or class_weight='balanced'.",
@@ -133,6 +136,8 @@ def class_weights(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, dict):
         raise ValueError(f'class_weight must be None, "balanced" or a dict by label, not {class_weight!r}.')
+    from sklearn.utils.class_weight import compute_class_weight
+
     weights = compute_class_weight(class_weight, classes=classes, y=classes)
     if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise ValueError(f"class_weight must be finite, not negative and not all zero: {class_weight!r}.")
@@ -144,6 +149,8 @@ def row_weights(
 ) -> Floats:
     weight = np.ones(len(positions))
     if sample_weight is not None:
+        from sklearn.utils import check_array
+
         given = check_array(
             np.full(len(positions), sample_weight) if np.isscalar(sample_weight) else sample_weight,
             ensure_2d=False,

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from marginlab.datasets.catalogue import Shape
 from marginlab.methods.abilities import Calibrates, Weighs
@@ -37,6 +38,11 @@ class GammEnsemble(MachineMethod, Calibrates, Weighs):
         size = rows / 2_500 * max(1, values / 300) * math.sqrt(shape.classes / 2)
         fit, shape = settings["effort"] * _SECONDS * max(size, size**0.5), replace(shape, streamed=False)
         return machine_cost(0, fit, scoring_seconds(3 * shape.rows[1], _PLANES, shape), _PLANES, rows, shape)
+
+    def load(self, path: Path, settings: Settings | None = None) -> FittedMachine:
+        from marginlab.svm.support import StoredEnsemble
+
+        return FittedMachine(StoredEnsemble.load(path))
 
     def tune(self, fits: Sequence[Fit], work: Work) -> list[Tuning]:
         """Its trials are its members, so it has no separate search."""

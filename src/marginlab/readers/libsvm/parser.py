@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from marginlab._jit import inlined, kernel_decorator
 
 MAX_INDEX = 2**27
 
@@ -18,35 +19,27 @@ _POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(309)])
 
 Text = NDArray[np.uint8]
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+kernel = kernel_decorator()
 
 
-def _kernel(function: Any) -> Any:
-    try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
-    except RuntimeError:  # no folder to cache in
-        return numba.njit(function, nogil=True, **_OPTIONS)
-
-
-@_inlined
+@inlined
 def _byte(text: Text, at: int) -> Any:
     return np.int64(text[np.uint64(at)])  # unsigned, to skip the test for a negative index
 
 
-@_inlined
+@inlined
 def _ends_token(byte: int) -> bool:
     return (byte == _SPACE) | (byte == _LINE_FEED) | (byte == _TAB) | (byte == _HASH)
 
 
-@_inlined
+@inlined
 def _skip_blanks(text: Text, at: int) -> int:
     while (_byte(text, at) == _SPACE) | (_byte(text, at) == _TAB):
         at += 1
     return at
 
 
-@_inlined
+@inlined
 def _digits(text: Text, at: int, value: int) -> tuple[int, int, int]:
     """Append digits to `value` while they fit. Returns the end, the value, and how many did not fit."""
     dropped = 0
@@ -59,13 +52,13 @@ def _digits(text: Text, at: int, value: int) -> tuple[int, int, int]:
     return at, value, dropped
 
 
-@_inlined
+@inlined
 def _sign(text: Text, at: int) -> tuple[int, int]:
     minus, plus = int(_byte(text, at) == _MINUS), int(_byte(text, at) == _PLUS)
     return at + minus + plus, 1 - 2 * minus
 
 
-@_inlined
+@inlined
 def _number(text: Text, at: int) -> tuple[int, float, bool]:
     """The end of the decimal number here, its value (NaN if it is not one), and whether that is exact."""
     start, sign = _sign(text, at)
@@ -89,7 +82,7 @@ def _number(text: Text, at: int) -> tuple[int, float, bool]:
     return at, sign * value, mantissa < 10**15 and -22 <= exponent <= 0
 
 
-@_inlined
+@inlined
 def _skip_qid(text: Text, at: int) -> int:
     if _byte(text, at) == _Q and _byte(text, at + 1) == _I and _byte(text, at + 2) == _D:
         end = _digits(text, at + 4, 0)[0] if _byte(text, at + 3) == _COLON else at
@@ -98,7 +91,7 @@ def _skip_qid(text: Text, at: int) -> int:
     return at
 
 
-@_kernel
+@kernel
 def scan(
     text: Text,
     starts: NDArray[np.int64],

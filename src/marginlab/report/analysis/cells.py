@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from marginlab import methods
 from marginlab.papers import paper_of
 from marginlab.papers.base import Paper, Terms
 from marginlab.report.analysis.labels import with_latex
+from marginlab.report.analysis.score_cache import ScoreCache
 from marginlab.report.analysis.statistics import BySeed, Spread, spread
 from marginlab.report.analysis.test_rows import Scored, scored
 from marginlab.splits.subsets import rows_for_percent
@@ -50,6 +51,7 @@ class CellResult:
     failure: str | None = None
     title: str | None = None
     tested_on: str | None = None
+    cache: ScoreCache = field(default_factory=ScoreCache)
     _scored: dict[tuple[str, bool], dict[int, Scored]] = field(default_factory=dict)
 
     @property
@@ -148,20 +150,34 @@ class CellResult:
     def scored(self, metric: Metric, over_largest_class: bool = False) -> dict[int, Scored]:
         """By seed. Empty unless every run has stored what it takes."""
         if (key := (metric.name, over_largest_class)) not in self._scored:
-            found, has_groups = {}, bool(self.data and self.data.parameters.get("group"))
+            found = {}
             for record in () if self.gap or self.unavailable(metric.name) else self.records:
                 # Release 0.2.0 stored no groups.
                 stored = read_scores(record)
-                if stored is None or (has_groups and stored.groups is None and not self._has_own_test_file):
+                if stored is None or (self._needs_groups and stored.groups is None):
                     break
                 if each := scored(metric, stored, over_largest_class=over_largest_class):
                     found[record["seed"]] = each
             self._scored[key] = found if len(found) == len(self.records) else {}
         return self._scored[key]
 
+    def scored_from(self, metric: Metric) -> list[Any]:
+        """All that `scored` depends on, besides its arguments."""
+        files = [(record["seed"], self.cache.checksum(record)) for record in self.records]
+        return [files, bool(self.gap or self.unavailable(metric.name)), self._needs_groups]
+
+    def over_largest_class(self, metric: Metric) -> dict[int, float]:
+        """By seed, the metric less that of always answering the largest class."""
+
+        def values() -> list[tuple[int, float]]:
+            return [(seed, found.value) for seed, found in self.scored(metric, True).items()]
+
+        return dict(self.cache.get(metric, ["over the largest class", self.scored_from(metric)], values))
+
     @property
-    def _has_own_test_file(self) -> bool:
-        return bool(self.tested_on or (self.data and len(self.data.files) > 1))
+    def _needs_groups(self) -> bool:
+        has_own_test_file = self.tested_on or (self.data and len(self.data.files) > 1)
+        return bool(self.data and self.data.parameters.get("group")) and not has_own_test_file
 
     def test_set(self, seed: int) -> TestSet:
         run = self.runs[seed]
@@ -181,15 +197,35 @@ class CellResult:
         return len(self.runs) == 1 and fixed and not self.experiment.resampled
 
     def spread(self, metric: str | None = None) -> Spread | None:
-        values = self.by_seed(metric or metric_names(self.experiment)[0])
-        return spread(list(values.values())) if values else None
+        if (name := metric or metric_names(self.experiment)[0]) not in self._spreads:
+            values = self.by_seed(name)
+            self._spreads[name] = spread(list(values.values())) if values else None
+        return self._spreads[name]
 
-
-def measured_from_scores(record: Record, metrics: list[Metric]) -> dict[tuple[str, str], float | Unavailable]:
-    if not metrics or record["status"] == "diverged":
+    @cached_property
+    def _spreads(self) -> dict[str, Spread | None]:
         return {}
-    stored = read_scores(record)
-    return {(record["id"], metric.name): measure(metric, stored) for metric in metrics}
+
+
+def measured_from_scores(
+    record: Record, metrics: list[Metric], known: ScoreCache
+) -> dict[tuple[str, str], float | Unavailable]:
+    if record["status"] == "diverged":
+        return {}
+    stored = cache(partial(read_scores, record))
+
+    def value(metric: Metric) -> float | str:
+        found = measure(metric, stored())
+        return found.name if isinstance(found, Unavailable) else found
+
+    values = {
+        each.name: known.get(each, ["value", known.checksum(record)], partial(value, each))
+        for each in metrics
+    }
+    return {
+        (record["id"], name): Unavailable[each] if isinstance(each, str) else each
+        for name, each in values.items()
+    }
 
 
 def weighted_sum(terms: Terms, values_of: Callable[[CellResult], BySeed]) -> BySeed:

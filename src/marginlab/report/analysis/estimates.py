@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -67,9 +68,7 @@ def estimate(
     """
 
     def values_of(cell: CellResult) -> dict[int, float]:
-        if not over_largest_class:
-            return cell.by_seed(metric.name)
-        return {seed: found.value for seed, found in cell.scored(metric, True).items()}
+        return cell.over_largest_class(metric) if over_largest_class else cell.by_seed(metric.name)
 
     if not (common := weighted_sum(terms, values_of)):
         return None
@@ -135,6 +134,23 @@ def _luck_of_the_rows(
     terms: Terms, metric: Metric, seeds: list[int], over_largest_class: bool
 ) -> list[Variance] | None:
     """One source for each test set. None where a run has no stored scores."""
+    inputs = [
+        [
+            weight,
+            cell.scored_from(metric),
+            cell.stands_for_all_seeds,
+            [cell.test_set(r["seed"]) for r in cell.records],
+        ]
+        for weight, cell in terms
+    ]
+    compute = partial(_variances_by_test_set, terms, metric, seeds, over_largest_class)
+    found = terms[0][1].cache.get(metric, ["rows", inputs, seeds, over_largest_class], compute)
+    return None if found is None else [Variance(float(value), float(freedom)) for value, freedom in found]
+
+
+def _variances_by_test_set(
+    terms: Terms, metric: Metric, seeds: list[int], over_largest_class: bool
+) -> list[Variance] | None:
     by_test_set: dict[tuple[TestSet, ...], list[tuple[float, dict[int, Scored]]]] = defaultdict(list)
     for weight, cell in terms:
         if not (found := cell.scored(metric, over_largest_class)):

@@ -79,6 +79,8 @@ def _as_record(record: Record, result: Result | None) -> Record:
 def _view(result: CellResult, records: list[Record], names: list[str], output: ReportSettings) -> CellResult:
     metrics = [metric for metric in map(output.metric, names) if metric.reads != "record"]
     measured = {
-        key: value for record in records for key, value in measured_from_scores(record, metrics).items()
+        key: value
+        for record in records
+        for key, value in measured_from_scores(record, metrics, result.cache).items()
     }
     return replace(result, records=records, measured=measured, _scored={})

@@ -10,6 +10,8 @@ from marginlab.report.analysis.effects import Effects, effects_of
 from marginlab.report.analysis.further_tests import count_retrained, reported_metrics, under_each_test
 from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.ranks import Ranks, ranks_of
+from marginlab.report.analysis.score_cache import ScoreCache
+from marginlab.study import paths
 from marginlab.study.metrics import Unavailable, direction
 from marginlab.study.planning.plan import Evaluation, Experiment, Plan
 from marginlab.study.settings.evaluations import PLAIN
@@ -33,6 +35,7 @@ class Results:
     output: ReportSettings
     imported: dict[str, str]
     tested: dict[str, dict[str, Result]] = field(default_factory=dict)
+    cache: ScoreCache = field(default_factory=ScoreCache)
 
     @cached_property
     def under_tests(self) -> dict[CellResult, dict[str, CellResult]]:
@@ -121,6 +124,7 @@ def load_results(plan: Plan) -> Results:
     states, output = run_states(plan), ReportSettings.model_validate(plan.report)
     records, cells = states.with_results, []
     output = _with_directions(output, plan, records)
+    cache = ScoreCache(paths.stamp(plan.study, "measured"))
     measured: dict[tuple[str, str], float | Unavailable] = {}
     for experiment in plan.experiments:
         from_scores = [
@@ -131,7 +135,7 @@ def load_results(plan: Plan) -> Results:
             finished = [records[run_id] for run_id in cell.runs if run_id in records]
             for record in finished:
                 measured |= measured_from_scores(
-                    record, [m for m in from_scores if (record["id"], m.name) not in measured]
+                    record, [m for m in from_scores if (record["id"], m.name) not in measured], cache
                 )
             data = plan.data[runs[0].data] if runs else None
             split = plan.splits[runs[0].split] if runs and runs[0].split else None
@@ -140,10 +144,20 @@ def load_results(plan: Plan) -> Results:
             may_be_partial = output.partial and failure is None
             cells.append(
                 CellResult(
-                    experiment, cell, runs, finished, data, split, measured, may_be_partial, failure, title
+                    experiment,
+                    cell,
+                    runs,
+                    finished,
+                    data,
+                    split,
+                    measured,
+                    may_be_partial,
+                    failure,
+                    title,
+                    cache=cache,
                 )
             )
-    return Results(plan, records, cells, output, states.imported, states.tested)
+    return Results(plan, records, cells, output, states.imported, states.tested, cache)
 
 
 def _with_directions(output: ReportSettings, plan: Plan, records: dict[str, Record]) -> ReportSettings:

@@ -35,7 +35,6 @@ def prior_variance(cells: Sequence[BySeed]) -> Variance | None:
     This is Smyth's (2004) empirical Bayes estimate. The more the pairs' variances differ, the fewer degrees
     of freedom it gets.
     """
-    from scipy.optimize import brentq
     from scipy.special import digamma, polygamma
 
     varying = [cell for cell in cells if len(cell) > 1 and _variance(cell).value >= NO_VARIANCE]
@@ -48,11 +47,22 @@ def prior_variance(cells: Sequence[BySeed]) -> Variance | None:
     excess = logarithms.var(ddof=1) - polygamma(1, halves).mean()
     # The prior cannot know more than the runs of the other methods do.
     most = min(_MOST_PRIOR_FREEDOM / 2, (len(varying) - 3) * halves.mean())
-    half = most if excess <= polygamma(1, most) else brentq(lambda x: polygamma(1, x) - excess, 1e-6, most)
+    half = most if excess <= polygamma(1, most) else _inverse_trigamma(excess)
     # Where the variances are alike, their plain mean is the more precise estimate.
     typical = math.exp(logarithms.mean() + digamma(half) - math.log(half))
     scale = np.average(values, weights=halves) if half == most else typical
     return Variance(float(scale), float(2 * half))
+
+
+def _inverse_trigamma(value: float) -> float:
+    """By Smyth's Newton iteration, which never overshoots. `scipy.optimize` is slow to import."""
+    from scipy.special import polygamma
+
+    x, step = 0.5 + 1 / value, math.inf
+    while abs(step) > 1e-10 * x:
+        trigamma = polygamma(1, x)
+        x += (step := trigamma * (1 - trigamma / value) / polygamma(2, x))
+    return x
 
 
 def sum_of_means(series: Series, prior: Variance | None, *, seeds_share_data: bool) -> SumOfMeans:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from marginlab._wilson import wilson_interval
+
 LEVEL = 0.05
 # Less than this is rounding.
 NO_VARIANCE = 1e-18
@@ -108,9 +110,7 @@ def seed_interval(values: BySeed, against: float = 0.0) -> Interval | None:
 
 def share_interval(percent: float, rows: int) -> tuple[float, float]:
     """Wilson's interval for a share of so many rows, in percent."""
-    from scipy.stats import binomtest
-
-    low, high = binomtest(round(percent * rows / 100), rows).proportion_ci(1 - LEVEL, "wilson")
+    low, high = wilson_interval(percent / 100, rows)
     return 100 * low, 100 * high
 
 

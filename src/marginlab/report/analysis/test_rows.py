@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from marginlab.study.metrics import Unavailable, measure, probabilities
+from marginlab.study.built_in_metrics import row_losses
+from marginlab.study.metrics import Unavailable, measurer
 from marginlab.study.settings.output import Metric
 from marginlab.study.store.scores import Scores
 
@@ -36,7 +37,9 @@ def scored(metric: Metric, stored: Scores, *, over_largest_class: bool = False) 
 def _scored(metric: Metric, stored: Scores) -> Scored | None:
     y = stored.y_true
     units = np.arange(len(y)) if stored.groups is None else np.unique(stored.groups, return_inverse=True)[1]
-    if not units.any() or isinstance(value := measure(metric, stored), Unavailable):
+    if not units.any() or isinstance(of_rows := measurer(metric, stored), Unavailable):
+        return None
+    if isinstance(value := of_rows(np.ones(len(y), bool)), Unavailable):
         return None
     if (by_row := _by_row(metric.name, stored)) is not None:
         return Scored(value, np.bincount(units, by_row), len(y))
@@ -44,7 +47,7 @@ def _scored(metric: Metric, stored: Scores) -> Scored | None:
     shuffled = np.random.default_rng(0).permutation(units.max() + 1)
     classes = y[np.unique(units, return_index=True)[1]]
     block = (np.argsort(shuffled[np.argsort(classes[shuffled], kind="stable")]) % _BLOCKS)[units]
-    without = (measure(metric, stored.take(block != each)) for each in range(block.max() + 1))
+    without = (of_rows(block != each) for each in range(block.max() + 1))
     values = np.array([value if isinstance(each, Unavailable) else each for each in without])
     return Scored(value, (values.mean() - values) * (len(values) - 1) / len(values), len(y))
 
@@ -56,7 +59,7 @@ def _by_row(name: str, stored: Scores) -> np.ndarray | None:
     if name == "balanced_accuracy":
         counts = np.bincount(y)
         return (hits - np.bincount(y, hits)[y] / counts[y]) / counts[y] / np.count_nonzero(counts)
-    if name == "log_loss" and (shares := probabilities(stored)) is not None:
-        losses = -np.log(shares[np.arange(len(y)), y].astype(np.float64).clip(np.finfo(np.float64).eps))
+    if name == "log_loss":
+        losses = row_losses(stored)
         return (losses - losses.mean()) / len(y)
     return None

@@ -14,7 +14,7 @@ from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.phrases import as_means, heading, metric_notes, plus_minus
 from marginlab.report.rendering.style import COLOURS, add_legend, make_taller, panel_figure
 from marginlab.report.rendering.tables import cell_table, legend_of_marks, marked_texts
-from marginlab.study.metrics import CALIBRATION_BINS, confidence_bins, probabilities
+from marginlab.study.built_in_metrics import CALIBRATION_BINS, confidence_bins, probabilities
 from marginlab.study.settings.evaluations import PLAIN
 from marginlab.study.store.scores import read_scores
 

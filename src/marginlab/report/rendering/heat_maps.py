@@ -16,6 +16,8 @@ from marginlab.report.rendering.style import inches_of, literal, new_figure, wid
 
 # What a heat map's own cells may take of a page's height.
 _MOST_INCHES = 5.6
+# The weights of red, green and blue in a colour's lightness, and the lightness below which text is white.
+_LUMA, _DARK = np.array([0.2126, 0.7152, 0.0722]), 0.6
 
 
 def sweep_heat_maps(grid: Grid, page: Page) -> Iterator[Picture]:
@@ -78,8 +80,6 @@ def _heat_map(
     **colours: Any,
 ) -> Any:
     """As wide as its numbers need. Where even the whole text is too narrow, a colour bar replaces them."""
-    import seaborn
-
     rows, columns = values.shape
     line = 1.25 * page.figure_font_size / 72
     across = [literal(name, page, 0.48 * page.column) for name in names[1]]
@@ -104,11 +104,13 @@ def _heat_map(
     upright = widest(across) + inches_of(0.8, page) <= cell
     below = 2.5 * line + (line * max(name.count("\n") + 1 for name in across) if upright else widest(across))
     _, (axes,) = new_figure(min(room, max(margin + columns * cell + bar, 2)), rows * height + below)
-    # Seaborn's own tick labels cost an extra drawing of the figure.
-    seaborn.heatmap(
-        values, annot=np.array(texts) if numbered else False, fmt="", cbar=not numbered,
-        xticklabels=False, yticklabels=False, ax=axes, **colours,
-    )  # fmt: skip
+    mesh = axes.pcolormesh(np.ma.masked_invalid(values), **colours)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    if numbered:
+        _number_cells(axes, texts, values, mesh.to_rgba(values))
+    else:
+        axes.figure.colorbar(mesh).outline.set_visible(False)
     for axis, labels, pitch in ((axes.xaxis, across, cell), (axes.yaxis, down, height)):
         step = math.ceil(0.85 * line * max(label.count("\n") + 1 for label in labels) / pitch)
         axis.set_ticks(np.arange(len(labels))[::step] + 0.5, labels[::step])
@@ -117,3 +119,10 @@ def _heat_map(
     axes.grid(False)
     axes.set(ylabel=literal(titles[0], page, 2), xlabel=literal(titles[1], page, max(columns * cell, 1.3)))
     return axes
+
+
+def _number_cells(axes: Any, texts: list[list[str]], values: np.ndarray, colours: np.ndarray) -> None:
+    for (row, column), value in np.ndenumerate(values):
+        if (text := texts[row][column]) and np.isfinite(value):
+            ink = "white" if colours[row, column, :3] @ _LUMA < _DARK else "0.15"
+            axes.text(column + 0.5, row + 0.5, text, color=ink, ha="center", va="center", in_layout=False)

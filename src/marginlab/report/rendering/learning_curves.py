@@ -1,5 +1,6 @@
 """The nets' learning curves, each in a band that spans its runs."""
 
+import statistics
 from collections.abc import Iterator
 
 from marginlab.report.analysis.curves import CURVES, by_epoch, first_nets
@@ -11,7 +12,7 @@ from marginlab.report.rendering.page import Page
 from marginlab.report.rendering.phrases import run_counts, sentence_of
 from marginlab.report.rendering.style import log_scale
 
-# Seaborn takes its time over each epoch, and more would not show.
+# More points on a curve would not show.
 _MOST_EPOCHS = 40
 
 
@@ -27,28 +28,17 @@ def _banded(grid: Grid, name: str, curve: str, page: Page, order: list[str]) -> 
     curves = {row: found for row, result in nets.items() if (found := by_epoch(result, curve, _MOST_EPOCHS))}
     if not curves:
         return
-    import seaborn
-
     lines = LineFigure(grid, list(curves), page, order)
     for axes, looks in lines.panels:
         for row, style in looks.items():
-            epochs, values = zip(
-                *((epoch, v) for epoch, runs in curves[row].items() for v in runs), strict=True
+            epochs, runs = list(curves[row]), curves[row].values()
+            (lines.handles[row],) = axes.plot(
+                epochs, list(map(statistics.fmean, runs)), markevery=max(1, len(epochs) // 6), **style
             )
-            seaborn.lineplot(
-                x=list(epochs),
-                y=list(values),
-                errorbar=lambda runs: (runs.min(), runs.max()),
-                err_kws={"linewidth": 0},
-                markevery=max(1, len(curves[row]) // 6),
-                markeredgecolor=style["color"],
-                ax=axes,
-                **style,
-            )
-            lines.handles[row] = axes.lines[-1]
+            lows, highs = list(map(min, runs)), list(map(max, runs))
+            axes.fill_between(epochs, lows, highs, color=style["color"], alpha=0.2, linewidth=0)
     first = lines.panels[0][0]
     first.locator_params(axis="x", integer=True, nbins=6)
-    # Only now, since on a logarithmic axis seaborn would take the mean of the logarithms.
     every = [value for each in curves.values() for runs in each.values() for value in runs]
     if curve == "loss" and max(every) > 10 * min(every) >= 0:
         log_scale(first, "y")

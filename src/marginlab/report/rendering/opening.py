@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from marginlab._words import count_of
 from marginlab.datasets.catalogue import SOURCES
-from marginlab.features.leaks import leakage_notice
-from marginlab.features.seen_values import seen_values_notice
+from marginlab.features.leaks import leakage_notice, seen_values_notice
 from marginlab.report.analysis.estimates import SEEDS
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering.agreement import agreement_sentences

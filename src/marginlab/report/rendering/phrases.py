@@ -8,7 +8,8 @@ from marginlab._words import count_of
 from marginlab.report.analysis.cells import CellResult
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.statistics import Interval, Spread
-from marginlab.study.metrics import CALIBRATION_BINS, HOW_TO_GET_SCORES, Unavailable
+from marginlab.study.built_in_metrics import CALIBRATION_BINS
+from marginlab.study.metrics import HOW_TO_GET_SCORES, Unavailable
 from marginlab.study.settings.output import METRICS, Metric
 
 NOTHING = "–"

@@ -15,6 +15,7 @@ from marginlab.report.analysis.labels import without_latex
 from marginlab.report.analysis.results import Results
 from marginlab.report.rendering import latex, style
 from marginlab.report.rendering.document import Bold, Chapter, Table, Titled, Underlined
+from marginlab.report.rendering.figure_files import FigureFiles
 from marginlab.report.rendering.folder import staged
 from marginlab.report.rendering.fonts import choose_fonts
 from marginlab.report.rendering.macros import MACROS, macros
@@ -31,32 +32,33 @@ def write_report(results: Results, folder: Path | None = None) -> None:
     """A report in another `folder` than the study's own leaves nothing behind in the study."""
     plan, own_folder = results.plan, paths.REPORTS / results.plan.study
     folder = folder or own_folder
+    names = [plan.settings, plan.report, [data.classes for data in plan.data.values()]]
+    fonts = choose_fonts(results.output.font, json.dumps(names, ensure_ascii=False))
+    figures = FigureFiles(results, fonts, folder / "figures" if folder == own_folder else None)
     with staged(folder, is_whole=True) as stage:
         write_text(stage / "tables" / MACROS, macros(results, folder / "tables" / MACROS))
-        in_short = _write_documents(results, stage)
+        in_short = _write_documents(results, figures, stage)
         has_pdf = compile_pdf(stage, folder)
+    figures.remember()
     if not has_pdf and (pdf := folder / paths.REPORT_PDF).exists():
         say(f"{pdf} is an earlier report's. Building it again needs a working pdflatex.")
     if folder == own_folder:
         write_text(paths.headline(plan.study), _headline(results, in_short, folder, has_pdf))
         freshness.report(plan, results.records).stamp()
+        results.cache.save()
 
 
-def _write_documents(results: Results, folder: Path) -> Chapter:
+def _write_documents(results: Results, figures: FigureFiles, folder: Path) -> Chapter:
     """Returns the first page."""
-    plan, page = results.plan, Page.of(results.output)
-    names = json.dumps(
-        [plan.settings, plan.report, [data.classes for data in plan.data.values()]], ensure_ascii=False
-    )
-    fonts = choose_fonts(results.output.font, names)
+    plan, page, fonts = results.plan, Page.of(results.output), figures.fonts
     # A user's own matplotlibrc must not change the report.
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     with matplotlib.rc_context(defaults | style.figure_settings(page, fonts)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        body, appendix = contents_of(results, page)
+        body, appendix, owners = contents_of(results, page)
         sections, images = [*body, *appendix], {}
         for picture in (picture for section in sections for picture in section.pictures):
-            png = style.save_figure(picture.figure, folder / "figures" / picture.name)
+            png = figures.write(picture, owners.get(picture.name), folder / "figures")
             images[picture.name] = base64.b64encode(png).decode()
             write_text(folder / "figures" / f"{picture.name}.tex", latex.figure_tex(picture, page))
     if fonts.missing and images:

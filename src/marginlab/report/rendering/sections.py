@@ -41,17 +41,24 @@ from marginlab.study.planning.plan import Experiment
 
 
 class Contents(NamedTuple):
-    """The body's first section is the first page, and the appendix's is the setup."""
+    """The body's first section is the first page, and the appendix's is the setup.
+
+    `owners` gives the experiment of each figure that shows only one, by the figure's name.
+    """
 
     body: list[Chapter]
     appendix: list[Chapter]
+    owners: dict[str, str]
 
 
 def contents_of(results: Results, page: Page) -> Contents:
     body, controls, further = [], [], []
+    owners: dict[str, str] = {}
     explained: set[str] = set()
     for experiment in results.plan.experiments:
         main, rest = _experiment(experiment, results, page, explained)
+        pictures = (each for each in (*main.exhibits, *rest) if isinstance(each, Picture))
+        owners |= {picture.name: experiment.name for picture in pictures}
         if main.exhibits and experiment.control:
             controls.append(replace(main, title=f"Control: {main.title}", exhibits=main.exhibits + rest))
         elif main.exhibits:
@@ -70,7 +77,7 @@ def contents_of(results: Results, page: Page) -> Contents:
         *bounds_section(results),
         provenance(results),
     ]
-    return Contents([first, *body, *agreement], appendix)
+    return Contents([first, *body, *agreement], appendix, owners)
 
 
 def _lead_with_a_figure(

@@ -49,11 +49,13 @@ def write_summary(results: Results, folder: Path | None = None) -> None:
         write_json(stage / "metrics.json", _metrics(results))
     if folder == paths.REPORTS / results.plan.study:
         freshness.summary(results.plan, results.records).stamp()
+        results.cache.save()
 
 
 def write_runs(results: Results, file: Path) -> None:
     """The rows of `runs.csv` for these results alone."""
     write_text(file, _csv(run_rows(results), results))
+    results.cache.save()
 
 
 def _csv(table: FlatTable, results: Results) -> str:

@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from marginlab import __version__
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch")
 
 
+@cache
 def library_versions() -> dict[str, str]:
     versions = {"marginlab": __version__, "python": platform.python_version()}
     return versions | {name: metadata.version(name) for name in _LIBRARIES}

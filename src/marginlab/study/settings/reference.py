@@ -3,10 +3,13 @@
 To update the page, run `python -m marginlab.study.settings.reference docs/settings.md`.
 """
 
+import ast
+import inspect
 import json
 import sys
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import pairwise
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -54,12 +57,26 @@ def with_reference(page: str) -> str:
 def _rows(section: type[BaseModel]) -> Iterator[str]:
     """Yield a row for each key. The reading options share one, which links to their own table."""
     reading = [option.name for option in fields(ReaderOptions)] if section is schema.DatasetSettings else []
+    meanings = _docstrings(section)
     for key, field in section.model_fields.items():
         if key not in reading:
-            yield f"| `{key}` | {_default(field)} | {' '.join(str(field.description).split())} |"
+            yield f"| `{key}` | {_default(field)} | {' '.join(meanings[key].split())} |"
         elif key == reading[0]:
             keys = ", ".join(f"`{option}`" for option in reading)
             yield f"| {keys} | | How to read your own data. See [Reading options]({_READING_OPTIONS}). |"
+
+
+def _docstrings(section: type[BaseModel]) -> dict[str, str]:
+    """Return the string below each field. pydantic can read them too, but would at every program's start."""
+    found = {}
+    for kind in reversed(section.__mro__[: section.__mro__.index(BaseModel)]):
+        (definition,) = ast.parse(inspect.getsource(kind)).body
+        assert isinstance(definition, ast.ClassDef)
+        for lines in pairwise(definition.body):
+            match lines:
+                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[key] = text
+    return found
 
 
 def _default(field: FieldInfo) -> str:

@@ -4,6 +4,7 @@ They are stored in `scores.npz`, beside the run's record.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,10 @@ class Scores:
     kind: ScoreKind
     groups: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Scores":
-        return Scores(self.scores[rows], self.y_true[rows], self.predicted[rows], self.kind)
+    @cached_property
+    def softmax(self) -> np.ndarray:
+        odds = np.exp(self.scores.astype(np.float64) - self.scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def as_stored(self) -> "Scores":
         """Probabilities are not rounded, since those near 1 differ very little."""
@@ -66,15 +69,18 @@ def write_scores(found: Scores, path: Path) -> None:
         )
 
 
-def read_scores(record: Record, name: str | None = None) -> Scores | None:
-    """Return the run's scores, or None if they are missing or damaged.
+def scores_checksum(record: Record, name: str | None = None) -> str | None:
+    """Return the checksum of the run's scores, or None if they are missing or damaged."""
+    path = _path(record, name)
+    recorded = record["files"].get(path.name)
+    return recorded if recorded and path.is_file() and file_digest(path) == recorded else None
 
-    A record that stands for one of the run's further tests names that test's file under `scores`.
-    """
-    name = name or record.get("scores", SCORES)
-    path = paths.record(record["id"]).with_name(name)
-    if name not in record["files"] or not path.is_file() or file_digest(path) != record["files"][name]:
+
+def read_scores(record: Record, name: str | None = None) -> Scores | None:
+    """Return the run's scores, or None if they are missing or damaged."""
+    if not scores_checksum(record, name):
         return None
+    path = _path(record, name)
     with np.load(path) as arrays:
         require_version(path, int(arrays["format"]), FORMAT_VERSION)
         scores = np.ascontiguousarray(arrays["byte_planes"].T).view("<f4")[..., 0]
@@ -83,6 +89,11 @@ def read_scores(record: Record, name: str | None = None) -> Scores | None:
         predicted[rows] = classes
         kind: Any = arrays["kind"].item()
         return Scores(scores, arrays["y_true"].astype(np.int64), predicted, kind, arrays.get("groups"))
+
+
+def _path(record: Record, name: str | None) -> Path:
+    """A record that stands for one of the run's further tests names that test's file under `scores`."""
+    return paths.record(record["id"]).with_name(name or record.get("scores", SCORES))
 
 
 def _rounded(scores: np.ndarray) -> np.ndarray:

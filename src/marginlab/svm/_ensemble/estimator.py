@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse, special
+from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from marginlab.svm._base import MATRIX_FORM, ClassWeight, PlaneClassifier, Seed, unchanged_on_failure
 from marginlab.svm._ensemble.members import Workshop
 from marginlab.svm._ensemble.recipe import BuiltEnsemble, EnsembleBuilder
-from marginlab.svm._ensemble.storage import predictor_arrays, read_predictor
+from marginlab.svm._ensemble.storage import StoredEnsemble, predictor_arrays
 from marginlab.svm._folds import group_numbers, make_folds
 from marginlab.svm._formats import archive
 from marginlab.svm._formats.archive import Arrays, Header
@@ -26,7 +26,6 @@ from marginlab.svm._rows import Matrix, canonical
 
 _HELD_OUT_ROWS_WANTED = 8_000
 _LARGEST_VALUE = 1e100  # beyond it, a variance can overflow
-_UNLIKELIEST = -1e4  # the logit of a class that had no weight in training
 
 
 class GAMMEnsembleClassifier(PlaneClassifier):
@@ -121,16 +120,12 @@ class GAMMEnsembleClassifier(PlaneClassifier):
     def predict(self, X: Matrix) -> NDArray[Any]:
         """The most probable class."""
         X = self._prediction_data(X)
-        best = [logits.argmax(axis=1) for _, logits in self._predictor.logits(X)]
-        return self.classes_[self._trained[np.concatenate(best)]]
+        return self.classes_[self._trained[self._predictor.best(X)]]
 
     def predict_log_proba(self, X: Matrix) -> NDArray[np.float64]:
         """The logarithms of `predict_proba`."""
         X = self._prediction_data(X)
-        result = np.full((X.shape[0], len(self.classes_)), _UNLIKELIEST)
-        for rows, logits in self._predictor.logits(X):
-            result[rows, self._trained] = special.log_softmax(logits, axis=1)
-        return result
+        return self._predictor.log_probabilities(X, self._trained, len(self.classes_))
 
     def predict_proba(self, X: Matrix) -> NDArray[np.float64]:
         """Each class's probability, in the order of `classes_`."""
@@ -160,16 +155,12 @@ class GAMMEnsembleClassifier(PlaneClassifier):
 
     @classmethod
     def _from_arrays(cls, header: Header, arrays: Arrays) -> Self:
-        ensemble = cls(**archive.restored(header["parameters"]))
-        ensemble.n_features_in_ = int(header["n_features"])
+        ensemble, stored = cls(**archive.restored(header["parameters"])), StoredEnsemble(header, arrays)
+        ensemble.n_features_in_ = stored.n_features_in_
         if header["feature_names"] is not None:
             ensemble.feature_names_in_ = np.array(header["feature_names"], object)
-        classes = arrays["classes"].astype(object) if header["object_labels"] else arrays["classes"]
-        trained = archive.positions(arrays["trained"], len(classes))
-        predictor = read_predictor(header, arrays, ensemble.n_features_in_, len(trained))
-        ensemble._adopt(
-            BuiltEnsemble(predictor, header["members"], header["validation_error"]), classes, trained
-        )
+        built = BuiltEnsemble(stored.predictor, header["members"], header["validation_error"])
+        ensemble._adopt(built, stored.classes_, stored.trained)
         return ensemble
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -11,6 +11,8 @@ from marginlab.svm._ensemble.encodings import Encoding
 from marginlab.svm._model import PlaneModel
 from marginlab.svm._rows import Matrix, batches
 
+_UNLIKELIEST = -1e4  # the logit of a class that had no weight in training
+
 
 @dataclass(frozen=True)
 class EnsemblePredictor:
@@ -29,3 +31,15 @@ class EnsemblePredictor:
             for name, model in self.machines:
                 total += model.class_scores(encoded[name])
             yield rows, total
+
+    def best(self, X: Matrix) -> NDArray[np.intp]:
+        return np.concatenate([logits.argmax(axis=1) for _, logits in self.logits(X)])
+
+    def log_probabilities(self, X: Matrix, trained: NDArray[np.intp], n_classes: int) -> NDArray[np.float64]:
+        """A column for each of `n_classes`, among which `trained` has the places of its own."""
+        from scipy import special
+
+        result = np.full((X.shape[0], n_classes), _UNLIKELIEST)
+        for rows, logits in self.logits(X):
+            result[rows, trained] = special.log_softmax(logits, axis=1)
+        return result

@@ -1,5 +1,6 @@
 """A trained ensemble as the arrays of a model file."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from marginlab.svm._ensemble.encodings import ENCODINGS
 from marginlab.svm._ensemble.predictor import EnsemblePredictor
 from marginlab.svm._formats import archive, planes
 from marginlab.svm._formats.archive import Arrays, Header
+from marginlab.svm._rows import Matrix, canonical
 
 FORMAT, VERSION = "marginlab.svm.ensemble", 1
 
@@ -30,7 +32,31 @@ def predictor_arrays(predictor: EnsemblePredictor, **notes: Any) -> Arrays:
     return arrays
 
 
-def read_predictor(header: Header, arrays: Arrays, n_features: int, n_classes: int) -> EnsemblePredictor:
+class StoredEnsemble:
+    """The ensemble in a file. It predicts for checked float rows, without importing scikit-learn."""
+
+    def __init__(self, header: Header, arrays: Arrays) -> None:
+        self.n_features_in_ = int(header["n_features"])
+        self.classes_ = arrays["classes"].astype(object) if header["object_labels"] else arrays["classes"]
+        self.trained = archive.positions(arrays["trained"], len(self.classes_))
+        self.predictor = _read_predictor(header, arrays, self.n_features_in_, len(self.trained))
+        self._arrays = arrays
+
+    @classmethod
+    def load(cls, path: Path) -> "StoredEnsemble":
+        return archive.read(path, {FORMAT: (VERSION, cls)})
+
+    def save(self, path: Path) -> None:
+        archive.write(path, self._arrays)
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        return self.classes_[self.trained[self.predictor.best(canonical(X))]]
+
+    def predict_proba(self, X: Matrix) -> np.ndarray:
+        return np.exp(self.predictor.log_probabilities(canonical(X), self.trained, len(self.classes_)))
+
+
+def _read_predictor(header: Header, arrays: Arrays, n_features: int, n_classes: int) -> EnsemblePredictor:
     columns = None if header["all_columns"] else archive.positions(arrays["columns"], n_features)
     encodings = {name: ENCODINGS[name](**archive.under(name, arrays)) for name in header["machines"]}
     parts = [(name, archive.under(number, arrays)) for number, name in enumerate(header["machines"])]

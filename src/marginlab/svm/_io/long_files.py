@@ -1,11 +1,10 @@
 """Training from a LIBSVM file of any length."""
 
-import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Integral
 from tempfile import TemporaryFile, gettempdir
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,36 +13,28 @@ from scipy import sparse
 from marginlab.readers.libsvm.chunks import CHUNK_BYTES, Chunk, chunks
 from marginlab.readers.libsvm.lines import FormatError, StrPath
 from marginlab.readers.libsvm.rows import Columns, join, tidy_labels
-from marginlab.svm._base import Machine
 from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
 from marginlab.svm._io.spool import RowChunk, Spool, stored_bytes
-from marginlab.svm._job import Job, class_weights, new_coding, warn_of_constant
+from marginlab.svm._job import Job, class_weights, new_coding, new_job, row_weights, warn_of_constant
 from marginlab.svm._layout import REASSIGN, RECORD, Examples, Ints
-from marginlab.svm._many import require_machine
 from marginlab.svm._model import PlaneModel
 from marginlab.svm._rows import Scaling, counts_as_dense, slices
 from marginlab.svm._settings import MachineSettings
-from marginlab.svm._trainer import Trainer
+from marginlab.svm._trainer import Trainer, train
 
-M = TypeVar("M", bound=Machine)
+BLOCK_BYTES = 2**25
 
 
-def fit_file(
-    estimator: M,
-    path: str | os.PathLike[str],
-    *,
+def train_on_file(
+    path: StrPath,
+    settings: MachineSettings,
+    seed: int,
+    class_weight: Any = None,
     min_features: int = 0,
     index_base: int | None = None,
-    block_bytes: int = 2**25,
-) -> M:
-    """Fit the estimator on a LIBSVM file, plain or compressed, in memory that does not grow with its length.
-
-    The file is parsed once. If its rows take less than `block_bytes`, this is `estimator.fit`. Otherwise they
-    go to a temporary file (see TMPDIR), and each epoch trains on blocks of that size drawn from all over it.
-    `min_features` is the least width of the model. Indices count from `index_base`, or else from 0 if the
-    file uses 0, and otherwise from 1; the estimator records that as `index_base_`.
-    """
-    settings = require_machine(estimator)._cpu_settings("fit_file")
+    block_bytes: int = BLOCK_BYTES,
+) -> tuple[PlaneModel, int]:
+    """The model, and the number of the file's first feature. `fit_file` describes the arguments."""
     for name, value, least in (("min_features", min_features, 0), ("block_bytes", block_bytes, 1)):
         if not (isinstance(value, Integral) and least <= value < 2**31):
             raise ValueError(f"{name} must be a whole number from {least} to 2^31 - 1, not {value!r}.")
@@ -54,21 +45,22 @@ def fit_file(
     if _size(first) < block_bytes:
         data = columns.data(first)
         assert data.y is not None
-        _require_classes(path, np.unique(data.y))
+        classes, positions = np.unique(data.y, return_inverse=True)
+        _require_classes(path, classes)
         data.X.resize(data.X.shape[0], max(min_features, columns.n_features))
-        estimator.fit(data.X, data.y)
+        weight = row_weights(None, class_weight, classes, positions)
+        job = new_job(settings, seed, data.X, None, classes, positions, weight)
+        model = train(job)
+        job.warn_if_constant(model)
     else:
         batches = chain(iter([first]), batches)
         del first
         with TemporaryFile() as rows_file, TemporaryFile() as pairs_file:
-            fit = _StreamedFit(estimator, settings, Spool(rows_file, pairs_file, block_bytes))
+            fit = _StreamedFit(settings, seed, class_weight, Spool(rows_file, pairs_file, block_bytes))
             fit.store(batches)
             _require_classes(path, fit.labels())
             model = fit.train(max(min_features, columns.n_features), columns.index_base)
-        estimator.__dict__.pop("feature_names_in_", None)
-        estimator._adopt(model)
-    estimator.index_base_ = columns.index_base
-    return estimator
+    return model, columns.index_base
 
 
 def _labelled(path: StrPath, parts: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -106,9 +98,8 @@ def _batches(parts: Iterator[Chunk], block_bytes: int) -> Iterator[Chunk]:
 
 
 class _StreamedFit:
-    def __init__(self, estimator: Machine, settings: MachineSettings, spool: Spool) -> None:
-        self.settings, self.class_weight, self.spool = settings, estimator.class_weight, spool
-        self.seed = estimator._seed()
+    def __init__(self, settings: MachineSettings, seed: int, class_weight: Any, spool: Spool) -> None:
+        self.settings, self.seed, self.class_weight, self.spool = settings, seed, class_weight, spool
         self.random = np.random.default_rng(self.seed) if settings.shuffle else None
         self.class_sizes: dict[Any, int] = {}  # by label, in order of first appearance
         self.used = np.empty(0, np.int64)  # the indices that occur, as the file counts them

@@ -5,17 +5,36 @@ from typing import BinaryIO
 
 import numpy as np
 
+from marginlab._errors import InputError
 from marginlab.readers.libsvm.rows import stream_libsvm
-from marginlab.svm._base import Machine
+from marginlab.svm._formats import archive, budgetedsvm
+from marginlab.svm._model import PlaneModel
 from marginlab.svm._rows import batches
 
 
-def write_predictions(machine: Machine, data: Path, file: BinaryIO, *, margins: bool) -> float | None:
+def read_planes(path: Path) -> tuple[PlaneModel, int | None]:
+    """One machine from a model file of any format, and the number of the first feature in its data files."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    if not archive.recognises(start) and budgetedsvm.recognises(start):
+        model, _, index_base = budgetedsvm.read(path)
+        return model, index_base
+    # These import scikit-learn, which BudgetedSVM's own files do without.
+    from marginlab.svm._base import Machine
+    from marginlab.svm._io.models import load_model
+
+    if not isinstance(machine := load_model(path), Machine):
+        raise InputError(f"{path} holds several models. Use marginlab.svm.load_model and its predict.")
+    return machine._model, getattr(machine, "index_base_", None)
+
+
+def write_predictions(
+    model: PlaneModel, index_base: int | None, data: Path, file: BinaryIO, *, margins: bool
+) -> float | None:
     """Predict a LIBSVM file a chunk at a time. Returns the percentage of errors, if its rows have labels."""
-    model, n_errors, n_labelled = machine._model, 0, 0
+    n_errors = n_labelled = 0
     labels = model.coding.classes[model.coding.class_order]
-    index_base = getattr(machine, "index_base_", None)
-    for part in stream_libsvm(data, n_features=machine.n_features_in_, index_base=index_base):
+    for part in stream_libsvm(data, n_features=model.coding.n_features, index_base=index_base):
         for rows, X in batches(part.X, len(labels)):
             scores = model.class_scores(X)
             predicted = labels[scores.argmax(axis=1)]
