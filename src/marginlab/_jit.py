@@ -10,6 +10,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 
+from marginlab._compiling import note_compiling
+
 CPU_FEATURES: str = (
     get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 )
@@ -26,7 +28,10 @@ class _KernelCache(FunctionCache):
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+            if loaded := self._load_overload(signature, target_context):
+                return loaded
+        note_compiling()
+        return None
 
 
 def kernel_decorator(*sources: Path) -> Callable[[Callable[..., Any]], Any]:

@@ -12,6 +12,7 @@ from typing import TextIO
 from rich import progress
 from rich.console import Console
 
+from marginlab._compiling import announcing_compilation
 from marginlab._errors import InputError, exit_on_user_error
 from marginlab._words import count_of, duration
 from marginlab.methods.work import Progress
@@ -83,7 +84,7 @@ def command_terminal() -> Iterator[Terminal]:
     # Labels may be in any script, whatever the locale's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with exit_on_user_error(), warnings.catch_warnings():
+    with exit_on_user_error(), warnings.catch_warnings(), announcing_compilation(terminal.show):
         warnings.showwarning = lambda message, *_, **__: terminal.say(f"warning: {message}")
         try:
             yield terminal

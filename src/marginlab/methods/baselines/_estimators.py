@@ -16,10 +16,10 @@ from sklearn.model_selection import ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
 
 from marginlab._errors import InputError
 from marginlab._seeding import call_seeded, generators_state, seeded
+from marginlab._threads import threads_limited_to
 from marginlab._user_code import as_given
 from marginlab.datasets.dataset import Part
 from marginlab.methods.baselines._fitted import FittedBaseline, Inputs
@@ -84,7 +84,7 @@ def tune(method: EstimatorFactory, settings: Settings, work: Work) -> Tuning:
     trials, scores = [partial(held_out_score, each, *fold) for each in candidates for fold in folds], []
     at_once = count * effective_n_jobs(work.n_jobs)
     for first in range(0, len(trials), at_once):
-        with _quietly(), threadpool_limits(1):
+        with _quietly(), threads_limited_to(1):
             scores += _each_seeded(trials[first : first + at_once], work)
         work.progress("tuning fit", len(scores), len(trials))
     best = best_candidate(means := mean_scores(np.reshape(scores, (len(candidates), -1))))

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._files import file_digest, json_digest
+from marginlab._threads import threads_limited_to
 from marginlab.datasets.dataset import Part, load_dataset
 from marginlab.methods.work import Predictor, Tuning, percent
 from marginlab.study import paths
@@ -91,7 +91,7 @@ class Evaluator:
             for test in each.tests:
                 groups[test.id, each.run.split if has_own_rows else None].append(each)
         self._waiting = []
-        with threadpool_limits(self._loaded.threads):
+        with threads_limited_to(self._loaded.threads):
             for (name, _), group in groups.items():
                 self._do(tests[name], group)
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._files import json_digest, write_json
+from marginlab._threads import threads_limited_to
 from marginlab.methods.work import Fit, Predictor, Trained, Tuning, Work, dense, percent
 from marginlab.study.metrics import score_rows, tuning_scorer
 from marginlab.study.planning.identity import require_unchanged
@@ -75,7 +75,7 @@ def outcomes(
         method.import_libraries()
         if metric := group[0].settings.get("tuning_metric"):
             work = replace(work, judge=tuning_scorer(metric, loaded.n_classes, len(loaded.test_part.y)))
-        with threadpool_limits(loaded.threads):
+        with threads_limited_to(loaded.threads):
             tunings = [tuned[run.id] for run in group] if tuned else _tunings(group, fits, work)
             for run, fit, tuning, trained in zip(
                 group, fits, tunings, method.train(fits, tunings, work), strict=True

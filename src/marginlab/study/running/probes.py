@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from marginlab import methods
 from marginlab._errors import InputError
+from marginlab._threads import threads_limited_to
 from marginlab.datasets.catalogue import Shape
 from marginlab.datasets.dataset import Part
 from marginlab.methods.work import Fit, Work
@@ -33,7 +33,7 @@ def processor_factor() -> float:
     """
     matrix = np.random.default_rng(0).random((400, 400), dtype=np.float32)
     words = list(map(str, matrix[:25].ravel().tolist()))
-    with threadpool_limits(1):
+    with threads_limited_to(1):
         seconds = _best_time(lambda: np.tanh(matrix @ matrix)) * _best_time(lambda: sorted(map(float, words)))
     return math.sqrt(seconds) / _REFERENCE_SECONDS
 
@@ -65,7 +65,7 @@ def measured_factor(run: Run, rows: int, shape: Shape, *, stacked: bool) -> floa
     cost = method.cost(run.settings, rows, replace(shape, rows=(rows, _TEST_ROWS), streamed=False)).among(1)
     allow_watched_code()
     method.import_libraries()
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with threads_limited_to(1), warnings.catch_warnings(action="ignore"):
         if cost.tuning_seconds:
             return _extrapolated_seconds(lambda work: method.tune(fits, work), work) / cost.tuning_seconds
         tunings = method.tune(fits, work)

@@ -8,6 +8,7 @@ import sys
 import traceback
 from contextlib import ExitStack
 
+from marginlab._compiling import announcing_compilation
 from marginlab._errors import exit_on_user_error
 from marginlab._files import write_text
 from marginlab._words import say
@@ -50,6 +51,7 @@ def train(task: TrainTask, *, threads: int, gpu: str) -> str | None:
             raise
 
 
+@announcing_compilation(say)
 def run_job(job: TrainJob, *, threads: int, gpu: str) -> None:
     """Train the job's tasks in order. If one fails, the others still run, and the job then fails."""
     failed = []
