@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,6 +15,8 @@ from typer.testing import CliRunner
 
 from marginlab.cli import app
 from marginlab.datasets.catalogue import SOURCES
+from marginlab.report.analysis.results import load_results
+from marginlab.report.rendering.summary import write_summary
 from marginlab.study import paths
 from marginlab.study.new_folder import start_study
 from marginlab.study.planning.planner import make_plan
@@ -66,6 +69,15 @@ def run_here(plan, tasks=None):
         make_split(task)
     for task in plan.tasks.values() if tasks is None else tasks:
         train(task, threads=1, gpu="none")
+
+
+def undisturbed_summary(folder, settings):
+    """What a study should give, from this process, which has imported the libraries already."""
+    folder.mkdir()
+    with chdir(folder):
+        run_here(plan := plan_of(settings))
+        write_summary(load_results(plan))
+        return Path("reports/s/summary.csv").read_bytes()
 
 
 def read_csv(path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import MACHINES, NETS, Folder, settings_with
+from tests.support import MACHINES, NETS, Folder, settings_with, undisturbed_summary
 
 pytestmark = pytest.mark.slow
 
@@ -30,12 +30,6 @@ def test_the_schedulers_log_folder_is_there_for_the_first_job(tmp_path):
     assert (tmp_path / "seen").read_text() == "logs\n"
 
 
-def local_summary(tmp_path):
-    local = Folder(tmp_path / "local", SETTINGS)
-    local.snakemake()
-    return local.summary()
-
-
 def test_dvc_submits_through_the_generic_profile_and_requests_grow_on_retry(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/qsub").write_text(QSUB)
@@ -50,7 +44,7 @@ def test_dvc_submits_through_the_generic_profile_and_requests_grow_on_retry(tmp_
         profile.write("seconds-between-status-checks: 1\n")
     folder.use_dvc()
     assert len(folder.run("dvc", "repro")) == 8
-    assert folder.summary() == local_summary(tmp_path)
+    assert folder.summary() == undisturbed_summary(tmp_path / "local", SETTINGS)
 
     requests = re.findall(
         r"ncpus=1:mem=(\d+)mb:ngpus=(\d) -l walltime=(\d+):00", (folder.path / "requests").read_text()
@@ -112,7 +106,7 @@ def test_a_real_slurm_gives_the_local_result(tmp_path, nvidia_smi, slurm, cpu_fo
     polling = ("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "3")
     override = ("--set-resources", "train:runtime=12")
     records = folder.run(*with_profile(folder, PARTITIONS), "--slurm-no-account", *polling, *override)
-    assert folder.summary() == local_summary(tmp_path)
+    assert folder.summary() == undisturbed_summary(tmp_path / "local", SETTINGS)
     devices = {(record["method"].startswith("ce"), record["context"]["gpu_id"]) for record in records}
     assert devices == {(True, "0"), (False, None)}
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support import MACHINES, NETS, Folder, settings_with
+from tests.support import MACHINES, NETS, Folder, settings_with, undisturbed_summary
 
 pytestmark = pytest.mark.slow
 
@@ -21,9 +21,6 @@ def wait_for(folder, pattern, process):
 def test_the_same_command_finishes_after_kill_9(tmp_path):
     # Two stacks of nets, so that one is still to start at the last moment below.
     settings = settings_with(machines=SWEPT, nets=NETS | {"nets": NETS["nets"] | {"stack": 2}})
-    undisturbed = Folder(tmp_path / "undisturbed", settings)
-    undisturbed.snakemake()
-
     folder = Folder(tmp_path / "killed", settings)
     kept = []
     # Killing the driver alone leaves its jobs running beside the next driver.
@@ -40,7 +37,7 @@ def test_the_same_command_finishes_after_kill_9(tmp_path):
         assert driver.wait() == -signal.SIGKILL
         kept += folder.records()
     folder.snakemake()
-    assert folder.summary() == undisturbed.summary()
+    assert folder.summary() == undisturbed_summary(tmp_path / "undisturbed", settings)
     assert kept
     assert all(record in folder.records() for record in kept)
 

@@ -5,11 +5,23 @@ adds ±x, and the margin is violated when own - rival < λt. A score adds its te
 features, so dense and sparse rows give the same bits.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from marginlab._jit import inlined
-from marginlab._simd import largest, maximum, minimum, multiply_add, prefetch, smallest, store, where_equal
+from marginlab._simd import (
+    block_operations,
+    largest,
+    maximum,
+    minimum,
+    multiply_add,
+    prefetch,
+    smallest,
+    store,
+    where_equal,
+)
 from marginlab.svm._jit import LANES, kernel, load, splat
 from marginlab.svm._layout import (
     ASSIGNED,
@@ -29,6 +41,7 @@ NONE = -1
 OVERFLOW = -2
 _LAST_RANK = 2**31 - 1
 _LINE = 16  # float32 values in a cache line
+_load_four, _add_scaled, _store_four = block_operations(1, 4, LANES)
 
 
 @inlined
@@ -59,10 +72,31 @@ def _score_tile(
 
 
 @inlined
+def _score_wide_tile(
+    X: Floats, rows: tuple[int, ...], v: Floats, floor: Floats, bias: float, p: int, scores: Floats
+) -> None:
+    """Score four rows against four adjacent vectors of planes, for which AVX-512 has the registers."""
+    width, slots = X.shape[1], v.shape[1]
+    s0 = s1 = s2 = s3 = _add_scaled(_load_four(floor, p, 0), np.float32(bias), v, width * slots + p, 0)
+    x0, x1, x2, x3 = X[rows[0]], X[rows[1]], X[rows[2]], X[rows[3]]
+    for j in range(width):
+        at = j * slots + p
+        s0, s1 = _add_scaled(s0, x0[j], v, at, 0), _add_scaled(s1, x1[j], v, at, 0)
+        s2, s3 = _add_scaled(s2, x2[j], v, at, 0), _add_scaled(s3, x3[j], v, at, 0)
+    _store_four(scores, p, 0, s0)
+    _store_four(scores, slots + p, 0, s1)
+    _store_four(scores, 2 * slots + p, 0, s2)
+    _store_four(scores, 3 * slots + p, 0, s3)
+
+
+@inlined
 def _score_dense(
     X: Floats, rows: tuple[int, ...], v: Floats, floor: Floats, bias: float, n_planes: int, scores: Floats
 ) -> None:
     p = 0
+    while LANES == 16 and p + 3 * LANES < n_planes:
+        _score_wide_tile(X, rows, v, floor, bias, p, scores)
+        p += 4 * LANES
     while p < n_planes:
         _score_tile(X, rows, v, floor, bias, p, p + LANES if p + LANES < n_planes else p, scores)
         p += 2 * LANES
@@ -86,17 +120,48 @@ def _score_sparse(
 
 
 @inlined
+def _raised(best: Any, score: Any, owner: Any, target: Any) -> Any:
+    """The best scores so far within the target class and outside it, lane by lane, after one more vector."""
+    lowest = splat(np.float32(-np.inf))
+    return (
+        maximum(where_equal(owner, target, score, lowest), best[0]),
+        maximum(where_equal(owner, target, lowest, score), best[1]),
+    )
+
+
+@inlined
 def _best_scores(planes: Planes, scores: Floats, y: int) -> tuple[float, float]:
     """The best score within class y and outside it."""
-    own = rival = lowest = splat(np.float32(-np.inf))
-    target = splat(np.int32(y))
+    lowest, target = splat(np.float32(-np.inf)), splat(np.int32(y))
+    best, p = (lowest, lowest), 0
+    while p < planes.first[-1]:
+        best = _raised(best, load(scores, p), load(planes.owner, p), target)
+        p += LANES
+    return largest(best[0]), largest(best[1])
+
+
+@inlined
+def _best_scores_of_group(planes: Planes, scores: Floats, target: Ints, rows: tuple[int, ...]) -> Any:
+    """`_best_scores` of four rows in one walk, whose eight maxima do not wait for each other."""
+    lowest, slots = splat(np.float32(-np.inf)), scores.shape[1]
+    a = b = c = d = (lowest, lowest)
+    ya, yb = splat(target[rows[0]]), splat(target[rows[1]])
+    yc, yd = splat(target[rows[2]]), splat(target[rows[3]])
     p = 0
     while p < planes.first[-1]:
-        score, owner = load(scores, p), load(planes.owner, p)
-        own = maximum(where_equal(owner, target, score, lowest), own)
-        rival = maximum(where_equal(owner, target, lowest, score), rival)
+        owner = load(planes.owner, p)
+        a, b = _raised(a, load(scores, p), owner, ya), _raised(b, load(scores, slots + p), owner, yb)
+        c, d = (
+            _raised(c, load(scores, 2 * slots + p), owner, yc),
+            _raised(d, load(scores, 3 * slots + p), owner, yd),
+        )
         p += LANES
-    return largest(own), largest(rival)
+    return (
+        (largest(a[0]), largest(a[1])),
+        (largest(b[0]), largest(b[1])),
+        (largest(c[0]), largest(c[1])),
+        (largest(d[0]), largest(d[1])),
+    )
 
 
 @inlined
@@ -148,11 +213,20 @@ def _new_plane(planes: Planes, y: int, twin: int) -> int:
 
 @inlined
 def _decide(
-    planes: Planes, rule: Rule, examples: Examples, row: int, scores: Floats, t: int
+    planes: Planes,
+    rule: Rule,
+    examples: Examples,
+    row: int,
+    scores: Floats,
+    best: tuple[float, float],
+    t: int,
 ) -> tuple[int, int, int]:
-    """Step t short of its arithmetic: the slot that loses the row, and up to two that gain it."""
+    """Step t short of its arithmetic: the slot that loses the row, and up to two that gain it.
+
+    `best` is what `_best_scores` gives for the row.
+    """
     y = examples.target[row]
-    best_score, rival_score = _best_scores(planes, scores, y)
+    best_score, rival_score = best
     if not abs(best_score - rival_score) < np.inf:
         return OVERFLOW, NONE, NONE
 
@@ -237,10 +311,12 @@ def train_dense(
                 prefetch(X, row * width + j)
         rows = _group(order, start)
         _score_dense(X, rows, v, floor, bias, planes.first[-1], scores)
+        bests, is_stale = _best_scores_of_group(planes, scores, examples.target, rows), False
         size = min(GROUP, len(order) - start)
         for i in range(size):
             row, t, n_before = order[start + i], steps_done + start + i + 1, planes.first[-1]
-            rival, own, newborn = _decide(planes, rule, examples, row, scores[i], t)
+            best = _best_scores(planes, scores[i], examples.target[row]) if is_stale else bests[i]
+            rival, own, newborn = _decide(planes, rule, examples, row, scores[i], best, t)
             if rival == NONE:
                 continue
             if rival == OVERFLOW:
@@ -253,6 +329,7 @@ def train_dense(
                         _add_dense(X, row, bias, amount * (t - rule.average_after), planes.shadow, slot)
                 amount = abs(amount)
             # The rest of the group was scored before this update: redo the planes that it changed.
+            is_stale = True
             if i + 1 == size:
                 break
             if planes.first[-1] == n_before:
@@ -284,7 +361,8 @@ def train_sparse(
             prefetch(X.indices, k)
             prefetch(X.data, k)
         _score_sparse(X, row, v, planes.floor, bias, planes.first[-1], scores)
-        rival, own, newborn = _decide(planes, rule, examples, row, scores[0], t)
+        best = _best_scores(planes, scores[0], examples.target[row])
+        rival, own, newborn = _decide(planes, rule, examples, row, scores[0], best, t)
         if rival == OVERFLOW:
             return OVERFLOW
         amount = -np.float64(examples.weight[row])
