@@ -1,16 +1,15 @@
 """Time GAMM against a BudgetedSVM build, on one thread with the same files and settings."""
 
 import bz2
-import os
+import json
 import resource
 import subprocess
-import sys
-import time
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import checkouts
 import numpy as np
 from sklearn.datasets import dump_svmlight_file
 from svm_common import PAPER, Split, cpu_seconds, parser, paths, print_header, print_row, read_split
@@ -28,11 +27,16 @@ FLAGS = {
     "-C": "clone_prob",
     "-y": "clone_decay",
 }
-SMALL_FIT = """
-import sys
+# Prints the least of seven times, and a checksum of the planes.
+TIMED_FIT = """
+import json, sys, time, zlib
 from marginlab.svm import GAMMClassifier, fit_file
-fit_file(GAMMClassifier(), sys.argv[1])
-assert "torch" not in sys.modules
+model, times = GAMMClassifier(**json.loads(sys.argv[2])), []
+for _ in range(7):
+    start = time.process_time()
+    fit_file(model, sys.argv[1])
+    times.append(time.process_time() - start)
+print(min(times), zlib.crc32(model.coef_))
 """
 
 
@@ -46,40 +50,80 @@ def main() -> None:
     arguments = parser(__doc__, (*DENSE_SETS, "sector"))
     arguments.add_argument("peer", type=Path, help="the BudgetedSVM folder, built with its own Makefile")
     arguments.add_argument("--repeats", type=int, default=3)
+    arguments.add_argument("--beside", type=Path, metavar="CHECKOUT", help="another checkout to time too")
     options = arguments.parse_args()
     trainer = options.peer / "bin" / "budgetedsvm-train"
     if not trainer.is_file():
         arguments.error(f"{trainer} does not exist: run make in {options.peer}.")
 
     speedups = {}
-    if options.sets:
-        print_header("Set", "λ", "Peer, s", "Ours, s", "Ratio", "Planes, peer / ours", "Error %, peer / ours")
+    columns = [
+        "Set",
+        "λ",
+        "Peer, s",
+        "Ours, s",
+        "Ratio",
+        "Our command, s",
+        "Planes, peer / ours",
+        "Error %, peer / ours",
+    ]
+    print_header(*columns, *(["Gain over the other checkout"] if options.beside else []))
     with TemporaryDirectory() as name:
         scratch = Path(name)
         for dataset in options.sets:
-            speedups[dataset] = compare(dataset, options.data, trainer, options.repeats, scratch)
+            speedups[dataset] = compare(
+                dataset, options.data, trainer, options.repeats, scratch, options.beside
+            )
         if set(DENSE_SETS) <= speedups.keys():
             print(f"\nGeometric mean of the dense sets: {geometric_mean(map(speedups.get, DENSE_SETS)):.1f}×")
-        time_start_up(scratch)
 
 
-def compare(dataset: str, data: Path, trainer: Path, repeats: int, scratch: Path) -> float:
+def compare(
+    dataset: str, data: Path, trainer: Path, repeats: int, scratch: Path, beside: Path | None
+) -> float:
     train_file, test_file = plain_files(dataset, data, scratch)
     split = read_split(train_file, test_file)
     model = GAMMClassifier(**PAPER, random_state=0)
-    # This also loads the kernels, which `time_start_up` accounts for.
+    # This also loads the kernels.
     model.set_params(alpha=select_alpha(model, split.X, split.y, n_jobs=1).alpha)
-    theirs, ours = [], []
+    theirs, ours, commands = [], [], []
     for seed in range(repeats):
         theirs.append(run_peer(trainer, model, train_file, split, scratch))
+        command = ["budgetedsvm", "train", *flags_of(model), train_file, scratch / "our.model"]
+        commands.append(checkouts.marginlab(checkouts.THIS, scratch, *command)[0])
         seconds, _ = cpu_seconds(fit_file, model.set_params(random_state=seed), train_file)
         ours.append(Run(seconds, model.n_planes_, split.error(model)))
     times = [median(run.seconds for run in runs) for runs in (theirs, ours)]
     planes = " / ".join(f"{mean(run.planes for run in runs):.0f}" for runs in (theirs, ours))
     errors = " / ".join(f"{mean(run.error for run in runs):.2f}" for runs in (theirs, ours))
-    speedup = times[0] / times[1]
-    print_row([dataset, model.alpha, f"{times[0]:.2f}", f"{times[1]:.3f}", f"{speedup:.1f}×", planes, errors])
+    speedup, gain = times[0] / times[1], [gain_over(beside, model, train_file)] if beside else []
+    print_row(
+        [
+            dataset,
+            model.alpha,
+            f"{times[0]:.2f}",
+            f"{times[1]:.3f}",
+            f"{speedup:.1f}×",
+            f"{median(commands):.2f}",
+            planes,
+            errors,
+            *gain,
+        ]
+    )
     return speedup
+
+
+def gain_over(other: Path, model: GAMMClassifier, train_file: Path) -> str:
+    def timed(checkout: Path) -> list[float]:
+        arguments = "-c", TIMED_FIT, train_file, json.dumps(model.get_params())
+        return list(map(float, checkouts.python(checkout, train_file.parent, *arguments)[1].split()))
+
+    ours, theirs = np.min([[timed(checkouts.THIS), timed(other)] for _ in range(2)], axis=0)
+    return f"{theirs[0] / ours[0]:.2f}×, {'the same' if ours[1] == theirs[1] else 'other'} bits"
+
+
+def flags_of(model: GAMMClassifier) -> list[str]:
+    return ["-A", "2", *(word for flag, name in FLAGS.items() for word in (flag, str(getattr(model, name))))]
 
 
 def plain_files(dataset: str, data: Path, scratch: Path) -> list[Path]:
@@ -97,37 +141,15 @@ def plain_files(dataset: str, data: Path, scratch: Path) -> list[Path]:
 
 
 def run_peer(trainer: Path, like: GAMMClassifier, train_file: Path, split: Split, scratch: Path) -> Run:
-    flags = [word for flag, name in FLAGS.items() for word in (flag, str(getattr(like, name)))]
-    seconds = command_seconds([trainer, "-A", "2", *flags, train_file, scratch / "peer.model"])[0]
+    seconds = command_seconds([trainer, *flags_of(like), train_file, scratch / "peer.model"])
     model = load_model(scratch / "peer.model")
     return Run(seconds, model.n_planes_, split.error(model))
 
 
-def command_seconds(command: list[str | Path], **environment: str) -> tuple[float, float]:
-    """CPU and wall time."""
-    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    subprocess.run(command, check=True, env=os.environ | environment)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, time.perf_counter() - wall
-
-
-def time_start_up(scratch: Path) -> None:
-    X, y = make_checkerboard(1_000, random_state=0)
-    dump_svmlight_file(X, y, str(scratch / "small.svm"), zero_based=False)
-
-    def run(script: str) -> tuple[float, float]:
-        # An installed package has its bytecode cached.
-        caches = {"NUMBA_CACHE_DIR": str(scratch / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
-        return command_seconds([sys.executable, "-c", script, scratch / "small.svm"], **caches)
-
-    first = run(SMALL_FIT)
-    fits, imports = np.min([(run(SMALL_FIT), run("import sklearn.base")) for _ in range(7)], axis=0)
-    print_header("A new process", "CPU, s", "Wall, s")
-    for name, times in (
-        ("Compiles, reads and fits 1,000 rows", first),
-        ("The same with cached kernels, best of 7", fits),
-        ("Only imports scikit-learn, best of 7", imports),
-    ):
-        print_row([name, *(f"{seconds:.1f}" for seconds in times)])
+def command_seconds(command: list[str | Path]) -> float:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(command, check=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 if __name__ == "__main__":

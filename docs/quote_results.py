@@ -8,14 +8,19 @@ from functools import cache
 from pathlib import Path
 from statistics import mean, median
 
+from matplotlib.figure import Figure
+
 from marginlab import methods
 from marginlab.report.analysis.statistics import Spread, welch
+from marginlab.report.rendering.lines import look
 from marginlab.report.rendering.phrases import with_interval
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/beyond.md")
 
 Row = dict[str, str]
+_METHODS = ("Cross-entropy", "Margin term", "Label smoothing", "Adversarial training")
+_STRENGTHS = {"noise": (0.2, 0.4), "rotate": (15, 30), "PGD": (0.05, 0.1)}
 _BLOCK = re.compile(r"(<!-- From the summaries: ([\w.-]+) -->\n).*?(<!-- End -->)", re.DOTALL)
 _MARGIN = "+lm-0.001"
 _CONTROLS = ("mnist-decay", "cifar10-decay", "cifar10-sample", "checkerboard-draws")
@@ -246,6 +251,53 @@ def _beyond_record() -> str:
     return _table(["Recipe", "Seeds", "Accuracy", "Against `best`"], rows, 1)
 
 
+def _under_tests(columns: dict[str, str]) -> str:
+    """`columns` gives each heading's metric."""
+    cells = [_cells("beyond", metric) for metric in columns.values()]
+    rows = ([name, *(_spread(each["mnist", name, ""]) for each in cells)] for name in _METHODS)
+    return _table(["", *columns], rows, 1)
+
+
+def _beyond_robustness() -> str:
+    tests = (f"{kind} {strength}" for kind, strengths in _STRENGTHS.items() for strength in strengths)
+    columns = {"Plain": "accuracy", **{test: f"accuracy@{test}" for test in (*tests, "USPS")}}
+    return _under_tests(columns)
+
+
+def _beyond_calibration() -> str:
+    columns = {"ECE, %": "ece@plain", "After scaling": "ece@scaled"}
+    columns |= {"Log loss": "log_loss@plain", "After scaling ": "log_loss@scaled"}
+    return _under_tests(columns)
+
+
+def _speed() -> str:
+    page = (ROOT / "docs/speed.md").read_text("utf-8")
+    gamm = re.findall(r"geometric mean of the speed-ups is \*\*([\d.]+)×", page)[0]
+    alone, stacked = re.findall(r"tuned loop, `ce` \| ([\d.]+)× \| ([\d.]+)×", page)[0]
+    return (
+        f"On one thread, GAMM trains [{gamm} times as fast](docs/speed.md) as the authors' BudgetedSVM, and "
+        f"LeNet\n{alone} to {stacked} times as fast as a tuned PyTorch loop."
+    )
+
+
+def draw_robustness(file: Path) -> None:
+    figure = Figure(figsize=(8, 2.9), layout="constrained")
+    labels = "Noise, standard deviation", "Rotation, degrees", "PGD, ε"
+    for axes, (kind, strengths), label in zip(figure.subplots(1, 3), _STRENGTHS.items(), labels, strict=True):
+        metrics = ["accuracy", *(f"accuracy@{kind} {strength}" for strength in strengths)]
+        for index, name in enumerate(_METHODS):
+            rows = [_cells("beyond", metric)["mnist", name, ""] for metric in metrics]
+            means, stds = ([float(row[key]) for row in rows] for key in ("mean", "std"))
+            axes.errorbar([0, *strengths], means, stds, label=name, markersize=4, **look(index))
+        axes.set(xlabel=label, xticks=[0, *strengths])
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("Accuracy, %")
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+    )
+    figure.savefig(file, dpi=150)
+
+
 def _report_table(name: str) -> Callable[[], str]:
     def quote() -> str:
         lines = (ROOT / "reports/published/tables" / f"{name}.md").read_text("utf-8").splitlines()
@@ -257,6 +309,7 @@ def _report_table(name: str) -> Callable[[], str]:
 _QUOTES: dict[str, Callable[[], str]] = {
     "counts": _counts,
     "headlines": _headlines,
+    "speed": _speed,
     "beyond": _beyond,
     "beyond-errors": _beyond_errors,
     "beyond-sizes": _beyond_sizes,
@@ -265,6 +318,8 @@ _QUOTES: dict[str, Callable[[], str]] = {
     "beyond-heads": _beyond_heads,
     "beyond-outliers": _beyond_outliers,
     "beyond-record": _beyond_record,
+    "beyond-robustness": _beyond_robustness,
+    "beyond-calibration": _beyond_calibration,
     "margin-gains": _margin_gains,
     "mean-gains": _report_table("mnist.gains"),
     "curves": _curves,
@@ -276,5 +331,6 @@ _QUOTES: dict[str, Callable[[], str]] = {
 }
 
 if __name__ == "__main__":
+    draw_robustness(ROOT / "docs/figures/robustness.png")
     for path in PAGES:
         path.write_text(with_quotes(path.read_text("utf-8")), "utf-8")

@@ -47,6 +47,12 @@ def content_for(name):
         return cifar()
     if "idx" in name:
         return idx(LABELS[:40] if "labels" in name else random.integers(256, size=(40, 28, 28)))
+    if name.startswith("usps"):
+        rows = (
+            f"{y + 1}" + "".join(f" {at}:{random.uniform(-1, 1):.2f}" for at in range(1, 257)) + "\n"
+            for y in LABELS
+        )
+        return bz2.compress("".join(rows).encode())
     text = "".join(f"{y % 4} 1:{y % 4 + random.normal():.3f} {2 + y}:1\n" for y in LABELS).encode()
     return {"bz2": bz2.compress, "xz": lzma.compress}.get(name.rsplit(".")[-1], bytes)(text)
 
@@ -131,18 +137,21 @@ def test_every_experiment_of_beyond_runs_and_is_reported(here):
                 entry |= {"repeats": 2, "nets": entry.get("nets", {}) | {"epochs": 2}}
         smaller = {"tuned-real": {"datasets": ["letter"]}, "record": {"sweep": {"percent": [50]}}}
         smaller["alpha"] = {"split": {"count": 30}, "sweep": {"alpha": [0.1, 0.01]}}
+        smaller["robustness"] = {"split": {"count": 30}}
         experiment |= smaller.get(name, {"sweep": {"count": [30]}} if experiment.get("resample") else {})
     train_and_report(settings)
 
     folder = here / "reports/beyond"
     rows = read_csv(folder / "summary.csv")
     assert all(row["mean"] for row in rows)
-    assert {"single_model_error", "outlier_auroc_softmax"} <= {row["metric"] for row in rows}
+    wanted = {"single_model_error", "outlier_auroc_softmax", "accuracy@USPS", "ece@plain", "ece@scaled"}
+    assert wanted <= {row["metric"] for row in rows}
     assert {row["verdict"] for row in rows if "gamm-" in row["method"]} <= {"not comparable", ""}
     for name in (
         "why-lm.against",
         "why-lm.tuning",
         "heads.heads",
+        "robustness.tests",
         "rejection.outlier-gains",
         "tuned-boards.cost",
     ):

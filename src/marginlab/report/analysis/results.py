@@ -7,7 +7,12 @@ from functools import cached_property
 from marginlab.report.analysis.cells import CellResult, measured_from_scores, metric_names
 from marginlab.report.analysis.comparison import Comparison, comparisons_of
 from marginlab.report.analysis.effects import Effects, effects_of
-from marginlab.report.analysis.further_tests import count_retrained, reported_metrics, under_each_test
+from marginlab.report.analysis.further_tests import (
+    CALIBRATION_METRICS,
+    count_retrained,
+    reported_metrics,
+    under_each_test,
+)
 from marginlab.report.analysis.grids import Grid, grids_of
 from marginlab.report.analysis.ranks import Ranks, ranks_of
 from marginlab.report.analysis.score_cache import ScoreCache
@@ -49,12 +54,15 @@ class Results:
     def tested_metrics(self, result: CellResult) -> Iterator[tuple[str, str, CellResult]]:
         """Yield a name such as `accuracy@noise`, its metric, and the cell under that test.
 
-        The plain test has such names only where a model was trained again.
+        The plain test has such names only where a model was trained again, and to set beside a temperature.
         """
+        tests = {name: self.plan.evaluations[test] for name, test in result.cell.tests.items()}
+        is_scaled = any(test.kind == "temperature" for test in tests.values())
         for test, view in self.under_tests.get(result, {}).items():
-            if test != PLAIN or count_retrained(view):
-                evaluation = self.plan.evaluations.get(result.cell.tests.get(test, ""))
-                yield from ((f"{name}@{test}", name, view) for name in reported_metrics(view, evaluation))
+            names = reported_metrics(view, tests.get(test)) if test != PLAIN or count_retrained(view) else []
+            if test == PLAIN and is_scaled:
+                names += [name for name in CALIBRATION_METRICS if name not in result.experiment.metrics]
+            yield from ((f"{name}@{test}", name, view) for name in names)
 
     def evaluations_of(self, grid: Grid) -> dict[str, Evaluation]:
         tests = next((result.cell.tests for result in grid.results if result.cell.tests), {})
