@@ -108,8 +108,8 @@ def related_rows(tables):
 
 def find(X, y):
     source = from_memory(X, Request("X", lambda notice: None), labelled=False)
-    started = time.perf_counter()
-    return structure.structure_of(source, y, lambda: None).finding, time.perf_counter() - started
+    started = time.process_time()
+    return structure.structure_of(source, y, lambda: None).finding, time.process_time() - started
 
 
 def clean_tables(tables):
@@ -127,9 +127,9 @@ def cost(tables):
             ("clean", independent(random, rows)),
             ("near-copies", near_copies(random, rows * 2 // 11)),
         ):
-            finding, started = min(find(X, y)[1] for _ in range(2)), time.perf_counter()
+            finding, started = min(find(X, y)[1] for _ in range(2)), time.process_time()
             Classifier().fit(X, y)
-            whole = time.perf_counter() - started
+            whole = time.process_time() - started
             print(
                 f"{len(y):,} rows, {name}: {finding:.3f} s of {whole:.1f} s, or "
                 f"{finding / (whole - finding):.1%} more"
