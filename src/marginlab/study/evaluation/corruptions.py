@@ -1,6 +1,7 @@
 """Changes test inputs without looking at any model: by a built-in corruption, or by the user's transform."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,21 @@ def corruption(kind: str, strength: float, units: np.ndarray) -> Change:
     """The noise depends on nothing but a batch's number, so every model sees the same inputs."""
 
     def noise(inputs: np.ndarray, batch: int) -> np.ndarray:
-        draws = np.random.default_rng(batch).standard_normal(inputs.shape, np.float32)
+        bits = np.random.PCG64(batch).random_raw(inputs.size // 4 + 1).astype("<u8", copy=False).view("<u2")
+        draws = _normal_quantiles().take(bits[: inputs.size]).reshape(inputs.shape)
         draws *= strength * units
         return np.add(inputs, draws, out=inputs)
 
     of_images = {"blur": _blurred, "rotate": _rotated, "contrast": _faded}
     return noise if kind == "noise" else lambda images, _: of_images[kind](images, strength)
+
+
+@cache
+def _normal_quantiles() -> np.ndarray:
+    """One for each value of 16 bits. NumPy's own normal draws take longer than a LeNet's scoring."""
+    from scipy.special import ndtri
+
+    return ndtri((np.arange(2**16) + 0.5) / 2**16).astype(np.float32)
 
 
 def _blurred(images: np.ndarray, sigma: float) -> np.ndarray:
