@@ -13,7 +13,7 @@ from marginlab.report.rendering.agreement import agreement_section, plane_tables
 from marginlab.report.rendering.charts import means_chart
 from marginlab.report.rendering.page import Page
 from marginlab.study.planning.identity import data_id
-from tests.support import ROOT, plan_of, settings_with
+from tests.support import NETS, ROOT, plan_of, settings_with
 
 # The notes to the GAMM paper's Table 2. It gives the linear SVM's time for no other data set.
 SECONDS = {"rcv1": {"linear-svm": 1.5, "gamm": 32}, "mnist8m": {"linear-svm": 66, "gamm": 1_140}}
@@ -137,3 +137,16 @@ def test_agreements_are_also_counted_without_the_least_margin(results_with):
     results = results_with(settings, lambda cell: [8.48 if cell.setting == "1" else 2.06] * 2)
     (section,) = agreement_section(results)
     assert section.tables[0].rows[0][4] == "2 (1)"
+
+
+def test_a_net_whose_support_vector_is_zero_does_not_hide_the_claim_about_the_others(results_with):
+    def radius(run):
+        collapses = run.settings.get("alpha") and run.settings["loss"] == "mh" and run.seed
+        value = 0 if collapses else (1.5 if run.settings.get("alpha") else 100) + run.seed / 10
+        return {"metrics": {"accuracy": 90, "error": 10, "support_radius2": value}}
+
+    experiment = NETS | {"methods": ["ce", "ce+lm", "mh", "mh+lm"], "repeats": 3}
+    results = results_with(settings_with(e=experiment), lambda cell: [10] * 3, changes=radius)
+    near, smaller = (test for test in claims.tests_of(results) if test.claim == "lm-near-1")
+    assert all("not the 1 of 2 nets in which a D² is 0" in test.quantity for test in (near, smaller))
+    assert [cell.cell.method for _, cell in near.terms] == ["ce+lm-0.001"]

@@ -31,6 +31,8 @@ class Ours(Protocol):
     @property
     def rows(self) -> int: ...
 
+    def by_seed(self, metric: str) -> dict[int, float]: ...
+
 
 # A weighted sum of cells.
 Terms = list[tuple[float, Any]]

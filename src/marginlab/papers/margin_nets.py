@@ -95,11 +95,18 @@ def _size_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
 
 
 def _bound_tests(dataset: str, pairs: list[Pair]) -> Iterator[Test]:
-    with_lm, change = [(1 / len(pairs), net) for net, _ in pairs], mean_difference(pairs)
-    quantity = f"{dataset}: factor between D² and 1, with lm"
+    # A D² of 0 has no logarithm. It comes from an input whose features are all 0, as the only support vector.
+    kept = [pair for pair in pairs if all(all(net.by_seed("support_radius2").values()) for net in pair)]
+    aside = (
+        f" (not the {len(pairs) - len(kept)} of {len(pairs)} nets in which a D² is 0)"
+        if kept != pairs
+        else ""
+    )
+    with_lm, change = [(1 / len(kept), net) for net, _ in kept], mean_difference(pairs)
+    quantity = f"{dataset}: factor between D² and 1, with lm{aside}"
     yield Test("lm-near-1", quantity, with_lm, "support_radius2", "distance", False, math.log(NEAR_FACTOR))
-    quantity = f"{dataset}: D² with lm over D² without"
-    yield Test("lm-near-1", quantity, change, "support_radius2", "logarithm", above=False)
+    quantity = f"{dataset}: D² with lm over D² without{aside}"
+    yield Test("lm-near-1", quantity, mean_difference(kept), "support_radius2", "logarithm", above=False)
     # Relative, since lm also changes the scale.
     for metric, symbol in (("support_radius2", "D²"), ("weight_norm2", "‖w‖²")):
         quantity = f"{dataset}: relative deviation of {symbol} between runs, with lm minus without"
