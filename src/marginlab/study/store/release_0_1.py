@@ -14,6 +14,7 @@ from marginlab._words import count_of
 from marginlab.datasets.catalogue import OWN, SOURCES
 from marginlab.datasets.dataset import load_dataset
 from marginlab.study import paths
+from marginlab.study.planning import mends
 from marginlab.study.planning.identity import distinctive_parameters, hashed_name, run_words, size_word
 from marginlab.study.planning.own_data import arrays_digest
 from marginlab.study.planning.plan import DataTask, Plan, Run, SplitTask
@@ -116,6 +117,8 @@ class Adoption:
             return OWN_ENCODING
         if ":" in run.settings.get("network", ""):
             return "release 0.1.0 did not note which version of your network it trained"
+        if mended := mends.new_mends({}, run.settings):
+            return mended[0]
         agreements = [self._arrays_agree(data) for data in run.datasets]
         if None in agreements:
             return "the data that release 0.1.0 prepared is gone, so it cannot be compared with today's"
@@ -172,7 +175,7 @@ def old_run_id(plan: Plan, run: Run, net: str | None = None, code: str | None = 
         or (run.split and plan.splits[run.split].fold)
         or None in (data, *outliers)
         or methods.get(run.method).presets.distinctive(run.settings).keys()
-        - {*known, "raw_columns", "tuning_metric"}
+        - {*known, "raw_columns", "tuning_metric", mends.KEY}
     ):
         return None
     settings = {key: value for key, value in run.settings.items() if key in known}
