@@ -19,6 +19,7 @@ from marginlab.study.planning.planner import make_plan
 from marginlab.study.running.forecast import Forecast, forecast
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.records import read_record
+from marginlab.study.store.states import RunStates
 
 
 def main() -> None:
@@ -60,7 +61,7 @@ def expected(plan: Plan, runs: list[Path], prepared: Path | None = None) -> Fore
         if prepared:
             paths.PREPARED.parent.mkdir()
             paths.PREPARED.symlink_to(prepared)
-        return forecast(plan, {}, gpus=0)
+        return forecast(plan, RunStates({}), gpus=0)
 
 
 if __name__ == "__main__":

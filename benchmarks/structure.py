@@ -7,9 +7,11 @@ import argparse
 import re
 import time
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from marginlab import Classifier
 from marginlab.datasets import structure
@@ -17,34 +19,37 @@ from marginlab.readers.memory import from_memory
 from marginlab.readers.request import Request
 
 WIDTH, FRESH = 10, 3_000
+Table = tuple[pd.DataFrame, np.ndarray]
 
 
-def labelled(X, random):
+def labelled(X: np.ndarray, random: Generator) -> np.ndarray:
     """One feature decides the label in part, so that the best accuracy is about 69%."""
     return (X[:, 0] + 1.5 * random.normal(size=len(X)) > 0).astype(int)
 
 
-def families(random, count, sizes, spread):
+def families(
+    random: Generator, count: int, sizes: Callable[[int], np.ndarray], spread: float
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     centres = random.normal(size=(count, WIDTH))
     owner = np.repeat(np.arange(count), sizes(count))
     X = centres[owner] + spread * random.normal(size=(len(owner), WIDTH))
     return pd.DataFrame(X.round(4)).add_prefix("x"), labelled(centres, random)[owner], owner
 
 
-def copies(random, count):
+def copies(random: Generator, count: int | None) -> Table:
     return families(random, count or 300, lambda n: random.integers(1, 5, n), 0)[:2]
 
 
-def near_copies(random, count):
+def near_copies(random: Generator, count: int | None) -> Table:
     return families(random, count or 150, lambda n: random.integers(3, 9, n), 0.1)[:2]
 
 
-def groups(random, count):
+def groups(random: Generator, count: int | None) -> Table:
     X, y, owner = families(random, count or 100, lambda n: random.integers(4, 12, n), 0.5)
     return X.assign(ref=random.permutation(10**5)[owner] + 10**5), y
 
 
-def series(random, count):
+def series(random: Generator, count: int | None) -> Table:
     """Features and the label's noise both wander, so a row is much like the day before."""
     rows = count or 1_000
     walk = np.empty((rows, WIDTH + 1))
@@ -54,40 +59,40 @@ def series(random, count):
     return pd.DataFrame(walk[:, 1:].round(4)).add_prefix("x"), (walk[:, 1] + 1.5 * walk[:, 0] > 0).astype(int)
 
 
-def dated_series(random, count):
+def dated_series(random: Generator, count: int | None) -> Table:
     X, y = series(random, count)
     return X.assign(day=pd.date_range("2023-01-01" if count else "2020-04-01", periods=len(y))), y
 
 
-def independent(random, rows=800):
+def independent(random: Generator, rows: int = 800) -> Table:
     X = random.normal(size=(rows, WIDTH))
     return pd.DataFrame(X.round(4)).add_prefix("x"), labelled(X, random)
 
 
-def categorical(random):
+def categorical(random: Generator) -> Table:
     X = random.integers(random.integers(2, 6), size=(800, random.integers(3, 7)))
     return pd.DataFrame(np.array(list("abcdef"))[X]).add_prefix("x"), labelled(X - X.mean(), random)
 
 
-def by_class(random):
+def by_class(random: Generator) -> Table:
     X, y = independent(random)
     return X.iloc[np.argsort(y)], np.sort(y)
 
 
-def by_feature(random):
+def by_feature(random: Generator) -> Table:
     X, y = independent(random)
     X = X.iloc[:, : random.integers(2, WIDTH)]
     return X.iloc[order := np.argsort(X.x0)], y[order]
 
 
-def blobs(random):
+def blobs(random: Generator) -> Table:
     count, width = random.integers(3, 9), random.integers(2, WIDTH)
     blob = np.sort(random.integers(count, size=600))
     X = 10 * random.normal(size=(count, width))[blob] + random.normal(size=(600, width))
     return pd.DataFrame(X.round(4)).add_prefix("x"), blob % random.integers(2, count + 1)
 
 
-def related_rows(tables):
+def related_rows(tables: int) -> None:
     print("| Kind | Reported | Fresh rows | Covered | With `--independent` |\n|---|--:|--:|--:|--:|")
     kinds = [(make, order) for make in (copies, groups, near_copies) for order in ("in order", "shuffled")]
     for make, order in [*kinds, (series, "in order"), (dated_series, "in order")]:
@@ -106,20 +111,20 @@ def related_rows(tables):
         print(f"| {make.__name__.replace('_', ' ')}, {order} | {cells} |", flush=True)
 
 
-def find(X, y):
+def find(X: pd.DataFrame, y: np.ndarray) -> tuple[str, float]:
     source = from_memory(X, Request("X", lambda notice: None), labelled=False)
     started = time.process_time()
     return structure.structure_of(source, y, lambda: None).finding, time.process_time() - started
 
 
-def clean_tables(tables):
+def clean_tables(tables: int) -> None:
     """Where nothing is found, the split and so the score are those of `--independent`."""
     for make in (independent, categorical, by_class, by_feature, blobs):
         found = [find(*make(np.random.default_rng(seed)))[0] for seed in range(5 * tables)]
         print(f"{make.__name__}: {sum(map(bool, found))} false alarms in {len(found)}", *set(found) - {""})
 
 
-def cost(tables):
+def cost(tables: int) -> None:
     random = np.random.default_rng(0)
     Classifier().fit(*near_copies(random, None))
     for rows in (3_000, 200_000):

@@ -6,7 +6,7 @@ each classifier reads one half. Sixteen classifiers are given their error rates 
 
 import argparse
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -19,11 +19,13 @@ from scipy.special import ndtr
 from marginlab.report.analysis.cells import CellResult
 from marginlab.report.analysis.grids import Grid
 from marginlab.report.analysis.results import load_results
+from marginlab.report.analysis.score_cache import ScoreCache
 from marginlab.report.analysis.test_rows import scored
 from marginlab.splits.folds import cross_validation_fold
 from marginlab.study.planning.planner import make_plan
-from marginlab.study.settings.output import METRICS
+from marginlab.study.settings.output import METRICS, Metric
 from marginlab.study.settings.schema import Settings
+from marginlab.study.store.records import Record
 from marginlab.study.store.scores import Scores
 
 ROWS, TRAINING_ROWS, FEATURES, GROUP, SEED_NOISE = 1_000, 200, 10, 5, 0.1
@@ -83,6 +85,16 @@ class Rates(NamedTuple):
     in_either: float
     found: float
     gap: float
+
+
+class Uncached(ScoreCache):
+    """Simulated scores have no files, so the cache could not tell them apart."""
+
+    def checksum(self, record: Record) -> None:
+        return None
+
+    def get(self, metric: Metric, inputs: Any, compute: Callable[[], Any]) -> Any:
+        return compute()
 
 
 def main() -> None:
@@ -186,7 +198,8 @@ def _filled(cell: CellResult, runs: tuple[Scores, ...], design: Design) -> CellR
         {"id": run.id, "seed": run.seed, "status": "finished", "metrics": {"error": found[run.seed].value}}
         for run in cell.runs
     ]
-    return replace(cell, records=records, _scored={("error", False): found if design.scores else {}})
+    known = {("error", False): found if design.scores else {}}
+    return replace(cell, records=records, cache=Uncached(), _scored=known)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def test_a_fault_shows_before_any_training(study, entry, message):
     plan = study(entry)
     prepare_data(*plan.data.values())
     with pytest.raises(InputError, match=message):
-        check_own_code(plan.tasks.values())
+        check_own_code(plan.pending_tasks(()).values())
 
 
 def test_editing_a_module_renames_only_the_runs_that_use_it(study):
@@ -128,7 +128,7 @@ def test_a_classifier_that_needs_many_rows_passes_the_check(here):
     board = {"board": {"source": "checkerboard", "train": 400, "test": 50}}
     plan = plan_of(settings_with(board, e={"datasets": ["board"], "methods": [entry], "repeats": 1}))
     prepare_data(*plan.data.values())
-    check_own_code(plan.tasks.values())
+    check_own_code(plan.pending_tasks(()).values())
     assert len(records(plan)) == 1
 
 

@@ -117,10 +117,10 @@ def test_arguments_are_tuned_and_keep_the_others():
 def test_a_fault_in_any_candidate_is_found_before_training(here):
     sound = plan_with(SHRINK)
     run_here(sound)
-    check_own_code(sound.tasks.values())
+    check_own_code(sound.pending_tasks(()).values())
     faulty = plan_with(with_nets(SHRINK, tune={"penalty_args": {"power": [2, "two"]}}))
     with pytest.raises(InputError, match=r"my_penalties:shrink failed \(.*my_penalties\.py, line 3\)"):
-        check_own_code(faulty.tasks.values())
+        check_own_code(faulty.pending_tasks(()).values())
 
 
 @pytest.fixture

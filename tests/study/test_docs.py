@@ -63,7 +63,7 @@ def test_the_own_data_example_answers_the_question(tmp_path):
     folder.run("sh", "-ec", example("own-data.md", "sh"))
     report = tmp_path / "my-study/reports/own"
     opening = (report / "index.html").read_text().split("</section>")[0]
-    assert re.search(r"With \d+ examples, \S+ has the best mean, \d+\.\d+% error", opening)
+    assert re.search(r"With \d+ examples, [\w +]+ has the best mean, \d+\.\d+% error", opening)
     header, *_, largest = (
         line.split(",") for line in (report / "tables/sizes.gains.csv").read_text().splitlines()
     )

@@ -20,6 +20,7 @@ from marginlab.study.running.progress import study_progress
 from marginlab.study.running.time_limits import overruns
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store.records import IMPORTED, survey, write_record
+from marginlab.study.store.states import RunStates
 from marginlab.study.workflow.requests import Requests
 from tests.support import BOARD, MACHINES, NETS, ROOT, marginlab, plan_of, settings_with
 
@@ -41,12 +42,12 @@ def pretend_finished(plan, task, slowness, hardware="this processor", device="cp
         write_record(asdict(run) | times | {"status": "finished", "files": {}, "context": context})
 
 
-def finished(plan):
-    return survey(plan.runs).finished
+def states(plan):
+    return RunStates(survey(plan.runs).finished)
 
 
 def slowness(plan, task):
-    seconds = forecast.forecast(plan, finished(plan), 0).run_seconds
+    seconds = forecast.forecast(plan, states(plan), 0).run_seconds
     return sum(seconds[run.id] for run in task.runs) / task.needs.seconds
 
 
@@ -175,7 +176,7 @@ def test_a_gpus_speed_is_assumed_until_it_has_finished_runs(two_stacks):
     assert "assumed, not measured" in "\n".join(plan_summary.plan_summary(plan, gpus=1))
     pretend_finished(plan, first, 0.2, "Card", "cuda")
     assert "2 finished runs on Card" in "\n".join(plan_summary.plan_summary(plan, gpus=1))
-    assert forecast.forecast(plan, finished(plan), 1).gpu_seconds == pytest.approx(
+    assert forecast.forecast(plan, states(plan), 1).gpu_seconds == pytest.approx(
         0.2 * second.needs.gpu_seconds, rel=0.02
     )
 
@@ -228,7 +229,9 @@ def test_a_probe_finds_the_pace_of_the_users_code(own_code, experiment, seconds)
             {"board": BOARD | {"train": 3_000}}, own={"datasets": ["board"], "repeats": 2} | experiment
         )
     )
-    assert list(forecast.forecast(plan, {}, 0).run_seconds.values()) == pytest.approx([seconds] * 2, rel=0.15)
+    assert list(forecast.forecast(plan, RunStates({}), 0).run_seconds.values()) == pytest.approx(
+        [seconds] * 2, rel=0.15
+    )
 
 
 def test_an_edit_to_the_users_code_is_probed_anew(own_code, here, monkeypatch):

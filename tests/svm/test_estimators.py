@@ -1,6 +1,7 @@
 """The estimators as scikit-learn users meet them."""
 
 import pickle
+import pkgutil
 import signal
 import subprocess
 import sys
@@ -224,4 +225,6 @@ def test_the_cpu_path_needs_no_torch_and_no_workflow():
 
 
 def test_nothing_else_is_public():
-    assert {name for name in vars(svm) if not name.startswith("_")} - {"support"} == set(svm.__all__)
+    assert dir(svm) == sorted(svm.__all__) and all(callable(getattr(svm, name)) for name in svm.__all__)
+    modules = {module.name for module in pkgutil.iter_modules(svm.__path__)}
+    assert {name for name in modules if not name.startswith("_")} == {"support"}
