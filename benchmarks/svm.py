@@ -36,7 +36,7 @@ for _ in range(7):
     start = time.process_time()
     fit_file(model, sys.argv[1])
     times.append(time.process_time() - start)
-print(min(times), zlib.crc32(model.coef_))
+print(min(times), zlib.crc32(model.coef_.tobytes()))
 """
 
 
