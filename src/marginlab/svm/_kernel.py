@@ -311,7 +311,8 @@ def train_dense(
                 prefetch(X, row * width + j)
         rows = _group(order, start)
         _score_dense(X, rows, v, floor, bias, planes.first[-1], scores)
-        bests, is_stale = _best_scores_of_group(planes, scores, examples.target, rows), False
+        # With AVX2's 16 registers, the group's walk is slower than one for each row, and is compiled away.
+        bests, is_stale = _best_scores_of_group(planes, scores, examples.target, rows), LANES < 16
         size = min(GROUP, len(order) - start)
         for i in range(size):
             row, t, n_before = order[start + i], steps_done + start + i + 1, planes.first[-1]
