@@ -5,7 +5,6 @@ import inspect
 import math
 import pkgutil
 import re
-import site
 import sys
 import sysconfig
 import traceback
@@ -17,11 +16,9 @@ from typing import Any
 
 from marginlab._errors import InputError
 
-_LIBRARIES = (
-    Path(__file__).parent,
-    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
-    *map(Path, (*site.getsitepackages(), site.getusersitepackages())),
-)
+_LIBRARIES = (Path(__file__).parent, Path(sysconfig.get_path("stdlib")))
+# A cluster's modules put other installations' folders on the path, so these are known by their names.
+_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 _PAIRS, _NUMBER = "$pairs", "$number"
 # Each is entered, with the module's name, while one of the user's modules is first imported.
 import_watchers: list[Callable[[str], AbstractContextManager[None]]] = []
@@ -77,7 +74,7 @@ def fresh_callable(path: str, role: str) -> Callable[..., Any]:
 
 
 def is_library(file: Path) -> bool:
-    return any(map(file.is_relative_to, _LIBRARIES))
+    return not _PACKAGE_FOLDERS.isdisjoint(file.parts) or any(map(file.is_relative_to, _LIBRARIES))
 
 
 def storable(value: Any) -> Any:

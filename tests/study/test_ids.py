@@ -152,3 +152,15 @@ def test_installed_libraries_are_left_out_and_a_missing_module_is_named(here):
     assert code_hash("sklearn.linear_model") == code_hash("marginlab.svm") == ""
     with pytest.raises(InputError, match="cannot find the module 'mein'"):
         code_hash("mein")
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_own"), [("apps/lib/site-packages", False), ("apps/dist-packages", False), ("ideas", True)]
+)
+def test_a_library_that_another_installation_adds_to_the_path_is_not_hashed(
+    here, monkeypatch, folder, is_own
+):
+    (here / folder).mkdir(parents=True)
+    (here / folder / "added_to_the_path.py").write_text("SIZE = 1")
+    monkeypatch.syspath_prepend(here / folder)
+    assert bool(code_hash("added_to_the_path")) == is_own
