@@ -20,13 +20,13 @@ def python(checkout: Path, folder: Path, *arguments: str | Path) -> tuple[float,
     """The processor seconds of the command and all its children, and what it printed."""
     environment = {name: value for name, value in os.environ.items() if name != "MARGINLAB_DATA"}
     environment |= {"PYTHONPATH": str(checkout.resolve() / "src"), "CUDA_VISIBLE_DEVICES": ""}
-    before = _childrens_seconds()
+    before = childrens_seconds()
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
-    return _childrens_seconds() - before, done.stdout + done.stderr
+    return childrens_seconds() - before, done.stdout + done.stderr
 
 
 def marginlab(checkout: Path, folder: Path, *arguments: str | Path) -> tuple[float, str]:
@@ -37,6 +37,6 @@ def snakemake(checkout: Path, folder: Path, *arguments: str) -> tuple[float, str
     return python(checkout, folder, "-m", "snakemake", *arguments)
 
 
-def _childrens_seconds() -> float:
+def childrens_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime

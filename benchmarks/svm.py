@@ -2,7 +2,6 @@
 
 import bz2
 import json
-import resource
 import subprocess
 from pathlib import Path
 from statistics import geometric_mean, mean, median
@@ -147,9 +146,9 @@ def run_peer(trainer: Path, like: GAMMClassifier, train_file: Path, split: Split
 
 
 def command_seconds(command: list[str | Path]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = checkouts.childrens_seconds()
     subprocess.run(command, check=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return checkouts.childrens_seconds() - before
 
 
 if __name__ == "__main__":
