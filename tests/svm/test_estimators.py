@@ -225,6 +225,8 @@ def test_the_cpu_path_needs_no_torch_and_no_workflow():
 
 
 def test_nothing_else_is_public():
+    at_once = {name for name in vars(svm) if not name.startswith("_")} - {"support"}
+    assert at_once == {"importlib", "TYPE_CHECKING", "Any"} and svm._MODULES.keys() == set(svm.__all__)
     assert dir(svm) == sorted(svm.__all__) and all(callable(getattr(svm, name)) for name in svm.__all__)
     modules = {module.name for module in pkgutil.iter_modules(svm.__path__)}
     assert {name for name in modules if not name.startswith("_")} == {"support"}
