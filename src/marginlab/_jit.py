@@ -1,8 +1,9 @@
 """How numba's kernels are compiled and cached."""
 
+import gc
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,18 @@ class _KernelCache(FunctionCache):
         return None
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes so many objects that Python would walk all of torch's again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel_decorator(*sources: Path) -> Callable[[Callable[..., Any]], Any]:
     """Marks entry points from Python: compiled on first use, cached on disk, run without the GIL.
 
@@ -47,6 +60,7 @@ def kernel_decorator(*sources: Path) -> Callable[[Callable[..., Any]], Any]:
     def kernel(function: Callable[..., Any]) -> Any:
         function.__qualname__ += f"_{build}"
         compiled = numba.njit(function, nogil=True, **_OPTIONS)
+        compiled.compile = _collector_paused()(compiled.compile)
         with suppress(RuntimeError):  # no folder to cache in
             compiled._cache = _KernelCache(function)
         return compiled

@@ -35,9 +35,8 @@ class Images:
             draws = torch.empty(0, 0, 7, dtype=torch.float32)
         draws = torch.cat([torch.stack(rotation(draws[..., 0], draws[..., 3]), -1), draws[..., 1:]], -1)
         self._shape, self._order, self._draws = X.shape[1:], order.numpy(), draws.numpy()
-        self._moments, self._no_draws = moments.reshape(len(order), 2, channels), np.empty((0, 8), np.float32)
-        self._arrays = (
-            X.flatten(2).numpy(),
+        self._images, self._moments = X.flatten(2).numpy(), moments.reshape(len(order), 2, channels)
+        self._for_augmenting = (
             height,
             (np.indices((height, width)).reshape(2, -1) - [[(height - 1) / 2], [(width - 1) / 2]]).astype(
                 np.float32
@@ -57,41 +56,61 @@ class Images:
 
     def fill(self, x: Array, net: int, start: int) -> None:
         """Fills x, as (images, channels, pixels), from that place in one net's order."""
-        draws = self._draws[self._slots[net]] if net in self._slots else self._no_draws
-        _fill_images(x, start, self._order[net], self._moments[net], draws, *self._arrays)
+        order, moments = self._order[net], self._moments[net]
+        if net in self._slots:
+            draws = self._draws[self._slots[net]]
+            _fill_augmented(x, start, order, moments, self._images, draws, *self._for_augmenting)
+        else:
+            _fill_plain(x, start, order, moments, self._images)
+
+
+# These are two kernels, so that a study without augmentation does not wait for it to compile.
+@kernel
+def _fill_plain(x: Array, start: int, order: Array, moments: Array, X: Array) -> None:
+    for index in range(len(x)):
+        _prefetch_coming(X, order, start + index)
+        image, target = X[order[start + index]], x[index]
+        for channel in range(len(image)):
+            _scale(image[channel], target[channel])
+        _normalize(target, moments)
 
 
 @kernel
-def _fill_images(
+def _fill_augmented(
     x: Array,
     start: int,
     order: Array,
     moments: Array,
-    draws: Array,
     X: Array,
+    draws: Array,
     height: int,
     places: Array,
     greys: Array,
     sources: Array,
     room: Array,
 ) -> None:
-    count, channels, pixels = x.shape
-    for index in range(count):
-        image, target = X[order[start + index]], x[index]
-        # The images come in a random order, which the processor cannot foresee.
-        coming = X[order[min(start + index + 2, len(order) - 1)]]
-        for at in range(0, coming.size, _CACHE_LINE):
-            prefetch(coming, at)
-        if len(draws):
-            _find_sources(draws[start + index], places, height, pixels // height, sources)
-            _move_and_jitter(image, sources, draws[start + index], greys, room, target)
-        else:
-            for channel in range(channels):
-                _scale(image[channel], target[channel])
-        for channel in range(channels):
-            mean, std, values = moments[0, channel], moments[1, channel], target[channel]
-            for pixel in range(pixels):
-                values[pixel] = (values[pixel] - mean) / std
+    for index in range(len(x)):
+        _prefetch_coming(X, order, start + index)
+        image, target, draw = X[order[start + index]], x[index], draws[start + index]
+        _find_sources(draw, places, height, len(sources) // height, sources)
+        _move_and_jitter(image, sources, draw, greys, room, target)
+        _normalize(target, moments)
+
+
+@inlined
+def _prefetch_coming(X: Array, order: Array, place: int) -> None:
+    """The images come in a random order, which the processor cannot foresee."""
+    coming = X[order[min(place + 2, len(order) - 1)]]
+    for at in range(0, coming.size, _CACHE_LINE):
+        prefetch(coming, at)
+
+
+@inlined
+def _normalize(image: Array, moments: Array) -> None:
+    for channel in range(len(image)):
+        mean, std, values = moments[0, channel], moments[1, channel], image[channel]
+        for pixel in range(len(values)):
+            values[pixel] = (values[pixel] - mean) / std
 
 
 @inlined
