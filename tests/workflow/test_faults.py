@@ -19,8 +19,9 @@ def wait_for(folder, pattern, process):
 
 
 def test_the_same_command_finishes_after_kill_9(tmp_path):
-    # Two stacks of nets, so that one is still to start at the last moment below.
-    settings = settings_with(machines=SWEPT, nets=NETS | {"nets": NETS["nets"] | {"stack": 2}})
+    # The machines are the longer job and go first, so the nets are still to start at the last moment below.
+    machines = SWEPT | {"svm": {"alpha": 0.001, "epochs": 2_000}}
+    settings = settings_with(machines=machines, nets=NETS | {"nets": NETS["nets"] | {"stack": 2}})
     folder = Folder(tmp_path / "killed", settings)
     kept = []
     # Killing the driver alone leaves its jobs running beside the next driver.
@@ -31,6 +32,7 @@ def test_the_same_command_finishes_after_kill_9(tmp_path):
         (".marginlab/checkpoints/*", os.kill),
     )
     for pattern, kill in moments:
+        assert not any(folder.path.glob(pattern)), "that moment has passed already"
         driver = folder.start("snakemake", "reports/s/summary.csv", "--cores", "1")
         wait_for(folder, pattern, driver)
         kill(driver.pid, signal.SIGKILL)

@@ -35,6 +35,14 @@ def test_small_tasks_share_a_job_and_a_long_one_has_its_own(here):
     assert len(splitting.splits) == 5
 
 
+@pytest.mark.parametrize(("seconds", "order"), [([15, 18, 25], [2, 1, 0]), ([15, 18, 30], [0, 1, 2])])
+def test_only_a_study_of_under_a_minute_starts_with_its_longest_job(here, seconds, order):
+    plan = plan_of(settings_with(machines=MACHINES | {"sweep": {"count": [40, 50, 60]}}))
+    graph = make_graph(taking(plan, seconds), on_gpus=False)
+    jobs = sorted(graph.training.values(), key=lambda job: -graph.priorities[job.name])
+    assert [list(plan.tasks).index(job.tasks[0].id) for job in jobs] == order
+
+
 def test_a_job_belongs_to_one_experiment_and_is_named_after_it(here):
     sizes = {"sweep": {"percent": [10, 50]}, "repeats": 5, "nets": NETS["nets"] | {"stack": 10}}
     plan = plan_of(
@@ -54,7 +62,8 @@ def test_jobs_get_names_of_their_own_whatever_their_methods_are_called(here):
         for at, name in enumerate(["../A", "..:a", "α"])
     ]
     graph = make_graph(plan_of(settings_with(e=NETS | {"methods": methods, "repeats": 1})), on_gpus=True)
-    assert list(graph.training) == ["e/board/A", "e/board/a_2", "e/board/method"]
+    names = {name: job.tasks[0].method for name, job in graph.training.items()}
+    assert names == {"e/board/A": "../A", "e/board/a_2": "..:a", "e/board/method": "α"}
 
 
 def test_an_experiment_needs_only_those_runs_of_an_earlier_one_that_it_shares(here):

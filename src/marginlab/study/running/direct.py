@@ -77,7 +77,7 @@ def _label_with_folds(plan: Plan, task: TrainTask) -> str:
 
 
 def _steps(graph: Graph, pending: Mapping[str, TrainTask], cores: int, gpus: int) -> Iterator[_Step]:
-    """Yield the jobs that the pending tasks need: data first, and then training, cheapest column first."""
+    """Yield the jobs that the pending tasks need: data first, and then training, in the graph's order."""
     training, not_needed = [], set()
     for job in filter(None, (graph.check, *graph.training.values())):
         tasks = [task for task in job.tasks if task.id in pending]

@@ -21,6 +21,8 @@ from marginlab.study.planning.plan import DataTask, Plan, SplitTask, TrainTask
 # This is long enough to be worth starting a process, and short enough to keep several cores busy on a small
 # study.
 _SECONDS_OF_A_SHARED_JOB = 20
+# Nobody stops so short a study early, so it matters more that no core is left with a long job at its end.
+_SECONDS_OF_A_SHORT_STUDY = 60
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ Job = DataTask | SplitJob | TrainJob
 
 @dataclass(frozen=True)
 class Graph:
-    """The jobs of each kind, by name. `training` keeps the plan's order, with the cheapest first."""
+    """The jobs of each kind, by name. `training` is in the order in which its jobs should start."""
 
     data: dict[str, DataTask]
     splits: dict[str, SplitJob]
@@ -113,7 +115,7 @@ class Graph:
 
 
 def make_graph(plan: Plan, *, on_gpus: bool) -> Graph:
-    groups = _named(_pack_tasks(plan.tasks.values(), on_gpus))
+    groups = _in_starting_order(_named(_pack_tasks(plan.tasks.values(), on_gpus)))
     listings = {name: paths.JOBS / plan.study / f"{name}.txt" for name in groups}
     listing_of = {task.id: listings[name] for name, group in groups.items() for task in group}
     splits = _split_jobs(plan.splits.values())
@@ -163,7 +165,7 @@ def _pack_tasks(tasks: Iterable[TrainTask], on_gpus: bool) -> list[list[TrainTas
         # A head must not share a job with a net that it waits for.
         kind = task.experiments, task.wants_gpu, task.threads, bool(task.after)
         shared = [*open_groups.get(kind, []), task]
-        if len(shared) == 1 or sum(each.needs.seconds for each in shared) > _SECONDS_OF_A_SHARED_JOB:
+        if len(shared) == 1 or _seconds(shared) > _SECONDS_OF_A_SHARED_JOB:
             open_groups[kind] = []
             groups.append(open_groups[kind])
         open_groups[kind].append(task)
@@ -183,6 +185,17 @@ def _named(groups: list[list[TrainTask]]) -> dict[str, list[TrainTask]]:
         seen[name.lower()] += 1
         named[name if seen[name.lower()] == 1 else f"{name}_{seen[name.lower()]}"] = group
     return named
+
+
+def _in_starting_order(groups: dict[str, list[TrainTask]]) -> dict[str, list[TrainTask]]:
+    """Keep the plan's order, which has the cheapest column first. A short study starts its longest jobs."""
+    if sum(map(_seconds, groups.values())) > _SECONDS_OF_A_SHORT_STUDY:
+        return groups
+    return dict(sorted(groups.items(), key=lambda named: -_seconds(named[1])))
+
+
+def _seconds(tasks: list[TrainTask]) -> float:
+    return sum(task.needs.seconds for task in tasks)
 
 
 def _word(text: str, otherwise: str) -> str:

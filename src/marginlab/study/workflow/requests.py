@@ -32,7 +32,7 @@ class Requests:
         self.partition = {"slurm_partition": self._partition} if "gpu_partition" in self._defaults else {}
 
     def priority(self, wildcards: Any) -> int:
-        """The cheapest column of a results table, such as its smallest training size, comes first."""
+        """Unless the study is short, a table's cheapest column, such as its smallest size, comes first."""
         if not self._invocation.workflow.is_main_process:
             return 0
         return self._invocation.progress.graph.priorities.get(wildcards.get("job") or wildcards[0], 0)
