@@ -26,7 +26,8 @@ def test_the_schedulers_log_folder_is_there_for_the_first_job(tmp_path):
     (tmp_path / "t.csv").write_text("a,label\n" + "".join(f"{row % 7},k{row % 2}\n" for row in range(40)))
     folder = Folder(tmp_path, settings_with({"board": {"path": "t.csv"}}, machines=MACHINES))
     submit = ("--cluster-generic-submit-cmd", "ls -d logs > seen; false", "--retries", "0")
-    folder.run("snakemake", "data", "--profile", "profiles/cluster-generic", *submit, fails=True)
+    polling = ("--seconds-between-status-checks", "1")
+    folder.run("snakemake", "data", "--profile", "profiles/cluster-generic", *submit, *polling, fails=True)
     assert (tmp_path / "seen").read_text() == "logs\n"
 
 

@@ -3,10 +3,11 @@
 import os
 import signal
 import time
+from contextlib import chdir
 
 import pytest
 
-from tests.support import MACHINES, Folder, settings_with
+from tests.support import MACHINES, Folder, marginlab, settings_with
 
 pytestmark = pytest.mark.slow
 
@@ -31,16 +32,21 @@ def folder_with(tmp_path, what):
     return Folder(tmp_path, settings_with(machines=MACHINES | {"methods": methods}))
 
 
+def status(folder):
+    with chdir(folder.path):
+        result = marginlab("status")
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
 def test_a_killed_worker_costs_only_the_task_that_it_was_training(tmp_path):
     folder = folder_with(tmp_path, "os.kill(os.getpid(), signal.SIGKILL)")
     trained = folder.run("marginlab", "train", "--cores", "1", fails=True)
     assert sorted(record["method"] for record in trained) == ["amm", "amm", "gamm", "gamm"]
-    folder.run("marginlab", "status")
-    assert "4 done, 0 running, 2 failed, 0 left" in folder.output
-    assert "mine, 2 runs: its process was ended by SIGKILL" in folder.output
+    assert "4 done, 0 running, 2 failed, 0 left" in status(folder)
+    assert "mine, 2 runs: its process was ended by SIGKILL" in status(folder)
     assert len(folder.run("marginlab", "train")) == 2
-    folder.run("marginlab", "status")
-    assert "6 done, 0 running, 0 failed, 0 left" in folder.output
+    assert "6 done, 0 running, 0 failed, 0 left" in status(folder)
     assert folder.snakemake() == []
 
 
@@ -55,8 +61,7 @@ def test_a_worker_ends_with_its_driver_and_status_follows(tmp_path):
         # The worker shares the driver's output, which closes only once both have ended.
         driver.communicate(timeout=300)
     assert "0 done, 2 running, 0 failed, 4 left" in folder.output and "board: mine" in folder.output
-    folder.run("marginlab", "status")
-    assert "0 running, 0 failed, 6 left" in folder.output
+    assert "0 running, 0 failed, 6 left" in status(folder)
 
 
 KILL_AT_THE_START = """
@@ -92,5 +97,4 @@ def test_the_lists_of_failures_name_the_fold(tmp_path):
     folder = Folder(tmp_path, settings_with(e=experiment))
     folder.run("marginlab", "train", fails=True)
     assert "fold 1" in folder.output.partition("these were not trained")[2]
-    folder.run("marginlab", "status")
-    assert "fold 1" in folder.output.partition("Failed:")[2]
+    assert "fold 1" in status(folder).partition("Failed:")[2]
