@@ -13,6 +13,7 @@ from marginlab import methods
 from marginlab._files import json_digest
 from marginlab.datasets.dataset import load_dataset, save_dataset
 from marginlab.study import paths
+from marginlab.study.planning import mends
 from marginlab.study.planning.planner import make_plan
 from marginlab.study.settings.params_file import load_settings
 from marginlab.study.store import release_0_1
@@ -123,6 +124,14 @@ def test_a_raised_version_stops_only_its_own_adoption(old, monkeypatch):
     found = states()
     assert len(found.finished) == RUNS - 2
     assert "To be trained again: 2 runs, since amm is now at version 2, and was at 1." in found.notices
+
+
+def test_a_run_that_a_mend_could_have_changed_is_not_adopted(old, monkeypatch):
+    mend = mends.Mend("amm was mended", lambda method, _: method == "amm")
+    monkeypatch.setitem(mends.MENDS, "amm", mend)
+    found = states()
+    assert len(found.finished) == RUNS - 2
+    assert "To be trained again: 2 runs, since amm was mended." in found.notices
 
 
 def test_a_run_that_is_deleted_or_forgotten_is_not_adopted_again(old):
