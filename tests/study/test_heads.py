@@ -36,12 +36,11 @@ def test_a_plane_separates_the_features_but_not_the_inputs(here):
 
 
 @pytest.mark.slow
-def test_the_workflow_chains_the_jobs_and_reuses_the_nets(here):
-    folder = Folder(here, study())
+def test_the_workflow_chains_the_jobs_and_reuses_the_nets(tmp_path):
+    folder = Folder(tmp_path, study())
     assert sorted(record["method"] for record in folder.snakemake()) == ["ce"] * 2 + ["linear-svm"] * 2
-    before = folder.records()
-    run_here(plan_of(study([HEAD, HEAD | {"method": "gamm"}])))
-    assert [record["method"] for record in folder.records() if record not in before] == ["gamm"] * 2
+    folder.set(study([HEAD, HEAD | {"method": "gamm"}]))
+    assert [record["method"] for record in folder.snakemake()] == ["gamm"] * 2
 
 
 def test_another_net_means_other_heads(here):
