@@ -307,6 +307,7 @@ def train_dense(
             return start
         for row in _group(order, start + 2 * GROUP):
             prefetch(examples.target, row)
+            prefetch(examples.weight, row)
             for j in range(0, width + _LINE - 1, _LINE):
                 prefetch(X, row * width + j)
         rows = _group(order, start)
@@ -358,6 +359,7 @@ def train_sparse(
         row, t, upcoming = order[i], steps_done + i + 1, _group(order, i + 1)
         prefetch(X.indptr, upcoming[2])
         prefetch(examples.target, upcoming[2])
+        prefetch(examples.weight, upcoming[2])
         for k in range(X.indptr[upcoming[0]], X.indptr[upcoming[0] + 1] + _LINE - 1, _LINE):
             prefetch(X.indices, k)
             prefetch(X.data, k)

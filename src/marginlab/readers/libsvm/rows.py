@@ -106,14 +106,19 @@ def tidy_labels(y: NDArray[Any]) -> NDArray[Any]:
     return y.astype(np.int64) if y.dtype.kind == "f" and (y == np.rint(y)).all() else y
 
 
-def join(parts: Iterable[Chunk]) -> Chunk:
-    # A bytearray grows in place, where concatenating at the end would hold the data twice.
-    indices, data, ends, labels = bytearray(), bytearray(), [np.zeros(1, np.int64)], []
+def join(parts: Iterable[Chunk], expected_pairs: int = 0) -> Chunk:
+    """The chunks as one. Room for `expected_pairs` comes in huge pages, which are much quicker to fill."""
+    indices, data = np.empty(expected_pairs, np.int32), np.empty(expected_pairs, np.float32)
+    ends, labels, n_pairs = [np.zeros(1, np.int64)], [], 0
     for chunk in parts:
-        ends.append(chunk.indptr[1:] + len(data) // 4)
-        indices += chunk.indices.data
-        data += chunk.data.data
+        ends.append(chunk.indptr[1:] + n_pairs)
+        start, n_pairs = n_pairs, n_pairs + len(chunk.data)
+        for whole, part in ((indices, chunk.indices), (data, chunk.data)):
+            # The arrays grow in place, where concatenating at the end would hold the data twice.
+            whole.resize(max(n_pairs, len(whole)), refcheck=False)
+            whole[start:n_pairs] = part
         if chunk.y is not None:
             labels.append(chunk.y)
-    y = np.concatenate(labels) if labels else None
-    return Chunk(np.concatenate(ends), np.frombuffer(indices, np.int32), np.frombuffer(data, np.float32), y)
+    for whole in (indices, data):
+        whole.resize(n_pairs, refcheck=False)
+    return Chunk(np.concatenate(ends), indices, data, np.concatenate(labels) if labels else None)

@@ -13,6 +13,7 @@ from scipy import sparse
 from marginlab.readers.libsvm.chunks import CHUNK_BYTES, Chunk, chunks
 from marginlab.readers.libsvm.lines import FormatError, StrPath
 from marginlab.readers.libsvm.rows import Columns, join, tidy_labels
+from marginlab.readers.libsvm.stored_rows import PAIR
 from marginlab.svm._columns import narrowed, used_columns, worth_narrowing
 from marginlab.svm._io.spool import RowChunk, Spool, stored_bytes
 from marginlab.svm._job import Job, class_weights, new_coding, new_job, row_weights, warn_of_constant
@@ -94,7 +95,7 @@ def _batches(parts: Iterator[Chunk], block_bytes: int) -> Iterator[Chunk]:
                 return
 
     for chunk in parts:
-        yield join(until_full(chunk))
+        yield join(until_full(chunk), min(block_bytes, BLOCK_BYTES) // PAIR.itemsize)
 
 
 class _StreamedFit:
