@@ -1,12 +1,11 @@
 """One job of `marginlab train`, in a process of its own: `python -m marginlab.worker RULE NAME THREADS`."""
 
-import atexit
-import gc
 import os
 import sys
 import threading
 
 from marginlab import jobs
+from marginlab._collector import collect_less
 from marginlab._errors import exit_on_user_error
 from marginlab.study import paths
 from marginlab.study.running.host import limit_threads
@@ -42,6 +41,6 @@ def _end_with_the_command() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_the_command, daemon=True).start()
-    atexit.register(gc.freeze)  # or Python would walk all the libraries' objects as it ends
+    collect_less()
     with exit_on_user_error():
         run(sys.argv[1], sys.argv[2], int(sys.argv[3]))

@@ -57,7 +57,7 @@ def unpack_both(folder):
 
 @pytest.fixture(scope="session")
 def unpacked(tmp_path_factory):
-    """With its own data read once, which takes a process."""
+    """With its own data read once."""
     folder = tmp_path_factory.mktemp("released")
     unpack_both(folder)
     with pytest.MonkeyPatch.context() as patch:

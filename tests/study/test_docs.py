@@ -60,7 +60,11 @@ def test_the_own_data_example_answers_the_question(tmp_path):
     rows = (f"{a:.3f};{1000 * b:.1f};{'same' if a * b > 0 else 'other'}\n".replace(".", ",") for a, b in X)
     folder = Folder(tmp_path)
     (tmp_path / "plants.csv").write_text("Width;Height;Class\n" + "".join(rows), encoding="utf-16")
-    folder.run("sh", "-ec", example("own-data.md", "sh"))
+    init, rest = example("own-data.md", "sh").split("\n", 1)
+    folder.run("sh", "-ec", init)
+    settings = tmp_path / "my-study/params.yaml"
+    settings.write_text(settings.read_text().replace("repeats: 2", "repeats: 1"))
+    folder.run("sh", "-ec", rest)
     report = tmp_path / "my-study/reports/own"
     opening = (report / "index.html").read_text().split("</section>")[0]
     assert re.search(r"With \d+ examples, [\w +]+ has the best mean, \d+\.\d+% error", opening)

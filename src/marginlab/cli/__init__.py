@@ -1,10 +1,8 @@
 """The `marginlab` command. Commands import their libraries when they run, so that `--help` is quick."""
 
-import atexit
-import gc
-
 import typer
 
+from marginlab._collector import collect_less
 from marginlab.cli import budgetedsvm, fit, init, predict, report, runs, study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -30,4 +28,4 @@ app.add_typer(budgetedsvm.app, name="budgetedsvm")
 @app.callback()
 def _main() -> None:
     """Large-margin learning studies."""
-    atexit.register(gc.freeze)  # or Python would walk all the libraries' objects as it ends
+    collect_less()

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from marginlab._collector import collect_less
 from marginlab._errors import InputError
 from marginlab._files import json_digest, write_json
 from marginlab._source import source_digest
@@ -72,11 +73,15 @@ def describe(files: list[Located], parameters: dict[str, Any]) -> dict[str, Any]
     cache = description_file(files, parameters)
     with suppress(OSError, ValueError):
         return _read_cached(cache)
-    request = json.dumps([[file.path for file in files], parameters, str(cache)])
+    _load_in_subprocess([file.path for file in files], parameters, str(cache))
+    return _read_cached(cache)
+
+
+def _load_in_subprocess(files: list[str], parameters: dict[str, Any], cache: str) -> None:
+    request = json.dumps([files, parameters, cache])
     reader = subprocess.run([sys.executable, "-P", "-m", __name__, request], capture_output=True, text=True)
     if reader.returncode:
-        raise InputError(reader.stderr.strip() or f"reading {files[0].path} was killed. Is memory short?")
-    return _read_cached(cache)
+        raise InputError(reader.stderr.strip() or f"reading {files[0]} was killed. Is memory short?")
 
 
 def _read_cached(cache: Path) -> dict[str, Any]:
@@ -93,6 +98,7 @@ def _load_and_cache(files: list[str], parameters: dict[str, Any], cache: str) ->
 
 
 if __name__ == "__main__":
+    collect_less()
     try:
         _load_and_cache(*json.loads(sys.argv[1]))
     except (InputError, OSError) as error:

@@ -1,12 +1,11 @@
 """What every rule's script does around its job."""
 
-import atexit
-import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from marginlab._collector import collect_less
 from marginlab._errors import exit_on_user_error
 
 
@@ -17,6 +16,6 @@ def logging_to(log: str) -> Iterator[None]:
     Standard output still goes to the terminal, where it shows the progress.
     """
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666), sys.stderr.fileno())
-    atexit.register(gc.freeze)  # or Python would walk all the libraries' objects as it ends
+    collect_less()
     with exit_on_user_error():
         yield
