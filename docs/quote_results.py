@@ -275,8 +275,8 @@ def _speed() -> str:
     gamm = re.findall(r"geometric mean of the speed-ups is \*\*([\d.]+)×", page)[0]
     alone, stacked = re.findall(r"tuned loop, `ce` \| ([\d.]+)× \| ([\d.]+)×", page)[0]
     return (
-        f"On one thread, GAMM trains [{gamm} times as fast](docs/speed.md) as the authors' BudgetedSVM, and "
-        f"LeNet\n{alone} to {stacked} times as fast as a tuned PyTorch loop."
+        f"On one thread with AVX-512, GAMM trains [{gamm} times as fast](docs/speed.md) as the authors' "
+        f"BudgetedSVM, and LeNet\n{alone} to {stacked} times as fast as a tuned PyTorch loop."
     )
 
 
