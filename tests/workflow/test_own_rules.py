@@ -45,7 +45,7 @@ def drop_rows(folder):
     raw.write_text(header + "".join(rows[:100] + rows[105:]))
 
 
-def test_the_how_to_runs_with_snakemake_and_with_dvc(tmp_path):
+def test_the_how_to_runs_with_snakemake(tmp_path):
     folder, snakemake = how_to(tmp_path), ("snakemake", "--cores", "2")
     folder.run("marginlab", "plan")
     assert "Not made yet: clean.csv" in folder.output
@@ -65,16 +65,19 @@ def test_the_how_to_runs_with_snakemake_and_with_dvc(tmp_path):
     drop_rows(folder)
     assert remade_by(folder, *snakemake) == (12, list(PRODUCTS))
 
-    folder.use_dvc()
-    assert folder.run("dvc", "repro") == []
-    assert remade_by(folder, "dvc", "repro") == (0, [])
-    drop_rows(folder)
-    assert remade_by(folder, "dvc", "repro") == (12, list(PRODUCTS))
-    assert "The files for the paper are in paper/." in folder.output
-
     (folder.path / "raw.csv").write_text("a,b\n1,2\n")
     folder.run(*snakemake, fails=True)
     assert "inspect_data" in folder.output and "target" in folder.output and "Traceback" not in folder.output
+
+
+def test_the_how_to_runs_with_dvc(tmp_path):
+    folder = how_to(tmp_path)
+    folder.use_dvc()
+    assert remade_by(folder, "dvc", "repro") == (12, list(PRODUCTS))
+    assert "The files for the paper are in paper/." in folder.output
+    assert remade_by(folder, "dvc", "repro") == (0, [])
+    drop_rows(folder)
+    assert remade_by(folder, "dvc", "repro") == (12, list(PRODUCTS))
 
 
 OWN_RULES = """
